@@ -1,0 +1,116 @@
+package standin
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/godbus/dbus/v5"
+)
+
+const (
+	engineName      = "com.coreos.update1"
+	enginePath      = "/com/coreos/update1"
+	engineInterface = engineName + ".Manager"
+	payloadSize     = 458 << 20
+)
+
+// engineState is what update-engine knows. A restart keeps needsReboot alone,
+// which the real one reads from a marker file.
+type engineState struct {
+	needsReboot bool
+	version     string
+	lastChecked int64
+	size        int64
+}
+
+func (s engineState) operation() string {
+	if s.needsReboot {
+		return "UPDATE_STATUS_UPDATED_NEED_REBOOT"
+	}
+	return "UPDATE_STATUS_IDLE"
+}
+
+func (s engineState) newVersion() string { return cmp.Or(s.version, "0.0.0") }
+
+// Stage has update-engine install a version for the next boot. A running
+// locksmithd then reboots the host at once.
+func (h *Host) Stage(version string) error {
+	h.lifecycle.Lock()
+	defer h.lifecycle.Unlock()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.units[UpdateEngine].active {
+		return errors.New("a stopped update-engine stages nothing")
+	}
+	if err := h.writeFile("run/reboot-required", ""); err != nil {
+		return err
+	}
+	h.nextVersion = version
+	h.engine = engineState{needsReboot: true, version: version, lastChecked: time.Now().Unix(), size: payloadSize}
+	defer h.runLocksmithd()
+	return h.announceStatus(h.engine)
+}
+
+// runLocksmithd does all that locksmithd does: reboot over a staged update.
+func (h *Host) runLocksmithd() {
+	if u := h.units[Locksmithd]; u != nil && u.active && h.engine.needsReboot {
+		_ = h.orderReboot(ByLocksmithd) // the real one never sees the result either
+	}
+}
+
+// RestartUpdateEngine gives the daemon a new bus name. Over a staged update it
+// goes on asking for a reboot, but into version 0.0.0.
+func (h *Host) RestartUpdateEngine() error {
+	return errors.Join(h.StopUnit(UpdateEngine), h.StartUnit(UpdateEngine))
+}
+
+// syncUpdateEngine puts update-engine on the bus, or takes it off, to match its unit.
+func (h *Host) syncUpdateEngine() error {
+	if !h.Unit(UpdateEngine).Active {
+		h.bus.leave(engineName)
+		return nil
+	}
+	if h.bus.kill == nil || h.bus.services[engineName] != nil {
+		return nil
+	}
+	err := h.bus.join(engineName, func(conn *dbus.Conn) error {
+		return conn.Export(updateEngine{h, conn}, enginePath, engineInterface)
+	})
+	if err != nil {
+		return err
+	}
+	return h.announceStatus(read(h, &h.engine))
+}
+
+func (h *Host) announceStatus(s engineState) error {
+	conn := h.bus.services[engineName]
+	if conn == nil {
+		return nil // the bus is down, and the signal is lost
+	}
+	return conn.Emit(enginePath, engineInterface+".StatusUpdate", s.lastChecked, 0.0, s.operation(), s.newVersion(), s.size)
+}
+
+type updateEngine struct {
+	host *Host
+	conn *dbus.Conn
+}
+
+func (e updateEngine) GetStatus() (lastChecked int64, progress float64, operation, version string, size int64, err *dbus.Error) {
+	switch faults := read(e.host, &e.host.faults); {
+	case faults.StatusDenied:
+		err = accessDenied()
+	case faults.StatusUnanswered:
+		<-e.conn.Context().Done()
+	}
+	s := read(e.host, &e.host.engine)
+	return s.lastChecked, 0, s.operation(), s.newVersion(), s.size, err
+}
+
+// ResetStatus sends no signal and unstages nothing: the next boot still takes the update.
+func (e updateEngine) ResetStatus() *dbus.Error {
+	e.host.mu.Lock()
+	defer e.host.mu.Unlock()
+	e.host.engine.needsReboot = false
+	return nil
+}
