@@ -1,0 +1,66 @@
+// Package protocol holds everything that Rota stores in the API: the keys, and
+// the versioned formats of their values. The agent imports it, so it stays free
+// of Kubernetes types.
+package protocol
+
+import (
+	"slices"
+	"strings"
+)
+
+// Names of the objects in Rota's namespace.
+const (
+	DefaultNamespace = "rota-system"
+	RebootLease      = "rota-reboot"
+	LeaderLease      = "rota-leader"
+	ConfigMapName    = "rota-config"
+	ConfigKey        = "config.yaml"
+	StatusMapName    = "rota-status"
+	StatusKey        = "status.json.gz" // in binaryData
+	SummaryKey       = "summary"
+)
+
+// Keys on a Node.
+const (
+	KeyManaged = "rota/managed"
+	KeyRequest = "rota/request"
+	KeyHold    = "rota/hold"
+	KeyReport  = "rota/report"
+	KeyTurn    = "rota/turn"
+)
+
+// Annotations of the reboot Lease.
+const (
+	KeySlots   = "rota/slots"
+	KeyPaused  = "rota/paused"
+	KeyRelease = "rota/release"
+)
+
+// Mode is the value of the rota/managed label, known to Rota or not.
+type Mode string
+
+// ModeManaged coordinates the node's reboots.
+const ModeManaged Mode = "true"
+
+// TakesTurns reports whether Rota may reboot a node in this mode.
+func (m Mode) TakesTurns() bool { return m == ModeManaged }
+
+// Wish is a key that a person sets, such as a request or a hold.
+type Wish struct {
+	Set  bool
+	Text string // cleaned for display
+}
+
+// ReadWish reads a person's key. One set as a label by mistake counts too.
+func ReadWish(key string, annotations, labels map[string]string) Wish {
+	for _, values := range []map[string]string{annotations, labels} {
+		if value, ok := values[key]; ok && !meansUnset(value) {
+			return Wish{Set: true, Text: Clean(value)}
+		}
+	}
+	return Wish{}
+}
+
+func meansUnset(value string) bool {
+	return slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(Unquote(value)))
+}

@@ -1,0 +1,41 @@
+package protocol
+
+// Reason is the stable code for why a node is where it is.
+type Reason string
+
+// The reason codes. Scripts depend on them, so none is ever renamed or removed.
+const (
+	UpToDate   Reason = "UpToDate"
+	Queued     Reason = "Queued"
+	InProgress Reason = "InProgress"
+
+	Paused       Reason = "Paused"
+	Held         Reason = "Held"
+	Cordoned     Reason = "Cordoned"
+	Cancelled    Reason = "Cancelled"
+	NotManaged   Reason = "NotManaged"
+	InvalidLabel Reason = "InvalidLabel"
+
+	NodeNotReady     Reason = "NodeNotReady"
+	RecentlyBooted   Reason = "RecentlyBooted"
+	BackOff          Reason = "BackOff"
+	AgentUnavailable Reason = "AgentUnavailable"
+	HostError        Reason = "HostError"
+
+	BarePod          Reason = "BarePod"
+	DisruptionBudget Reason = "DisruptionBudget"
+	DrainFailing     Reason = "DrainFailing"
+
+	Overdue       Reason = "Overdue"
+	TurnReleased  Reason = "TurnReleased"
+	NodeLost      Reason = "NodeLost"
+	InvalidConfig Reason = "InvalidConfig"
+	InvalidState  Reason = "InvalidState"
+)
+
+// Obstacle is a reason with its sentence, which names the object in the way and
+// what to do about it. Nothing parses the sentence.
+type Obstacle struct {
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+}

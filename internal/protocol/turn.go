@@ -1,0 +1,120 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// An object's annotations cannot exceed this in all.
+const maxAnnotationBytes = 256 << 10
+
+// TurnID names one turn. It is never reused.
+type TurnID string
+
+// Phase is how far a turn has got.
+type Phase string
+
+// The phases of a turn that goes well, in order, and then the two ways out.
+const (
+	Preparing Phase = "Preparing"
+	Draining  Phase = "Draining"
+	Rebooting Phase = "Rebooting" // this is the grant
+	Verifying Phase = "Verifying"
+	Settling  Phase = "Settling"
+	Done      Phase = "Done"
+
+	// BackingOut has undone Rota's marks, and waits for what it evicted.
+	BackingOut Phase = "BackingOut"
+	// Released has no slot, but keeps the cordon until the node is back and well.
+	Released Phase = "Released"
+)
+
+// Idle is the phase that status shows outside a turn. It is never stored in one.
+const Idle Phase = "Idle"
+
+// Phases lists every phase that a turn can be in.
+func Phases() []Phase {
+	return []Phase{Preparing, Draining, Rebooting, Verifying, Settling, Done, BackingOut, Released}
+}
+
+// Ended reports whether a turn in this phase has no more need of a slot.
+func (p Phase) Ended() bool { return p == Done || p == Released }
+
+// Outcome is how a turn ended.
+type Outcome string
+
+// The outcomes of a turn.
+const (
+	OutcomeRebooted  Outcome = "Rebooted"
+	OutcomeBackedOut Outcome = "BackedOut"
+	OutcomeReleased  Outcome = "Released"
+)
+
+// Turn is the coordinator's record of a node's current or last turn.
+type Turn struct {
+	ID    TurnID `json:"id"`
+	Phase Phase  `json:"phase"`
+	// Times says when each phase was entered.
+	Times map[Phase]time.Time `json:"times,omitempty"`
+
+	// BootID is the boot that this turn is to end. A grant is good for no other.
+	BootID BootID  `json:"bootID,omitempty"`
+	From   Version `json:"from,omitempty"`
+	Target Version `json:"target,omitempty"`
+
+	Marks    Marks    `json:"marks,omitzero"`
+	Baseline Baseline `json:"baseline,omitzero"`
+
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Cause is why the turn was backed out.
+	Cause *Obstacle `json:"cause,omitempty"`
+	// Failures counts the turns in a row that timed out, and sets NotBefore.
+	Failures  int       `json:"failures,omitempty"`
+	NotBefore time.Time `json:"notBefore,omitzero"`
+}
+
+// Marks are the changes to the Node that this turn made, and so may undo.
+type Marks struct {
+	Cordon bool `json:"cordon,omitempty"`
+}
+
+// Baseline is what the node ran when it was cordoned.
+type Baseline struct {
+	// Residents were ready, and must be so again before the cordon lifts.
+	Residents []Resident `json:"residents,omitempty"`
+	// Containers are digests of the ids of containers from the old boot, whose
+	// pods can still show as ready in the new one.
+	Containers []string `json:"containers,omitempty"`
+	// Returners are the UIDs of the pods that a cordon does not keep away. Any
+	// such pod not listed came back after its eviction, and is left alone.
+	Returners []string `json:"returners,omitempty"`
+}
+
+// Resident is a DaemonSet or a static pod.
+type Resident struct {
+	Static    bool   `json:"static,omitempty"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// Since is when the turn entered its present phase.
+func (t Turn) Since() time.Time { return t.Times[t.Phase] }
+
+// Encode gives the value of rota/turn.
+func (t Turn) Encode() string { return encode(t) }
+
+// DecodeTurn reads rota/turn.
+func DecodeTurn(value string) (Turn, error) {
+	t, err := decode[Turn]([]byte(value), maxAnnotationBytes)
+	switch {
+	case err != nil:
+		return Turn{}, err
+	case t.ID == "":
+		return Turn{}, errors.New("no turn id")
+	case !slices.Contains(Phases(), t.Phase):
+		return Turn{}, fmt.Errorf("unknown phase %q", token(t.Phase))
+	}
+	return t, nil
+}

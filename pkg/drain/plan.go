@@ -1,0 +1,88 @@
+package drain
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Why is the reason that a pod is still on the node.
+type Why string
+
+// The reasons that a pod remains.
+const (
+	Leaving      Why = "Leaving"      // evicted or deleted, but not gone yet
+	Deferred     Why = "Deferred"     // not asked in this pass
+	Budget       Why = "Budget"       // its disruption budget allows no eviction now
+	NoController Why = "NoController" // Rules.EvictBare is off
+	LocalData    Why = "LocalData"    // Rules.EvictEmptyDir is off
+	Refused      Why = "Refused"      // the API server said no, for another cause than a budget
+	Unanswered   Why = "Unanswered"   // the eviction may or may not have happened
+)
+
+// Remaining is a pod that stands between the node and being drained.
+type Remaining struct {
+	Pod Pod
+	Why Why
+	// Budget names the PodDisruptionBudget that refused, if the server did.
+	Budget string
+	// Err is what the eviction returned, if it failed.
+	Err error
+}
+
+// Result lists the pods that remain, by namespace and name.
+type Result struct {
+	Remaining []Remaining
+}
+
+// Drained reports whether only pods that may stay are left.
+func (r Result) Drained() bool { return len(r.Remaining) == 0 }
+
+// Plan says which of a node's pods [Pass] would evict now, and why the others
+// remain. Critical pods wait until the ordinary ones are gone, since those may
+// need them to shut down. While the rules protect any pod, nothing is evicted:
+// that drain could not finish.
+func (r Rules) Plan(pods []Pod) (evict []Pod, rest Result) {
+	var due []Pod
+	var ordinaryLeft, protected bool
+	for _, pod := range pods {
+		class := r.Classify(pod)
+		if class.Stays() {
+			continue
+		}
+		ordinaryLeft = ordinaryLeft || !pod.critical
+		switch {
+		case class == Terminating:
+			rest.add(pod, Leaving)
+		case pod.bare && !r.EvictBare:
+			rest.add(pod, NoController)
+			protected = true
+		case pod.emptyDir && !r.EvictEmptyDir:
+			rest.add(pod, LocalData)
+			protected = true
+		default:
+			due = append(due, pod)
+		}
+	}
+	slices.SortFunc(due, byName)
+	for _, pod := range due {
+		if protected || pod.critical && ordinaryLeft {
+			rest.add(pod, Deferred)
+		} else {
+			evict = append(evict, pod)
+		}
+	}
+	rest.sort()
+	return evict, rest
+}
+
+func (r *Result) add(pod Pod, why Why) {
+	r.Remaining = append(r.Remaining, Remaining{Pod: pod, Why: why})
+}
+
+func (r *Result) sort() {
+	slices.SortFunc(r.Remaining, func(a, b Remaining) int { return byName(a.Pod, b.Pod) })
+}
+
+func byName(a, b Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
