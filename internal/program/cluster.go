@@ -1,0 +1,50 @@
+package program
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// KubeconfigFlag declares --kubeconfig, whose value is for ClusterConfig.
+func KubeconfigFlag(flags *pflag.FlagSet, path *string) {
+	flags.StringVar(path, "kubeconfig", "", "kubeconfig `file`; without one, the pod's service account is used")
+}
+
+// ClusterConfig loads a kubeconfig or, given none, the pod's service account.
+// It never looks at $KUBECONFIG or ~/.kube: a program that reboots machines
+// must not find a cluster by accident.
+func ClusterConfig(kubeconfig string) (*rest.Config, error) {
+	if kubeconfig == "" {
+		config, err := rest.InClusterConfig()
+		if errors.Is(err, rest.ErrNotInCluster) {
+			return nil, errors.New("not running in a pod: name a cluster with --kubeconfig or ROTA_KUBECONFIG")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the pod's service account: %w", err)
+		}
+		return config, nil
+	}
+	config, err := loadKubeconfig(kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("--kubeconfig %q: %w", kubeconfig, err)
+	}
+	return config, nil
+}
+
+// loadKubeconfig avoids clientcmd's deferred loader, which answers an empty
+// file by falling back to the service account.
+func loadKubeconfig(path string) (*rest.Config, error) {
+	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("it selects no cluster: check its current-context")
+	}
+	return config, err
+}

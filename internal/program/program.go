@@ -1,0 +1,121 @@
+// Package program is the frame that the agent and the coordinator share: flags
+// and their variables, logs, signals, the cluster connection and the listener.
+package program
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+)
+
+// version is set at link time, with -X.
+var version string
+
+// Version is the version of this build.
+func Version() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "unknown"
+}
+
+// Program describes a long-running command.
+type Program struct {
+	Name    string
+	Summary string // one sentence, for --help
+	// Flags declares the program's own flags; --log-format, --version and --help are added.
+	Flags func(*pflag.FlagSet)
+	// Run does the work, logging through slog's default logger, until its
+	// context ends on SIGTERM or SIGINT.
+	Run func(context.Context) error
+}
+
+// Main runs the program and exits: with 0 after a signal, and otherwise with
+// one line on standard error and 2 for a bad flag, or 1 for an error from Run.
+func (p Program) Main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	os.Exit(p.execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	flags := pflag.NewFlagSet(p.Name, pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	p.Flags(flags)
+	format := textLogs
+	flags.Var(&format, "log-format", "`format` of the logs: text or json")
+	showVersion := flags.Bool("version", false, "print the version and exit")
+	showHelp := flags.BoolP("help", "h", false, "print this help and exit")
+
+	err := flags.Parse(args)
+	switch {
+	case err != nil:
+	case *showHelp:
+		fmt.Fprintf(stdout, "%s\n\nUsage: %s [flags]\n\n%s\nA setting can also be a variable, such as %s for --log-format. The flag wins.\n",
+			p.Summary, p.Name, flags.FlagUsages(), variable("log-format"))
+		return 0
+	case *showVersion:
+		fmt.Fprintln(stdout, p.Name, Version())
+		return 0
+	case flags.NArg() > 0:
+		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	default:
+		err = applyVariables(flags)
+	}
+	if err != nil {
+		fmt.Fprintf(stderr, "%s: %s (see %[1]s --help)\n", p.Name, oneLine(err))
+		return 2
+	}
+
+	format.install(stderr)
+	if err := p.Run(ctx); err != nil && ctx.Err() == nil {
+		fmt.Fprintf(stderr, "%s: %s\n", p.Name, oneLine(err))
+		return 1
+	}
+	return 0
+}
+
+// applyVariables passes each variable through its flag, so both are checked alike.
+func applyVariables(flags *pflag.FlagSet) error {
+	variables := viper.New()
+	var firstErr error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		// ROTA_VERSION is a likely name for something else, such as an image tag.
+		if firstErr != nil || flag.Changed || flag.Name == "version" || flag.Name == "help" {
+			return
+		}
+		variables.MustBindEnv(flag.Name, variable(flag.Name))
+		if !variables.IsSet(flag.Name) {
+			return
+		}
+		if err := flags.Set(flag.Name, variables.GetString(flag.Name)); err != nil {
+			firstErr = fmt.Errorf("%s: %w", variable(flag.Name), err)
+		}
+	})
+	return firstErr
+}
+
+func variable(flag string) string {
+	return "ROTA_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// oneLine also escapes control characters, since errors quote their input.
+func oneLine(err error) string {
+	line := strings.Join(strings.Fields(err.Error()), " ")
+	if strings.ContainsFunc(line, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(line)
+	}
+	return line
+}
