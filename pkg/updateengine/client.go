@@ -1,0 +1,106 @@
+// Package updateengine reads and follows the state of update-engine, the daemon
+// that stages OS updates on Flatcar Container Linux, over D-Bus.
+//
+// The host's bus policy admits only the users root and core.
+package updateengine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/godbus/dbus/v5"
+)
+
+const (
+	busName       = "com.coreos.update1"
+	objectPath    = "/com/coreos/update1"
+	interfaceName = "com.coreos.update1.Manager"
+
+	systemBus = "unix:path=/var/run/dbus/system_bus_socket"
+)
+
+// ErrNotRunning means that the bus works but update-engine is not on it: it is
+// stopped, masked, restarting or not installed. Test for it with [errors.Is].
+var ErrNotRunning = errors.New("update-engine is not running")
+
+// Client talks to update-engine. The zero value uses the system bus. A Client
+// holds no connection between calls, and is safe for concurrent use.
+type Client struct {
+	// Address is a D-Bus address such as "unix:path=/run/dbus/system_bus_socket".
+	// The default is $DBUS_SYSTEM_BUS_ADDRESS, or else the system bus's usual socket.
+	Address string
+	// Timeout bounds connecting, and each call. The default is 10 seconds.
+	Timeout time.Duration
+	// PollInterval is how often Watch reads the status unprompted, since not
+	// every change comes with a signal. The default is one minute.
+	PollInterval time.Duration
+}
+
+// Status asks update-engine for its state.
+func (c Client) Status(ctx context.Context) (Status, error) {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	return c.getStatus(ctx, conn)
+}
+
+func (c Client) timeout() time.Duration { return cmp.Or(c.Timeout, 10*time.Second) }
+
+// connect returns a connection that gets the signals matching rules, and that
+// lasts until ctx ends.
+func (c Client) connect(ctx context.Context, rules ...[]dbus.MatchOption) (*dbus.Conn, error) {
+	address := cmp.Or(c.Address, os.Getenv("DBUS_SYSTEM_BUS_ADDRESS"), systemBus)
+	// godbus has no deadline for the handshake; only closing the connection ends it.
+	life, giveUp := context.WithCancel(ctx)
+	deadline := time.AfterFunc(c.timeout(), giveUp)
+	conn, err := dbus.Connect(address, dbus.WithContext(life))
+	for _, rule := range rules {
+		if err == nil {
+			err = conn.AddMatchSignal(rule...)
+		}
+	}
+	if !deadline.Stop() {
+		err = context.DeadlineExceeded
+	}
+	if err != nil {
+		giveUp()
+		return nil, fmt.Errorf("connecting to D-Bus at %s: %w", address, cmp.Or(ctx.Err(), err))
+	}
+	return conn, nil
+}
+
+func (c Client) getStatus(ctx context.Context, conn *dbus.Conn) (Status, error) {
+	callCtx, cancel := context.WithTimeout(ctx, c.timeout())
+	defer cancel()
+	var (
+		status      Status
+		lastChecked int64
+	)
+	err := conn.Object(busName, objectPath).
+		CallWithContext(callCtx, interfaceName+".GetStatus", dbus.FlagNoAutoStart).
+		Store(&lastChecked, &status.Progress, &status.Operation, &status.NewVersion, &status.NewSize)
+	if reply, ok := errors.AsType[dbus.Error](err); ok {
+		switch reply.Name {
+		case "org.freedesktop.DBus.Error.ServiceUnknown", "org.freedesktop.DBus.Error.NameHasNoOwner":
+			return Status{}, ErrNotRunning
+		}
+	}
+	if err != nil {
+		return Status{}, fmt.Errorf("asking update-engine for its status: %w", cmp.Or(callCtx.Err(), err))
+	}
+	if lastChecked != 0 {
+		status.LastChecked = time.Unix(lastChecked, 0)
+	}
+	// Releases before 2017 spell "none" with four zeros.
+	if status.NewVersion == "0.0.0" || status.NewVersion == "0.0.0.0" {
+		status.NewVersion = ""
+	}
+	return status, nil
+}

@@ -1,0 +1,176 @@
+package updateengine_test
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/godbus/dbus/v5"
+
+	"github.com/rota/rota/pkg/updateengine"
+	"github.com/rota/rota/test/standin"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// start gives a client that never polls, so that only signals can wake it.
+func start(t *testing.T) (*standin.Host, updateengine.Client) {
+	t.Helper()
+	host, err := standin.Start(standin.Config{Dir: t.TempDir(), NoLocksmithd: true})
+	must(t, err)
+	t.Cleanup(func() { must(t, host.Close()) })
+	return host, updateengine.Client{Address: host.BusAddress(), PollInterval: time.Hour}
+}
+
+// watch returns a function that skips readings until one passes its test.
+func watch(t *testing.T, client updateengine.Client) func(reading) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	next, stop := iter.Pull2(client.Watch(ctx))
+	t.Cleanup(func() { stop(); cancel() })
+	return func(wanted reading) {
+		t.Helper()
+		for status, err, ok := next(); ok; status, err, ok = next() {
+			if wanted(status, err) {
+				return
+			}
+			t.Logf("skipped %+v, %v", status, err)
+		}
+		t.Fatal("the watch never gave the wanted reading")
+	}
+}
+
+type reading func(updateengine.Status, error) bool
+
+func idle(s updateengine.Status, _ error) bool { return s.Operation == updateengine.Idle }
+
+func staged(version string) reading {
+	return func(s updateengine.Status, _ error) bool {
+		return s.Operation == updateengine.UpdatedNeedReboot && s.NewVersion == version
+	}
+}
+
+func failing(text string) reading {
+	return func(_ updateengine.Status, err error) bool { return err != nil && strings.Contains(err.Error(), text) }
+}
+
+func TestStatus(t *testing.T) {
+	host, client := start(t)
+	t.Setenv("DBUS_SYSTEM_BUS_ADDRESS", host.BusAddress())
+	status, err := updateengine.Client{}.Status(t.Context())
+	if err != nil || status != (updateengine.Status{Operation: updateengine.Idle}) {
+		t.Errorf("before any check: %+v, %v", status, err)
+	}
+
+	must(t, host.Stage("2.0.0"))
+	status, err = client.Status(t.Context())
+	if !staged("2.0.0")(status, err) || status.NewSize == 0 || status.LastChecked.IsZero() {
+		t.Errorf("with an update staged: %+v, %v", status, err)
+	}
+
+	must(t, host.StopUnit(standin.UpdateEngine))
+	if _, err = client.Status(t.Context()); !errors.Is(err, updateengine.ErrNotRunning) {
+		t.Errorf("with the daemon stopped: %v", err)
+	}
+}
+
+func TestErrorsKeepTheirCause(t *testing.T) {
+	host, _ := start(t)
+	host.SetFaults(standin.Faults{StatusUnanswered: true})
+	dir := t.TempDir()
+	mute, err := new(net.ListenConfig).Listen(t.Context(), "unix", filepath.Join(dir, "mute"))
+	must(t, err)
+	defer mute.Close()
+
+	for _, address := range []string{host.BusAddress(), "unix:path=" + dir + "/mute"} {
+		client := updateengine.Client{Address: address, Timeout: 100 * time.Millisecond}
+		if _, err := client.Status(t.Context()); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("with no answer from %s: %v", address, err)
+		}
+	}
+	if _, err := (updateengine.Client{Address: "unix:path=" + dir + "/absent"}).Status(t.Context()); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("with no socket: %v", err)
+	}
+}
+
+func TestWatchFollowsTheDaemonThroughARestart(t *testing.T) {
+	host, client := start(t)
+	await := watch(t, client)
+	await(idle)
+	must(t, host.Stage("2.0.0"))
+	await(staged("2.0.0"))
+	must(t, host.StopUnit(standin.UpdateEngine))
+	await(failing("not running"))
+	must(t, host.StartUnit(standin.UpdateEngine))
+	await(staged(""))
+}
+
+func TestWatchSubscribesAgainOnANewBus(t *testing.T) {
+	host, client := start(t)
+	host.StopBus()
+	await := watch(t, client)
+	await(failing("connecting to D-Bus"))
+	must(t, host.RestartBus())
+	await(idle)
+	host.StopBus()
+	await(failing("D-Bus"))
+	must(t, host.RestartBus())
+	await(idle)
+	must(t, host.Stage("2.0.0"))
+	await(staged("2.0.0"))
+}
+
+func TestWatchRetriesARefusal(t *testing.T) {
+	host, client := start(t)
+	host.SetFaults(standin.Faults{StatusDenied: true})
+	await := watch(t, client)
+	await(failing("Access denied"))
+	host.SetFaults(standin.Faults{})
+	await(idle)
+}
+
+func bystander(t *testing.T, host *standin.Host) *dbus.Conn {
+	t.Helper()
+	conn, err := dbus.Connect(host.BusAddress(), dbus.WithContext(t.Context()))
+	must(t, err)
+	return conn
+}
+
+func TestWatchPollsForAResetThatSendsNoSignal(t *testing.T) {
+	host, client := start(t)
+	must(t, host.Stage("2.0.0"))
+	client.PollInterval = 10 * time.Millisecond
+	await := watch(t, client)
+	await(staged("2.0.0"))
+	must(t, bystander(t, host).Object("com.coreos.update1", "/com/coreos/update1").Call("com.coreos.update1.Manager.ResetStatus", 0).Err)
+	await(idle)
+}
+
+// This is the signal that `locksmithctl send-need-reboot` sends.
+func TestWatchDoesNotBelieveASignal(t *testing.T) {
+	host, client := start(t)
+	await := watch(t, client)
+	await(idle)
+	conn := bystander(t, host)
+	must(t, conn.Emit("/com/coreos/update1", "com.coreos.update1.Manager.StatusUpdate",
+		int64(0), 0.0, string(updateengine.UpdatedNeedReboot), "", int64(0)))
+	must(t, conn.BusObject().Call("org.freedesktop.DBus.GetId", 0).Err) // the bus has now dealt with the signal
+	must(t, host.Stage("2.0.0"))
+	await(func(status updateengine.Status, err error) bool {
+		if !staged("2.0.0")(status, err) {
+			t.Errorf("the next reading is %+v, %v", status, err)
+		}
+		return true
+	})
+}
