@@ -1,0 +1,141 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+const (
+	agentAccount       = "rota-node-agent"
+	coordinatorAccount = "rota-coordinator"
+
+	// labelHost marks the nodes that have a host, and so an agent.
+	labelHost = "lab/host"
+)
+
+// manifests are the shipped files that the lab applies, below deploy/.
+var manifests = []string{"namespace.yaml", "daemonset/rbac.yaml", "coordinator/rbac.yaml", "coordinator/config.yaml"}
+
+func (l *Lab) install(ctx context.Context) error {
+	client, err := dynamic.NewForConfig(l.Config)
+	if err != nil {
+		return err
+	}
+	for _, name := range manifests {
+		if err := apply(ctx, client, filepath.Join(string(l.checkout), "deploy", name)); err != nil {
+			return fmt.Errorf("apply deploy/%s: %w", name, err)
+		}
+	}
+	_, err = l.Client.AppsV1().DaemonSets(protocol.DefaultNamespace).Create(ctx, agentDaemonSet(), metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return Await(ctx, func() error {
+		return errors.Join(l.checkBound(ctx, agentAccount), l.checkBound(ctx, coordinatorAccount))
+	})
+}
+
+func apply(ctx context.Context, client dynamic.Interface, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
+		var object unstructured.Unstructured
+		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind()) // right for built-in kinds
+		_, err := client.Resource(resource).Namespace(object.GetNamespace()).
+			Apply(ctx, object.GetName(), &object, metav1.ApplyOptions{FieldManager: "lab", Force: true})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// checkBound returns nil once the authorizer's cache has the account's binding.
+func (l *Lab) checkBound(ctx context.Context, account string) error {
+	review, err := l.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:               "system:serviceaccount:" + protocol.DefaultNamespace + ":" + account,
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes"},
+		},
+	}, metav1.CreateOptions{})
+	if err == nil && !review.Status.Allowed {
+		return fmt.Errorf("%s may not get nodes", account)
+	}
+	return err
+}
+
+// agentDaemonSet gives each agent process a pod to bind its token to. It covers
+// unlabelled nodes too, so tests show that the agent itself leaves those alone.
+func agentDaemonSet() *appsv1.DaemonSet {
+	labels := map[string]string{"app.kubernetes.io/name": agentAccount}
+	return &appsv1.DaemonSet{
+		ObjectMeta: metav1.ObjectMeta{Name: agentAccount},
+		Spec: appsv1.DaemonSetSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels},
+				Spec: corev1.PodSpec{
+					ServiceAccountName: agentAccount,
+					NodeSelector:       map[string]string{labelHost: "true"},
+					Tolerations:        []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+					Containers:         []corev1.Container{{Name: "agent", Image: "rota"}},
+				},
+			},
+		},
+	}
+}
+
+// agentPod waits for the agent's pod on a node to run.
+func (l *Lab) agentPod(ctx context.Context, node string) (ref *authenticationv1.BoundObjectReference, err error) {
+	err = Await(ctx, func() error {
+		pods, err := l.Client.CoreV1().Pods(protocol.DefaultNamespace).List(ctx, metav1.ListOptions{
+			FieldSelector: "status.phase=Running,spec.serviceAccountName=" + agentAccount + ",spec.nodeName=" + node,
+		})
+		if err != nil {
+			return err
+		}
+		if len(pods.Items) != 1 {
+			return fmt.Errorf("%s runs %d agent pods", node, len(pods.Items))
+		}
+		ref = &authenticationv1.BoundObjectReference{Kind: "Pod", Name: pods.Items[0].Name, UID: pods.Items[0].UID}
+		return nil
+	})
+	return ref, err
+}
+
+// writeAccountKubeconfig issues a token for the account, bound to pod unless that is nil.
+func (l *Lab) writeAccountKubeconfig(ctx context.Context, path, account string, pod *authenticationv1.BoundObjectReference) error {
+	const week = 7 * 24 * 60 * 60 // nothing renews it, and a demo may be left up
+	issued, err := l.Client.CoreV1().ServiceAccounts(protocol.DefaultNamespace).CreateToken(ctx, account,
+		&authenticationv1.TokenRequest{
+			Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(week)), BoundObjectRef: pod},
+		}, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("issue a token for %s: %w", account, err)
+	}
+	return l.writeKubeconfig(path, issued.Status.Token)
+}

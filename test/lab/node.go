@@ -1,0 +1,161 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/standin"
+)
+
+// Node is a stand-in host with a kubelet and a real agent. When the host shuts
+// down both stop, and the next boot starts them again.
+type Node struct {
+	Name    string
+	Host    *standin.Host
+	Kubelet *Kubelet
+
+	lab *Lab
+
+	mu       sync.Mutex // held throughout a shutdown or a boot
+	agent    *Process
+	keepDown bool
+	down     bool
+}
+
+func (l *Lab) newNode(name string, managed bool) (*Node, error) {
+	n := &Node{Name: name, lab: l}
+	host, err := standin.Start(standin.Config{Dir: n.path(""), OnShutdown: n.onShutdown})
+	if err != nil {
+		return nil, fmt.Errorf("start host %s: %w", name, err)
+	}
+	labels := map[string]string{labelHost: "true"}
+	if managed {
+		labels[protocol.KeyManaged] = string(protocol.ModeManaged)
+	}
+	n.Host, n.Kubelet = host, l.newKubelet(name, host.MachineID(), labels)
+	return n, nil
+}
+
+func (n *Node) path(suffix string) string { return filepath.Join(n.lab.logDir, n.Name+suffix) }
+
+func (n *Node) join(ctx context.Context) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.startServices(ctx)
+}
+
+// Agent is the agent that was started last.
+func (n *Node) Agent() *Process {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.agent
+}
+
+// RestartAgent kills the agent, if it runs, and starts another.
+func (n *Node) RestartAgent(ctx context.Context) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.restartAgent(ctx)
+}
+
+// KeepDown makes the host stay down after its next shutdown, until Boot.
+func (n *Node) KeepDown() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.keepDown = true
+}
+
+// Down reports whether the host has shut down and not yet booted.
+func (n *Node) Down() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.down
+}
+
+// Boot brings up a host that is down, and power-cycles one that is not.
+func (n *Node) Boot(ctx context.Context) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.down {
+		n.shutDown(ctx)
+	}
+	return n.boot(ctx)
+}
+
+func (n *Node) onShutdown() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	ctx := n.lab.ctx
+	if ctx.Err() != nil {
+		return
+	}
+	n.shutDown(ctx)
+	if n.keepDown {
+		return
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(n.lab.downtime):
+		if err := n.boot(ctx); err != nil {
+			n.lab.end(fmt.Errorf("boot %s: %w", n.Name, err))
+		}
+	}
+}
+
+func (n *Node) shutDown(ctx context.Context) {
+	// The kubelet stops first, so that it cannot finish a late drain behind the observer's back.
+	n.Kubelet.Stop()
+	n.lab.Observer.Shutdown(ctx, n.Name)
+	n.killAgent()
+	n.down = true
+}
+
+func (n *Node) boot(ctx context.Context) error {
+	n.killAgent()
+	if err := n.Host.Boot(); err != nil {
+		return err
+	}
+	n.down, n.keepDown = false, false
+	return n.startServices(ctx)
+}
+
+func (n *Node) startServices(ctx context.Context) error {
+	if err := n.Kubelet.Start(ctx, n.Host.BootID()); err != nil {
+		return err
+	}
+	return n.restartAgent(ctx)
+}
+
+func (n *Node) restartAgent(ctx context.Context) error {
+	n.killAgent()
+	pod, err := n.lab.agentPod(ctx, n.Name)
+	if err != nil {
+		return err
+	}
+	kubeconfig := n.path(".kubeconfig")
+	if err := n.lab.writeAccountKubeconfig(ctx, kubeconfig, agentAccount, pod); err != nil {
+		return err
+	}
+	cmd := n.lab.Command(context.Background(), Agent,
+		"--node-name="+n.Name, "--kubeconfig="+kubeconfig, "--host-root="+n.Host.Root())
+	cmd.Env = append(cmd.Env, "DBUS_SYSTEM_BUS_ADDRESS="+n.Host.BusAddress(), "ROTA_LISTEN=127.0.0.1:0")
+	n.agent, err = startProcess(cmd, n.path("-agent.log"))
+	return err
+}
+
+func (n *Node) killAgent() {
+	if n.agent != nil {
+		n.agent.Kill()
+	}
+}
+
+func (n *Node) close() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.killAgent()
+	return n.Host.Close()
+}

@@ -1,0 +1,76 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// SetPolicy replaces config.yaml, creating its ConfigMap if need be.
+func (l *Lab) SetPolicy(ctx context.Context, policy string) error {
+	config := corev1ac.ConfigMap(protocol.ConfigMapName, protocol.DefaultNamespace).
+		WithData(map[string]string{protocol.ConfigKey: policy})
+	_, err := l.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).
+		Apply(ctx, config, metav1.ApplyOptions{FieldManager: "lab", Force: true})
+	return err
+}
+
+// Status is what the coordinator last published.
+func (l *Lab) Status(ctx context.Context) (protocol.Status, error) {
+	published, err := l.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).
+		Get(ctx, protocol.StatusMapName, metav1.GetOptions{})
+	if err != nil {
+		return protocol.Status{}, err
+	}
+	return protocol.DecodeStatus(published.BinaryData[protocol.StatusKey])
+}
+
+// NodeStatus is one node's line of Status.
+func (l *Lab) NodeStatus(ctx context.Context, node string) (protocol.NodeStatus, error) {
+	status, err := l.Status(ctx)
+	if err != nil {
+		return protocol.NodeStatus{}, err
+	}
+	i := slices.IndexFunc(status.Nodes, func(n protocol.NodeStatus) bool { return n.Name == node })
+	if i < 0 {
+		return protocol.NodeStatus{}, fmt.Errorf("status does not list %s", node)
+	}
+	return status.Nodes[i], nil
+}
+
+// CheckReason returns nil if status gives this reason for the node.
+func (l *Lab) CheckReason(ctx context.Context, node string, want protocol.Reason) error {
+	got, err := l.NodeStatus(ctx, node)
+	if err == nil && got.Reason != want {
+		return fmt.Errorf("%s is %s (%s), want %s", node, got.Reason, got.Message, want)
+	}
+	return err
+}
+
+// Turn is the record on a node of its current or last turn.
+func (l *Lab) Turn(ctx context.Context, node string) (protocol.Turn, error) {
+	object, err := l.Client.CoreV1().Nodes().Get(ctx, node, metav1.GetOptions{})
+	if err != nil {
+		return protocol.Turn{}, err
+	}
+	record, ok := object.Annotations[protocol.KeyTurn]
+	if !ok {
+		return protocol.Turn{}, fmt.Errorf("%s has had no turn", node)
+	}
+	return protocol.DecodeTurn(record)
+}
+
+// Slots are the holders of the reboot Lease.
+func (l *Lab) Slots(ctx context.Context) (protocol.Slots, error) {
+	lease, err := l.Client.CoordinationV1().Leases(protocol.DefaultNamespace).
+		Get(ctx, protocol.RebootLease, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return protocol.DecodeSlots(lease.Annotations[protocol.KeySlots])
+}
