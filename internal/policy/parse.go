@@ -20,7 +20,11 @@ func Parse(data []byte) (Policy, error) {
 	if len(data) > maxSize {
 		return Policy{}, fmt.Errorf("the policy is %d bytes, over the limit of %d; check that it is the right file", len(data), maxSize)
 	}
-	root, err := onlyDocument(data)
+	// Two things come along when a policy is copied from a web page.
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")) {
+		return Policy{}, errors.New("the policy starts with a Markdown fence; remove the lines of ```")
+	}
+	root, err := onlyDocument(bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" ")))
 	if err != nil {
 		return Policy{}, err
 	}
