@@ -1,0 +1,135 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+const apiTimeout = 15 * time.Second
+
+// nodeClient makes the agent's three requests. It speaks plain JSON, since the
+// typed clients would double the agent's memory on every node.
+type nodeClient struct {
+	rest *rest.RESTClient
+	name string
+}
+
+func newNodeClient(cluster *rest.Config, name string) (nodeClient, error) {
+	core := schema.GroupVersion{Version: "v1"}
+	scheme := runtime.NewScheme()
+	metav1.AddToGroupVersion(scheme, core) // to decode a Status
+	config := rest.CopyConfig(cluster)
+	config.APIPath, config.GroupVersion = "/api", &core
+	config.ContentType = runtime.ContentTypeJSON
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	client, err := rest.RESTClientFor(config)
+	return nodeClient{rest: client, name: name}, err
+}
+
+type nodeMetadata struct {
+	ResourceVersion string            `json:"resourceVersion"`
+	Labels          map[string]string `json:"labels,omitempty"`
+	Annotations     map[string]string `json:"annotations"`
+}
+
+func decodeNode(data []byte) (Node, error) {
+	var object struct {
+		Metadata nodeMetadata `json:"metadata"`
+		Spec     struct {
+			Unschedulable bool `json:"unschedulable"`
+		} `json:"spec"`
+	}
+	if err := json.Unmarshal(data, &object); err != nil {
+		return Node{}, fmt.Errorf("decoding the Node: %w", err)
+	}
+	return Node{
+		Current:         true,
+		ResourceVersion: object.Metadata.ResourceVersion,
+		Labels:          object.Metadata.Labels,
+		Annotations:     object.Metadata.Annotations,
+		Cordoned:        object.Spec.Unschedulable,
+	}, nil
+}
+
+func (c nodeClient) get(ctx context.Context) (Node, error) {
+	return c.send(ctx, c.rest.Get())
+}
+
+func (c nodeClient) patch(ctx context.Context, write WriteReport) (Node, error) {
+	body, err := json.Marshal(map[string]nodeMetadata{"metadata": {
+		ResourceVersion: write.ResourceVersion,
+		Annotations:     map[string]string{protocol.KeyReport: write.Report.Encode()},
+	}})
+	if err != nil {
+		return Node{}, err
+	}
+	return c.send(ctx, c.rest.Patch(types.MergePatchType).Param("fieldManager", "rota-node-agent").Body(body))
+}
+
+// send turns off client-go's retries: a write is decided again, never sent again.
+func (c nodeClient) send(ctx context.Context, request *rest.Request) (Node, error) {
+	result := request.Resource("nodes").Name(c.name).Timeout(apiTimeout).MaxRetries(0).Do(ctx)
+	if err := result.Error(); err != nil {
+		return Node{}, err
+	}
+	body, _ := result.Raw() // its error is the one above, with less detail
+	return decodeNode(body)
+}
+
+// watch calls see with the Node as it is now, if it exists, and then with each
+// change. It returns why it ended, which is io.EOF if the server closed it.
+func (c nodeClient) watch(ctx context.Context, see func(Node)) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	unanswered := time.AfterFunc(apiTimeout, func() { cancel(context.DeadlineExceeded) })
+	stream, err := c.rest.Get().Resource("nodes").MaxRetries(0).
+		Param("watch", "true").
+		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", c.name).String()).
+		Stream(ctx)
+	unanswered.Stop()
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return readEvents(stream, see)
+}
+
+func readEvents(stream io.Reader, see func(Node)) error {
+	for events := json.NewDecoder(stream); ; {
+		var event metav1.WatchEvent
+		if err := events.Decode(&event); err != nil {
+			return err
+		}
+		switch watch.EventType(event.Type) {
+		case watch.Added, watch.Modified:
+			node, err := decodeNode(event.Object.Raw)
+			if err != nil {
+				return err
+			}
+			see(node)
+		case watch.Deleted:
+			see(Node{})
+		default:
+			var failure apierrors.StatusError
+			if err := json.Unmarshal(event.Object.Raw, &failure.ErrStatus); err != nil {
+				return err
+			}
+			return &failure
+		}
+	}
+}

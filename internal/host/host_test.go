@@ -1,0 +1,145 @@
+package host_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rota/rota/internal/host"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/standin"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func start(t *testing.T, config standin.Config) (*standin.Host, host.Bus) {
+	t.Helper()
+	config.Dir = t.TempDir()
+	machine, err := standin.Start(config)
+	must(t, err)
+	t.Cleanup(func() { must(t, machine.Close()) })
+	return machine, host.Bus(machine.BusAddress())
+}
+
+func TestRelease(t *testing.T) {
+	for _, test := range []struct {
+		name, link, content string
+		want                host.Release
+	}{
+		{"relative link", "../usr/lib/os-release", "ID=flatcar\nVERSION_ID=4593.2.5\n", host.Release{ID: "flatcar", Version: "4593.2.5"}},
+		{"absolute link", "/usr/lib/os-release", "ID=\"flatcar\"\nVERSION_ID='1010.5.0+2016-05-27-1832'", host.Release{ID: "flatcar", Version: "1010.5.0+2016-05-27-1832"}},
+		{"link above the root", "../../../../../../usr/lib/os-release", "ID=inside\n", host.Release{ID: "inside"}},
+		{"no file in /etc", "", "# note\n\nVERSION=\"12 (bookworm)\"\nBUILD_ID=\nVERSION_ID=\"12\"\nID=debian\n", host.Release{ID: "debian", Version: "12"}},
+		{"saved on Windows", "", "\ufeffID=arch\r\nHOME_URL=\"https://example.org/#a\"\r\n", host.Release{ID: "arch"}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			root := t.TempDir()
+			must(t, os.MkdirAll(filepath.Join(root, "usr/lib"), 0o755))
+			must(t, os.Mkdir(filepath.Join(root, "etc"), 0o755))
+			must(t, os.WriteFile(filepath.Join(root, "usr/lib/os-release"), []byte(test.content), 0o644))
+			if test.link != "" {
+				must(t, os.Symlink(test.link, filepath.Join(root, "etc/os-release")))
+			}
+			if got, err := host.Root(root).Release(); err != nil || got != test.want {
+				t.Errorf("got %+v, %v, want %+v", got, err, test.want)
+			}
+		})
+	}
+}
+
+func TestBootID(t *testing.T) {
+	machine, _ := start(t, standin.Config{})
+	if id, err := host.Root(machine.Root()).BootID(); err != nil || string(id) != machine.BootID() {
+		t.Errorf("got %q, %v, want %q", id, err, machine.BootID())
+	}
+	if _, err := host.Root(t.TempDir()).BootID(); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("an empty root gave %v", err)
+	}
+}
+
+func wantState(t *testing.T, bus host.Bus, want protocol.UnitState) {
+	t.Helper()
+	if got, err := bus.UnitState(t.Context(), protocol.Locksmithd); err != nil || got != want {
+		t.Errorf("locksmithd is %s, %v, want %s", got, err, want)
+	}
+}
+
+func TestMaskOutlastsABoot(t *testing.T) {
+	machine, bus := start(t, standin.Config{})
+	wantState(t, bus, protocol.UnitRunning)
+	if state, err := bus.Mask(t.Context(), protocol.Locksmithd); err != nil || state != protocol.UnitMasked {
+		t.Fatalf("Mask gave %s, %v", state, err)
+	}
+	must(t, machine.Boot())
+	wantState(t, bus, protocol.UnitMasked)
+}
+
+func TestAUnitThatCannotBeMaskedIsStillStopped(t *testing.T) {
+	machine, bus := start(t, standin.Config{})
+	machine.SetFaults(standin.Faults{MaskRefused: true})
+	if state, err := bus.Mask(t.Context(), protocol.Locksmithd); err == nil || state != protocol.UnitStopped {
+		t.Errorf("Mask gave %s, %v", state, err)
+	}
+}
+
+func TestAbsentUnit(t *testing.T) {
+	_, bus := start(t, standin.Config{NoLocksmithd: true})
+	wantState(t, bus, protocol.UnitAbsent)
+}
+
+func TestAbsentBus(t *testing.T) {
+	machine, bus := start(t, standin.Config{})
+	machine.StopBus()
+	_, unitErr := bus.UnitState(t.Context(), protocol.Locksmithd)
+	for _, err := range []error{unitErr, bus.CheckReboot(t.Context()), bus.Reboot(t.Context())} {
+		if !errors.Is(err, host.ErrNoBus) || errors.Is(err, host.ErrRefused) {
+			t.Errorf("got %v, want ErrNoBus", err)
+		}
+	}
+}
+
+func TestCheckReboot(t *testing.T) {
+	machine, bus := start(t, standin.Config{})
+	must(t, bus.CheckReboot(t.Context())) // despite kubelet's delay lock
+	for want, faults := range map[string]standin.Faults{
+		`answers "no"`:      {CannotReboot: true},
+		`"backup" inhibits`: {Inhibitor: "backup"},
+	} {
+		machine.SetFaults(faults)
+		if err := bus.CheckReboot(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %s", err, want)
+		}
+	}
+}
+
+func TestReboot(t *testing.T) {
+	machine, bus := start(t, standin.Config{})
+	must(t, bus.Reboot(t.Context()))
+	if !machine.ShuttingDown() {
+		t.Error("the host is not shutting down")
+	}
+	must(t, bus.Reboot(t.Context())) // "already in progress"
+
+	machine.SetFaults(standin.Faults{RebootRefused: true})
+	if err := bus.Reboot(t.Context()); !errors.Is(err, host.ErrRefused) {
+		t.Errorf("got %v, want ErrRefused", err)
+	}
+}
+
+func TestAnUnansweredRebootIsNoRefusal(t *testing.T) {
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	machine, bus := start(t, standin.Config{OnShutdown: giveUp})
+	machine.SetFaults(standin.Faults{RebootUnanswered: true})
+	if err := bus.Reboot(ctx); err == nil || errors.Is(err, host.ErrRefused) {
+		t.Errorf("got %v, want an error that is not ErrRefused", err)
+	}
+}

@@ -1,0 +1,75 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/godbus/dbus/v5"
+)
+
+const (
+	logindName    = "org.freedesktop.login1"
+	logindPath    = "/org/freedesktop/login1"
+	logindManager = logindName + ".Manager"
+)
+
+// ErrRefused means that logind turned a reboot down. After any other error
+// from Reboot, the host may be going down all the same.
+var ErrRefused = errors.New("logind refused the reboot")
+
+// CheckReboot returns nil if logind would allow a reboot and nothing inhibits one.
+func (b Bus) CheckReboot(ctx context.Context) error {
+	var answer string
+	if err := b.callLogind(ctx, "CanReboot").Store(&answer); err != nil {
+		return fmt.Errorf("asking logind whether it can reboot: %w", err)
+	}
+	// Before systemd 257 root passes block locks, so honouring them is up to us.
+	var locks []struct {
+		What, Who, Why, Mode string
+		UID, PID             uint32
+	}
+	if err := b.callLogind(ctx, "ListInhibitors").Store(&locks); err != nil {
+		return fmt.Errorf("asking logind for its inhibitors: %w", err)
+	}
+	for _, lock := range locks {
+		if lock.Mode != "delay" && slices.Contains(strings.Split(lock.What, ":"), "shutdown") {
+			return fmt.Errorf("%q inhibits shutdown (%s); see systemd-inhibit --list on the host", lock.Who, lock.Why)
+		}
+	}
+	if answer != "yes" {
+		return fmt.Errorf("logind answers %q to CanReboot; the agent must be the host's uid 0, and reboot.target not masked", answer)
+	}
+	return nil
+}
+
+// Reboot returns nil once a shutdown is under way, whoever began it. It calls
+// logind itself, since go-systemd's wrapper discards the error.
+func (b Bus) Reboot(ctx context.Context) error {
+	const interactive = false
+	err := b.callLogind(ctx, "Reboot", interactive).Err
+	if err == nil {
+		return nil
+	}
+	// Not every error reply is a refusal: the bus itself sends NoReply.
+	switch reply, _ := errors.AsType[dbus.Error](err); reply.Name {
+	case logindName + ".OperationInProgress":
+		return nil
+	case logindName + ".BlockedByInhibitorLock",
+		"org.freedesktop.DBus.Error.AccessDenied",
+		"org.freedesktop.DBus.Error.InteractiveAuthorizationRequired":
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return fmt.Errorf("calling logind to reboot: %w", err)
+}
+
+func (b Bus) callLogind(ctx context.Context, method string, args ...any) *dbus.Call {
+	conn, err := b.connect(ctx)
+	if err != nil {
+		return &dbus.Call{Err: err}
+	}
+	defer conn.Close()
+	return conn.Object(logindName, logindPath).CallWithContext(ctx, logindManager+"."+method, 0, args...)
+}
