@@ -75,8 +75,12 @@ func interpret(pod Pod, err error) Remaining {
 	if !errors.As(err, &answer) || apierrors.IsUnexpectedServerError(err) {
 		return Remaining{Pod: pod, Why: Unanswered, Err: err}
 	}
-	// A conflict is the UID precondition failing: another pod has the name now.
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		// The server passes on its own failure to update the pod's budget.
+		if details := answer.Status().Details; details != nil && details.Group == policyv1.GroupName {
+			return Remaining{Pod: pod, Why: Budget, Budget: details.Name, Err: err}
+		}
+		// Any other conflict is the UID precondition: another pod has the name now.
 		return Remaining{}
 	}
 	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
