@@ -29,6 +29,9 @@ import (
 // QuickPolicy has none of the waits that a real cluster wants.
 const QuickPolicy = "{settleTime: 0s, minUptime: 0s, drain: {postDelay: 0s}}"
 
+// NextVersion is an update for a host that runs standin.DefaultVersion.
+const NextVersion = "4593.2.5"
+
 // Options describe a Lab.
 type Options struct {
 	// Nodes is the number of managed nodes, named node-1 and so on.

@@ -74,3 +74,19 @@ func (l *Lab) Slots(ctx context.Context) (protocol.Slots, error) {
 	}
 	return protocol.DecodeSlots(lease.Annotations[protocol.KeySlots])
 }
+
+// CheckOutcome returns nil if the node's last turn ended in this way and its slot is free.
+func (l *Lab) CheckOutcome(ctx context.Context, node string, want protocol.Outcome) error {
+	turn, err := l.Turn(ctx, node)
+	if err != nil {
+		return err
+	}
+	if turn.Phase != protocol.Done || turn.Outcome != want {
+		return fmt.Errorf("the turn of %s is in %s with outcome %q, want Done with %s", node, turn.Phase, turn.Outcome, want)
+	}
+	slots, err := l.Slots(ctx)
+	if slices.ContainsFunc(slots, func(s protocol.Slot) bool { return s.Turn == turn.ID }) {
+		return fmt.Errorf("%s still holds its slot", node)
+	}
+	return err
+}

@@ -86,7 +86,12 @@ func takePlane(ctx context.Context) (*lab.ControlPlane, error) {
 // Await fails the test unless check comes to return nil.
 func Await(t testing.TB, check func() error) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	await(t.Context(), t, check)
+}
+
+func await(ctx context.Context, t testing.TB, check func() error) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if err := lab.Await(ctx, check); err != nil {
 		t.Fatal(err)

@@ -1,0 +1,176 @@
+// Command demo rolls an update through a throw-away cluster and judges the
+// result from outside. With KEEP=1 the cluster stays up until Ctrl-C.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/lab"
+	"github.com/rota/rota/test/standin"
+	"github.com/rota/rota/test/tools"
+	"github.com/rota/rota/test/workload"
+)
+
+const (
+	nodes = 5
+	// policy shortens the default waits, but leaves each phase long enough to see.
+	policy       = "{settleTime: 2s, minUptime: 0s, drain: {postDelay: 1s}}"
+	downtime     = 2 * time.Second
+	rollPatience = 5 * time.Minute
+)
+
+const introduction = `Rota demo: %d nodes, one update, one reboot at a time.
+
+  Real:       Rota's programs under their RBAC, etcd, kube-apiserver,
+              controller-manager, scheduler, and a dbus-daemon for each node.
+  Stand-ins:  kubelet, update-engine, locksmithd, systemd and logind.
+              Nothing on this machine reboots.
+
+`
+
+const thingsToTry = `
+The cluster stays up until Ctrl-C. In another terminal:
+
+  export KUBECONFIG=%s
+  alias kubectl=%q rota=%q
+
+  rota status
+  rota request node-2                                  # one more reboot
+  kubectl get pods -n %s -o wide --watch
+  kubectl annotate node node-3 rota/hold='disk swap'
+  rota request node-3; rota status                     # says why it waits
+
+`
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) (err error) {
+	var keep bool
+	if value := os.Getenv("KEEP"); value != "" {
+		if keep, err = strconv.ParseBool(value); err != nil {
+			return fmt.Errorf("KEEP is %q: use KEEP=1 to leave the cluster up", value)
+		}
+	}
+	fmt.Printf(introduction, nodes)
+
+	fmt.Println("Building the programs...")
+	checkout, err := lab.Build(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Println("Starting the cluster...")
+	plane, err := lab.StartControlPlane(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, plane.Close()) }()
+
+	limited, cancel := context.WithTimeout(ctx, rollPatience)
+	defer cancel()
+	cluster, err := plane.NewCluster(limited)
+	if err != nil {
+		return err
+	}
+	l, err := lab.Start(limited, cluster, checkout, lab.Options{Nodes: nodes, Policy: policy, Downtime: downtime})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.Close()) }()
+
+	if err := roll(limited, l); err != nil {
+		return fmt.Errorf("%w\n%s", err, l.Logs())
+	}
+	if keep {
+		return stayUp(ctx, l, checkout)
+	}
+	return nil
+}
+
+func roll(ctx context.Context, l *lab.Lab) error {
+	app := workload.App{Namespace: l.Namespace, Name: "web", Replicas: 5, MinAvailable: 4, WarmUpSeconds: 2}
+	if err := app.Create(ctx, l.Client); err != nil {
+		return err
+	}
+	if err := lab.Await(ctx, func() error { return app.CheckReady(ctx, l.Client) }); err != nil {
+		return err
+	}
+	fmt.Printf("App %q has %d pods ready, and a budget that wants %d.\n", app.Name, app.Replicas, app.MinAvailable)
+	fmt.Printf("Staging %s on every node, over %s.\n\n", lab.NextVersion, standin.DefaultVersion)
+
+	began := time.Now()
+	for _, node := range l.Nodes {
+		if err := node.Host.Stage(lab.NextVersion); err != nil {
+			return err
+		}
+	}
+	story := newNarrator(began)
+	err := lab.Await(ctx, func() error {
+		status, err := l.Status(ctx)
+		story.tell(status)
+		return errors.Join(err, checkRolled(status))
+	})
+	if err != nil {
+		return fmt.Errorf("the roll did not finish: %w", err)
+	}
+	took := time.Since(began)
+
+	status, err := l.Rota(ctx, "status")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\n$ kubectl rota status\n%s", status)
+	seen, err := l.Observer.History(ctx)
+	if err != nil {
+		return err
+	}
+	return summarise(findings(l, seen, app), took)
+}
+
+// checkRolled says only when to stop watching. The verdict is the observer's.
+func checkRolled(status protocol.Status) error {
+	for _, node := range status.Nodes {
+		if node.Reason != protocol.UpToDate || node.Version != lab.NextVersion {
+			return fmt.Errorf("%s is %s: %s", node.Name, node.Reason, node.Message)
+		}
+	}
+	return nil
+}
+
+func stayUp(ctx context.Context, l *lab.Lab, checkout lab.Checkout) error {
+	kubectl, err := tools.Find(ctx, tools.Kubectl)
+	if err != nil {
+		return err
+	}
+	fmt.Printf(thingsToTry, l.Kubeconfig, kubectl, checkout.Path(lab.Plugin), l.Namespace)
+	story := newNarrator(time.Now())
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-l.Context().Done():
+			return nil // Close reports the cause
+		case <-time.After(200 * time.Millisecond):
+			status, _ := l.Status(ctx) // a person at play may delete it; it comes back
+			story.tell(status)
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package labtest
+
+import (
+	"context"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/rota/rota/test/lab"
+)
+
+// Story is a Lab whose steps fail the test when they go wrong.
+type Story struct {
+	*lab.Lab
+	t testing.TB
+}
+
+var build = sync.OnceValues(func() (lab.Checkout, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), setUpPatience)
+	defer cancel()
+	checkout, err := lab.Build(ctx)
+	if err != nil {
+		return "", err
+	}
+	// go test caches a result until a directory that the test read changes, and
+	// cannot see that the programs' sources matter unless we read theirs.
+	for _, dir := range []string{"cmd", "internal", "pkg"} {
+		err := filepath.WalkDir(filepath.Join(string(checkout), dir), func(_ string, _ fs.DirEntry, err error) error { return err })
+		if err != nil {
+			return "", err
+		}
+	}
+	return checkout, nil
+})
+
+// Start gives the test a Lab. A failed test prints status and the programs' logs.
+func Start(t testing.TB, options lab.Options) *Story {
+	t.Helper()
+	s := &Story{t: t}
+	checkout, err := build()
+	s.Must(err)
+	cluster := Cluster(t)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	s.Lab, err = lab.Start(ctx, cluster, checkout, options)
+	s.Must(err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			s.explain()
+		}
+		if err := s.Close(); err != nil {
+			t.Errorf("close the lab: %v", err)
+		}
+	})
+	return s
+}
+
+func (s *Story) explain() {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if status, err := s.Rota(ctx, "status"); err != nil {
+		s.t.Log(err)
+	} else {
+		s.t.Logf("status:\n%s", status)
+	}
+	s.t.Logf("logs:\n%s", s.Logs())
+}
+
+// Must fails the test on an error.
+func (s *Story) Must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// Await fails the test unless check comes to return nil.
+func (s *Story) Await(check func() error) {
+	s.t.Helper()
+	await(s.Context(), s.t, check)
+}
