@@ -36,22 +36,26 @@ func (s *step) decide() Effect {
 	}
 
 	mode, labelled := s.node.mode()
-	if labelled {
-		// A change in update-engine is when a stray locksmithd starts to matter.
-		check := CheckLocksmithd{Mask: mode.TakesTurns(), updater: s.facts.Updater.State}
-		if last := s.Memory.locksmithd; last.asked != check || s.reached(last.due) {
-			return check
-		}
+	// A change in update-engine is when a stray locksmithd starts to matter.
+	check := CheckLocksmithd{Mask: mode.TakesTurns(), updater: s.facts.Updater.State}
+	if labelled && s.Memory.locksmithd.asked != check {
+		return check
 	}
 
+	var effect Effect
 	// A report sent before update-engine's first answer would pass for "no need".
-	if !s.readNode() || !s.node.Current || s.facts.Updater.State == "" {
-		return nil
+	switch writable := s.readNode() && s.node.Current && s.facts.Updater.State != ""; {
+	case writable && labelled:
+		effect = s.takeTurn(mode.TakesTurns())
+	case writable:
+		effect = s.reportLastBoot()
 	}
-	if !labelled {
-		return s.reportLastBoot()
+
+	// Repeated checks come last, or on a hung bus they would keep its fault from being reported.
+	if effect == nil && labelled && s.reached(s.Memory.locksmithd.due) {
+		return check
 	}
-	return s.takeTurn(mode.TakesTurns())
+	return effect
 }
 
 // reached reports whether a time has come, and otherwise arranges to wake then.

@@ -14,13 +14,17 @@ func (s *step) takeTurn(managed bool) Effect {
 	acknowledge := ours && s.turn.Phase == protocol.Preparing && report.Acknowledged != s.turn.ID
 	accept := ours && s.mayAccept()
 
-	// After a no, keep asking even outside a turn, so that the fault clears itself.
-	answer, present := s.Memory.logind, occasion{s.turn.ID, s.turn.Phase}
-	if (acknowledge || accept || answer.fault != nil) && (answer.occasion != present || s.reached(answer.expires)) {
-		return AskLogind{present}
-	}
+	answer, ask := s.Memory.logind, AskLogind{occasion{s.turn.ID, s.turn.Phase}}
 	switch {
 	case answer.fault != nil:
+		// Report the no, then keep asking even outside a turn, so that the fault clears itself.
+		if write := s.write(report, nil); write != nil || !s.reached(answer.expires) {
+			return write
+		}
+		return ask
+	case !acknowledge && !accept:
+	case answer.occasion != ask.occasion || s.reached(answer.expires):
+		return ask
 	case acknowledge:
 		report.Acknowledged = s.turn.ID
 	case accept:

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func (b Bus) connect(ctx context.Context) (conn *dbus.Conn, err error) {
 		conn, err = dbus.Connect(string(b), dbus.WithContext(ctx))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNoBus, err)
+		return nil, fmt.Errorf("%w: %w", ErrNoBus, cmp.Or(ctx.Err(), err))
 	}
 	return conn, nil
 }
