@@ -25,7 +25,7 @@ func TestBadStartEndsWithOneClearLine(t *testing.T) {
 		args    []string
 		mention string
 	}{
-		{lab.Agent, []string{good, root, "--node-nmae=node-1"}, "--node-nmae"},
+		{lab.Agent, []string{good, root, "--nodename=node-1"}, "--nodename"},
 		{lab.Agent, []string{good, root}, "--node-name"},
 		{lab.Agent, []string{good, root, "--node-name=Not A Name"}, "Not A Name"},
 		{lab.Agent, []string{good, root, "--node-name=node-9"}, "node-9"},

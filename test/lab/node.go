@@ -142,7 +142,7 @@ func (n *Node) restartAgent(ctx context.Context) error {
 	}
 	cmd := n.lab.Command(context.Background(), Agent,
 		"--node-name="+n.Name, "--kubeconfig="+kubeconfig, "--host-root="+n.Host.Root())
-	cmd.Env = append(cmd.Env, "DBUS_SYSTEM_BUS_ADDRESS="+n.Host.BusAddress(), "ROTA_LISTEN=127.0.0.1:0")
+	cmd.Env = append(cmd.Env, "DBUS_SYSTEM_BUS_ADDRESS="+n.Host.BusAddress())
 	n.agent, err = startProcess(cmd, n.path("-agent.log"))
 	return err
 }
