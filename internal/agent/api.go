@@ -91,14 +91,19 @@ func (c nodeClient) send(ctx context.Context, request *rest.Request) (Node, erro
 	return decodeNode(body)
 }
 
-// watch calls see with the Node as it is now, if it exists, and then with each
-// change. It returns why it ended, which is io.EOF if the server closed it.
+// watch calls see with the Node as it is now, and then with each version that
+// the server's cache sends, the first of which may be older. It returns why it
+// ended, which is io.EOF if the server closed it.
+//
+// The watch starts from the cache, at version "0". The Node's own version can
+// be too old to start from, and with none the server fails the watch unless its
+// cache catches up with etcd within seconds.
 func (c nodeClient) watch(ctx context.Context, see func(Node)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	unanswered := time.AfterFunc(apiTimeout, func() { cancel(context.DeadlineExceeded) })
 	stream, err := c.rest.Get().Resource("nodes").MaxRetries(0).
-		Param("watch", "true").
+		Param("watch", "true").Param("resourceVersion", "0").
 		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", c.name).String()).
 		Stream(ctx)
 	unanswered.Stop()
@@ -106,6 +111,11 @@ func (c nodeClient) watch(ctx context.Context, see func(Node)) error {
 		return err
 	}
 	defer stream.Close()
+	node, err := c.get(ctx)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	see(node)
 	return readEvents(stream, see)
 }
 
@@ -115,21 +125,21 @@ func readEvents(stream io.Reader, see func(Node)) error {
 		if err := events.Decode(&event); err != nil {
 			return err
 		}
-		switch watch.EventType(event.Type) {
-		case watch.Added, watch.Modified:
-			node, err := decodeNode(event.Object.Raw)
-			if err != nil {
-				return err
-			}
-			see(node)
-		case watch.Deleted:
-			see(Node{})
-		default:
+		kind := watch.EventType(event.Type)
+		if kind == watch.Error {
 			var failure apierrors.StatusError
 			if err := json.Unmarshal(event.Object.Raw, &failure.ErrStatus); err != nil {
 				return err
 			}
 			return &failure
 		}
+		node, err := decodeNode(event.Object.Raw)
+		if err != nil {
+			return err
+		}
+		if kind == watch.Deleted {
+			node = Node{ResourceVersion: node.ResourceVersion}
+		}
+		see(node)
 	}
 }

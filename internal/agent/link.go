@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/rota/rota/internal/protocol"
@@ -35,8 +36,6 @@ type link struct {
 
 	events    <-chan event
 	stopWatch context.CancelFunc
-	// written is the version made by our last write, until the watch catches up with it.
-	written string
 
 	retry                time.Duration
 	lastFailure, lastLog time.Time
@@ -76,7 +75,7 @@ func (l *link) reread(ctx context.Context, delay time.Duration) {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	events := make(chan event)
-	l.events, l.stopWatch, l.written, l.node.Current = events, stop, "", false
+	l.events, l.stopWatch, l.node.Current = events, stop, false
 	go func() {
 		if sleep(ctx, delay) {
 			err := l.client.watch(ctx, func(node Node) { deliver(ctx, events, event{node: node}) })
@@ -92,12 +91,15 @@ func (l *link) observe(ctx context.Context, e event) {
 		l.reread(ctx, wait.Jitter(firstAPIRetry, 1))
 	case e.end != nil:
 		l.reread(ctx, l.backOff(e.end))
-	case l.written == "":
+	case !l.node.Current || !older(e.node, l.node): // the watch lags behind live reads and our writes
 		l.node = e.node
 		l.reachable.Store(true)
-	case l.written == e.node.ResourceVersion:
-		l.written = ""
 	}
+}
+
+func older(a, b Node) bool {
+	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+	return err == nil && order < 0
 }
 
 // write reports whether the write is known to have succeeded.
@@ -105,9 +107,6 @@ func (l *link) write(ctx context.Context, write WriteReport) bool {
 	node, err := l.client.patch(ctx, write)
 	switch {
 	case err == nil:
-		if node.ResourceVersion != write.ResourceVersion { // or no event will come
-			l.written = node.ResourceVersion
-		}
 		l.node = node
 	case ctx.Err() != nil:
 	case apierrors.IsConflict(err):

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -32,9 +32,9 @@ type rig struct {
 	host    *standin.Host
 	config  agent.Config
 
-	mu       sync.Mutex
-	requests []string
-	tamper   tamperer
+	mu      sync.Mutex
+	answers map[string]int // by kind of request and status
+	tamper  tamperer
 }
 
 // A tamperer stands between the agent and the API server, which next leads to.
@@ -45,23 +45,29 @@ type transport struct {
 	next http.RoundTripper
 }
 
-func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t transport) RoundTrip(request *http.Request) (response *http.Response, err error) {
 	kind := request.Method
 	if query := request.URL.Query(); query.Has("watch") {
 		kind = "WATCH " + query.Get("fieldSelector")
 	}
 	t.rig.mu.Lock()
-	t.rig.requests = append(t.rig.requests, kind)
 	tamper := t.rig.tamper
 	t.rig.mu.Unlock()
 	if tamper != nil {
-		return tamper(request, t.next)
+		response, err = tamper(request, t.next)
+	} else {
+		response, err = t.next.RoundTrip(request)
 	}
-	return t.next.RoundTrip(request)
+	if err == nil {
+		t.rig.mu.Lock()
+		defer t.rig.mu.Unlock()
+		t.rig.answers[fmt.Sprint(kind, " ", response.StatusCode)]++
+	}
+	return response, err
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{t: t, cluster: labtest.Cluster(t)}
+	r := &rig{t: t, cluster: labtest.Cluster(t), answers: map[string]int{}}
 	var err error
 	r.host, err = standin.Start(standin.Config{Dir: t.TempDir()})
 	r.must(err)
@@ -104,10 +110,10 @@ func (r *rig) setTamper(tamper tamperer) {
 	r.tamper = tamper
 }
 
-func (r *rig) sent() []string {
+func (r *rig) answered() map[string]int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Clone(r.requests)
+	return maps.Clone(r.answers)
 }
 
 func (r *rig) patch(format string, args ...any) error {
@@ -154,6 +160,7 @@ func (r *rig) startAndAcknowledge() {
 	r.awaitReport(`"masked"`)
 	r.enter(protocol.Preparing)
 	r.awaitReport(`"acknowledged":"t1"`)
+	r.await("the agent to hear of its write", func() bool { return r.answered()["PATCH 200"] == 2 })
 }
 
 func TestATurnTakesOneWatchAndOneWritePerChange(t *testing.T) {
@@ -164,10 +171,13 @@ func TestATurnTakesOneWatchAndOneWritePerChange(t *testing.T) {
 	r.enter(protocol.Rebooting)
 	r.await("the shutdown", r.host.ShuttingDown)
 
-	// The control plane taints a new Node, so the first write may conflict.
-	sent := strings.Join(r.sent(), ",")
-	if want := "WATCH metadata.name=a,PATCH,PATCH,PATCH,PATCH"; !strings.HasSuffix(sent, want) || r.host.RebootCalls() != 1 {
-		t.Errorf("%d reboot calls after the requests %s, want one after %s", r.host.RebootCalls(), sent, want)
+	// The control plane's own taints may cause conflicts, each of which costs a new read.
+	got := r.answered()
+	conflicts := got["PATCH 409"]
+	delete(got, "PATCH 409")
+	want := map[string]int{"GET 200": 2 + conflicts, "WATCH metadata.name=a 200": 1 + conflicts, "PATCH 200": 4}
+	if !maps.Equal(got, want) || r.host.RebootCalls() != 1 {
+		t.Errorf("%d reboot calls after the requests %v, want one after %v", r.host.RebootCalls(), got, want)
 	}
 }
 
@@ -194,11 +204,11 @@ func TestAnAcceptWhoseAnswerIsLostIsRepeatedAndStands(t *testing.T) {
 	r.startAndAcknowledge()
 	r.host.SetFaults(standin.Faults{RebootRefused: true})
 	r.setTamper(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
-		r.setTamper(nil)
 		response, err := next.RoundTrip(request)
-		if err != nil {
-			return nil, err
+		if err != nil || request.Method != http.MethodPatch || response.StatusCode != http.StatusOK {
+			return response, err
 		}
+		r.setTamper(nil)
 		return nil, errors.Join(io.ErrUnexpectedEOF, response.Body.Close())
 	})
 	r.enter(protocol.Rebooting)
@@ -222,7 +232,7 @@ func TestTheAgentOutlastsOutages(t *testing.T) {
 		return &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody}, nil
 	})
 	a := r.start()
-	r.await("a retry after the 401", func() bool { return len(r.sent()) > 1 })
+	r.await("a retry after the 401", func() bool { return r.answered()["GET 401"] > 1 })
 	if a.Ready() == nil {
 		t.Error("ready, though the API turns every request away")
 	}
