@@ -20,10 +20,9 @@ import (
 	"time"
 )
 
-const (
-	widget        Tool = "widget"
-	widgetProgram      = "#!/bin/sh\necho widget\n"
-)
+const widget Tool = "widget"
+
+const widgetProgram = "#!/bin/sh\necho widget\n"
 
 var packagedWidget = source{version: "1.2.3", condaPackage: "widgets"}
 
