@@ -16,8 +16,10 @@ const maxStatusBytes = 64 << 20
 type Status struct {
 	Paused bool `json:"paused"`
 	// Summary is the state of the whole cluster in one line.
-	Summary string       `json:"summary"`
-	Nodes   []NodeStatus `json:"nodes"` // by name
+	Summary string `json:"summary"`
+	// Obstacles keep every node from a turn.
+	Obstacles []Obstacle   `json:"obstacles,omitempty"`
+	Nodes     []NodeStatus `json:"nodes"` // by name
 }
 
 // NodeStatus says where one node stands, and why.

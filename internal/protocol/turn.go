@@ -63,6 +63,9 @@ type Turn struct {
 	BootID BootID  `json:"bootID,omitempty"`
 	From   Version `json:"from,omitempty"`
 	Target Version `json:"target,omitempty"`
+	// Request is the request that this turn serves. One that is set or changed
+	// after the grant is left for another turn.
+	Request *string `json:"request,omitempty"`
 
 	Marks    Marks    `json:"marks,omitzero"`
 	Baseline Baseline `json:"baseline,omitzero"`
@@ -70,6 +73,8 @@ type Turn struct {
 	Outcome Outcome `json:"outcome,omitempty"`
 	// Cause is why the turn was backed out.
 	Cause *Obstacle `json:"cause,omitempty"`
+	// Blocker is the UID of the pod that alone kept the last drain from ending.
+	Blocker string `json:"blocker,omitempty"`
 	// Failures counts the turns in a row that timed out, and sets NotBefore.
 	Failures  int       `json:"failures,omitempty"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
@@ -87,9 +92,9 @@ type Baseline struct {
 	// Containers are digests of the ids of containers from the old boot, whose
 	// pods can still show as ready in the new one.
 	Containers []string `json:"containers,omitempty"`
-	// Returners are the UIDs of the pods that a cordon does not keep away. Any
-	// such pod not listed came back after its eviction, and is left alone.
-	Returners []string `json:"returners,omitempty"`
+	// Returners are the pods that a cordon does not keep away, by UID, under the
+	// UID of their owner. That owner's later pods came back, and are left alone.
+	Returners map[string][]string `json:"returners,omitempty"`
 }
 
 // Resident is a DaemonSet or a static pod.

@@ -1,0 +1,26 @@
+// Command coordinator gives a cluster's nodes their reboots in turn.
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rota/rota/internal/coordinator"
+	"github.com/rota/rota/internal/program"
+	"github.com/rota/rota/internal/protocol"
+)
+
+func main() {
+	var options coordinator.Options
+	program.Program{
+		Name:    "coordinator",
+		Summary: "Drains, reboots and verifies the nodes that opted in to Rota, in turn.",
+		Flags: func(flags *pflag.FlagSet) {
+			program.KubeconfigFlag(flags, &options.Kubeconfig)
+			flags.StringVar(&options.Namespace, "namespace", protocol.DefaultNamespace, "namespace of Rota's policy, Leases and status")
+			flags.StringVar(&options.Listen, "listen", ":8080", "address for /healthz and /readyz; empty for none")
+		},
+		Run: func(ctx context.Context) error { return coordinator.Run(ctx, options) },
+	}.Main()
+}

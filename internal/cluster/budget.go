@@ -1,0 +1,35 @@
+package cluster
+
+import (
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Budget is a PodDisruptionBudget. It only times and orders evictions: the API
+// server is what enforces it.
+type Budget struct {
+	Namespace, Name string
+	ResourceVersion string
+	// Allowed is how many evictions would pass now.
+	Allowed  int
+	selector labels.Selector
+}
+
+// BudgetOf reduces a PodDisruptionBudget.
+func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
+	b := &Budget{Namespace: pdb.Namespace, Name: pdb.Name, ResourceVersion: pdb.ResourceVersion}
+	if pdb.Status.ObservedGeneration >= pdb.Generation {
+		b.Allowed = max(0, int(pdb.Status.DisruptionsAllowed))
+	}
+	var err error
+	if b.selector, err = metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err != nil {
+		b.selector = labels.Nothing() // as the eviction API reads it
+	}
+	return b
+}
+
+// Key implements Object.
+func (b *Budget) Key() Key { return Key{b.Namespace, b.Name} }
+
+func (b *Budget) selects(pod *Pod) bool { return b.selector.Matches(labels.Set(pod.Labels)) }

@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// Node is a Node, with Rota's annotations decoded.
+type Node struct {
+	Name            string
+	UID             types.UID
+	ResourceVersion string
+
+	Labels map[string]string
+	// Annotations leaves out the report and the turn.
+	Annotations map[string]string
+	Taints      []corev1.Taint
+	Cordoned    bool
+
+	// These three are kubelet's word.
+	Ready     bool
+	BootID    protocol.BootID
+	MachineID string
+
+	// Each is nil if its annotation is absent or has the error beside it.
+	Report    *protocol.Report
+	ReportErr error
+	Turn      *protocol.Turn
+	TurnErr   error
+}
+
+// NodeOf reduces a Node.
+func NodeOf(node *corev1.Node) *Node {
+	n := &Node{
+		Name:            node.Name,
+		UID:             node.UID,
+		ResourceVersion: node.ResourceVersion,
+		Labels:          node.Labels,
+		Annotations:     maps.Clone(node.Annotations),
+		Taints:          node.Spec.Taints,
+		Cordoned:        node.Spec.Unschedulable,
+		BootID:          protocol.BootID(node.Status.NodeInfo.BootID),
+		MachineID:       protocol.Clean(node.Status.NodeInfo.MachineID),
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			n.Ready = condition.Status == corev1.ConditionTrue
+		}
+	}
+	n.Report, n.ReportErr = take(n.Annotations, protocol.KeyReport, protocol.DecodeReport)
+	n.Turn, n.TurnErr = take(n.Annotations, protocol.KeyTurn, protocol.DecodeTurn)
+	return n
+}
+
+// take removes an annotation and decodes it.
+func take[T any](annotations map[string]string, key string, decode func(string) (T, error)) (*T, error) {
+	text, ok := annotations[key]
+	if !ok {
+		return nil, nil //nolint:nilnil // absent is neither a value nor an error
+	}
+	delete(annotations, key)
+	value, err := decode(text)
+	if err != nil {
+		return nil, err
+	}
+	return &value, nil
+}
+
+// Key implements Object.
+func (n *Node) Key() Key { return Key{Name: n.Name} }
+
+// Mode gives the value of rota/managed, and whether the node has that label.
+func (n *Node) Mode() (mode protocol.Mode, labelled bool) {
+	value, labelled := n.Labels[protocol.KeyManaged]
+	return protocol.Mode(value), labelled
+}
+
+// Wish reads one of a person's keys.
+func (n *Node) Wish(key string) protocol.Wish { return protocol.ReadWish(key, n.Annotations, n.Labels) }
+
+// Schedulable reports whether new pods can start on the node.
+func (n *Node) Schedulable() bool { return n.Ready && !n.Cordoned }
+
+// Zone is empty for all nodes that have no zone label, which makes them one zone.
+func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
+
+// Role goes by the node-role labels, the only sign that every installer sets.
+func (n *Node) Role() protocol.Role {
+	for _, label := range []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"} {
+		if _, ok := n.Labels[label]; ok {
+			return protocol.ControlPlane
+		}
+	}
+	return protocol.Worker
+}
+
+// Edit returns a copy whose labels, annotations, taints and turn may be changed.
+func (n *Node) Edit() *Node {
+	edit := *n
+	edit.Labels, edit.Annotations = editable(n.Labels), editable(n.Annotations)
+	edit.Taints = slices.Clone(n.Taints)
+	if n.Turn != nil {
+		turn := *n.Turn
+		turn.Times = editable(turn.Times)
+		edit.Turn = &turn
+	}
+	return &edit
+}
+
+// Forget removes a person's key from an edit, whichever way it was set.
+func (n *Node) Forget(key string) {
+	delete(n.Annotations, key)
+	delete(n.Labels, key)
+}
+
+func editable[K comparable, V any](m map[K]V) map[K]V {
+	edit := make(map[K]V, len(m))
+	maps.Copy(edit, m)
+	return edit
+}

@@ -1,0 +1,71 @@
+package cluster
+
+import (
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// mergePatch is a JSON merge patch. Its resourceVersion makes it a
+// compare-and-swap, and it leaves alone fields that this build does not know.
+type mergePatch[Spec any] struct {
+	Metadata struct {
+		ResourceVersion string             `json:"resourceVersion"`
+		Labels          map[string]*string `json:"labels,omitempty"`
+		Annotations     map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec Spec `json:"spec,omitzero"`
+}
+
+// NodePatch turns before into its edit, provided that the Node is still before.
+func NodePatch(before, after *Node) ([]byte, error) {
+	var patch mergePatch[struct {
+		Unschedulable *bool           `json:"unschedulable,omitempty"`
+		Taints        *[]corev1.Taint `json:"taints,omitempty"`
+	}]
+	patch.Metadata.ResourceVersion = before.ResourceVersion
+	patch.Metadata.Labels = changes(before.Labels, after.Labels)
+	patch.Metadata.Annotations = changes(before.Annotations, after.Annotations)
+	if after.Turn != nil {
+		if record := after.Turn.Encode(); before.Turn == nil || before.Turn.Encode() != record {
+			patch.Metadata.Annotations[protocol.KeyTurn] = &record
+		}
+	}
+	if before.Cordoned != after.Cordoned {
+		patch.Spec.Unschedulable = &after.Cordoned
+	}
+	if !slices.Equal(before.Taints, after.Taints) {
+		patch.Spec.Taints = &after.Taints
+	}
+	return json.Marshal(patch)
+}
+
+// LeasePatch turns before into its edit, provided that the Lease is still before.
+func LeasePatch(before, after *Lease) ([]byte, error) {
+	var patch mergePatch[struct {
+		HolderIdentity *string `json:"holderIdentity"`
+	}]
+	patch.Metadata.ResourceVersion = before.ResourceVersion
+	patch.Metadata.Annotations = changes(before.Stored(), after.Stored())
+	patch.Spec.HolderIdentity = new(after.Slots.Holders())
+	return json.Marshal(patch)
+}
+
+// changes gives null for a key to remove.
+func changes(before, after map[string]string) map[string]*string {
+	changed := map[string]*string{}
+	for key := range before {
+		if _, kept := after[key]; !kept {
+			changed[key] = nil
+		}
+	}
+	for key, value := range after {
+		if old, had := before[key]; !had || old != value {
+			changed[key] = &value
+		}
+	}
+	return changed
+}

@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	schedulingv1 "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+)
+
+var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+
+// Placement is where a pod template may run.
+type Placement struct {
+	nodeName    string
+	affinity    nodeaffinity.RequiredNodeAffinity
+	tolerations []corev1.Toleration
+}
+
+func placementOf(spec *corev1.PodSpec) Placement {
+	return Placement{
+		nodeName:    spec.NodeName,
+		affinity:    nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec}),
+		tolerations: spec.Tolerations,
+	}
+}
+
+// Selects reports whether the template's name, selector and affinity fit a node.
+func (p Placement) Selects(node *Node) bool {
+	// An affinity that does not parse matches nothing for the scheduler either.
+	match, _ := p.affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}})
+	return match && (p.nodeName == "" || p.nodeName == node.Name)
+}
+
+// Tolerates reports whether a node's taints let a new pod in. Those that mirror
+// the node's conditions or its cordon come and go with a turn, and are left out.
+func (p Placement) Tolerates(node *Node) bool {
+	for _, taint := range node.Taints {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule &&
+			!strings.HasPrefix(taint.Key, "node.kubernetes.io/") && !tolerates(p.tolerations, taint) {
+			return false
+		}
+	}
+	return true
+}
+
+func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
+	return schedulingv1.TolerationsTolerateTaint(klog.Logger{}, tolerations, &taint, true)
+}
+
+// DaemonSet is a DaemonSet.
+type DaemonSet struct {
+	Namespace, Name string
+	Deleting        bool
+	Placement       Placement
+}
+
+// DaemonSetOf reduces a DaemonSet.
+func DaemonSetOf(set *appsv1.DaemonSet) *DaemonSet {
+	return &DaemonSet{
+		Namespace: set.Namespace,
+		Name:      set.Name,
+		Deleting:  set.DeletionTimestamp != nil,
+		Placement: placementOf(&set.Spec.Template.Spec),
+	}
+}
+
+// Key implements Object.
+func (d *DaemonSet) Key() Key { return Key{d.Namespace, d.Name} }

@@ -1,0 +1,60 @@
+// Package cluster is the part of the API's objects that decisions depend on,
+// in a form small enough to hold for the largest cluster. It does no I/O.
+//
+// A value is never changed once it is in a State; a change is a new value.
+package cluster
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// State is one view of a cluster.
+type State struct {
+	Nodes      *Table[*Node]
+	Pods       *Table[*Pod]
+	DaemonSets *Table[*DaemonSet]
+	Budgets    *Table[*Budget]
+	// Lease is the reboot Lease, or nil when it is missing.
+	Lease *Lease
+}
+
+// The order of the groupings given to NewTable for pods.
+const (
+	byNode = iota
+	byOwner
+)
+
+// NewState returns the view of an empty cluster.
+func NewState() *State {
+	return &State{
+		Nodes: NewTable(func(*Node) string { return "" }),
+		Pods: NewTable(
+			func(p *Pod) string { return p.Node },
+			func(p *Pod) string { return string(p.Owner.UID) },
+		),
+		DaemonSets: NewTable[*DaemonSet](),
+		Budgets:    NewTable(func(b *Budget) string { return b.Namespace }),
+	}
+}
+
+// Node returns the named node, or nil.
+func (s *State) Node(name string) *Node { return s.Nodes.Get(Key{Name: name}) }
+
+// AllNodes returns the nodes by name.
+func (s *State) AllNodes() []*Node { return s.Nodes.group(0, "") }
+
+// PodsOn returns a node's pods by namespace and name.
+func (s *State) PodsOn(node string) []*Pod { return s.Pods.group(byNode, node) }
+
+// PodsOf returns the pods that an object controls directly.
+func (s *State) PodsOf(owner types.UID) []*Pod { return s.Pods.group(byOwner, string(owner)) }
+
+// BudgetOf returns the disruption budget that selects a pod, or nil.
+func (s *State) BudgetOf(pod *Pod) *Budget {
+	for _, budget := range s.Budgets.group(0, pod.Namespace) {
+		if budget.selects(pod) {
+			return budget
+		}
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/pkg/drain"
+)
+
+const (
+	requestTimeout = 15 * time.Second
+	fieldManager   = "rota-coordinator"
+)
+
+// kubeAPI is the API of a real cluster.
+type kubeAPI struct {
+	client    kubernetes.Interface
+	namespace string
+}
+
+func (k kubeAPI) GetLease(ctx context.Context) (*cluster.Lease, error) {
+	return get(ctx, k.client.CoordinationV1().Leases(k.namespace).Get, protocol.RebootLease, cluster.LeaseOf)
+}
+
+func (k kubeAPI) GetNode(ctx context.Context, name string) (*cluster.Node, error) {
+	return get(ctx, k.client.CoreV1().Nodes().Get, name, cluster.NodeOf)
+}
+
+func get[Full, Reduced any](ctx context.Context, read func(context.Context, string, metav1.GetOptions) (*Full, error),
+	name string, reduce func(*Full) *Reduced,
+) (*Reduced, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	object, err := read(ctx, name, metav1.GetOptions{})
+	switch {
+	case isAbsent(err):
+		return nil, nil //nolint:nilnil // as API says
+	case err != nil:
+		return nil, err
+	}
+	return reduce(object), nil
+}
+
+// isAbsent tells the API server's "not found" from a proxy's 404.
+func isAbsent(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
+func (k kubeAPI) ListNodes(ctx context.Context) ([]*cluster.Node, error) {
+	nodes, _, err := source[*corev1.Node, *cluster.Node]{nodeWatcher(k.client), cluster.NodeOf}.list(ctx)
+	return nodes, err
+}
+
+func (k kubeAPI) ListPods(ctx context.Context, node string) ([]*cluster.Pod, error) {
+	onNode := podWatcher(k.client, fields.OneTermEqualSelector("spec.nodeName", node))
+	pods, _, err := source[*corev1.Pod, *cluster.Pod]{onNode, cluster.PodOf}.list(ctx)
+	return pods, err
+}
+
+func (k kubeAPI) WriteLease(ctx context.Context, before, after *cluster.Lease) (*cluster.Lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	leases := k.client.CoordinationV1().Leases(k.namespace)
+	if before == nil {
+		lease, err := leases.Create(ctx, &coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Name: protocol.RebootLease, Annotations: after.Stored()},
+			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new(after.Slots.Holders())},
+		}, metav1.CreateOptions{FieldManager: fieldManager})
+		if apierrors.IsAlreadyExists(err) {
+			return nil, ErrConflict
+		} else if err != nil {
+			return nil, err
+		}
+		return cluster.LeaseOf(lease), nil
+	}
+	patch, err := cluster.LeasePatch(before, after)
+	if err != nil {
+		return nil, err
+	}
+	lease, err := leases.Patch(ctx, protocol.RebootLease, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	if err != nil {
+		return nil, asConflict(err)
+	}
+	return cluster.LeaseOf(lease), nil
+}
+
+func (k kubeAPI) WriteNode(ctx context.Context, before, after *cluster.Node) (*cluster.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	patch, err := cluster.NodePatch(before, after)
+	if err != nil {
+		return nil, err
+	}
+	node, err := k.client.CoreV1().Nodes().Patch(ctx, before.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	if err != nil {
+		return nil, asConflict(err)
+	}
+	return cluster.NodeOf(node), nil
+}
+
+func asConflict(err error) error {
+	if apierrors.IsConflict(err) || isAbsent(err) {
+		return fmt.Errorf("%w: %w", ErrConflict, err)
+	}
+	return err
+}
+
+func (k kubeAPI) Evict(ctx context.Context, rules drain.Rules, pods []drain.Pod) drain.Result {
+	return drain.Pass(ctx, k.client.CoreV1(), rules, pods)
+}

@@ -1,0 +1,170 @@
+// Package coordinator performs what package rollout decides: it keeps the view
+// of the cluster, makes the live reads and the writes, and publishes the status.
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/pkg/drain"
+)
+
+// ErrConflict means that a write was refused because its object had changed.
+var ErrConflict = errors.New("the object has changed")
+
+// API is every request that a pass makes. The reads are live, and return nil
+// for an object that does not exist.
+type API interface {
+	GetLease(ctx context.Context) (*cluster.Lease, error)
+	GetNode(ctx context.Context, name string) (*cluster.Node, error)
+	ListNodes(ctx context.Context) ([]*cluster.Node, error)
+	ListPods(ctx context.Context, node string) ([]*cluster.Pod, error)
+
+	WriteLease(ctx context.Context, before, after *cluster.Lease) (*cluster.Lease, error)
+	WriteNode(ctx context.Context, before, after *cluster.Node) (*cluster.Node, error)
+	Evict(ctx context.Context, rules drain.Rules, pods []drain.Pod) drain.Result
+}
+
+// Engine runs passes. Nothing else may change its Snapshot during one.
+type Engine struct {
+	Snapshot  rollout.Snapshot
+	API       API
+	Now       func() time.Time
+	NewTurnID func() protocol.TurnID
+	// Performed hears of each action that took effect.
+	Performed func(rollout.Action)
+}
+
+// Pass decides once and acts on it. If the decision had any action, another
+// pass is due: at once, or after a pause if there was an error.
+func (e *Engine) Pass(ctx context.Context) (rollout.Decision, error) {
+	s := &e.Snapshot
+	s.NextTurn = e.NewTurnID()
+	decision := rollout.Decide(*s, e.Now())
+
+	// Rule 1. The Nodes were read before this pass began.
+	if slices.ContainsFunc(decision.Actions, needsLiveLease) {
+		lease, err := e.API.GetLease(ctx)
+		if err != nil {
+			s.Live = rollout.Live{}
+			return decision, fmt.Errorf("reading the reboot Lease: %w", err)
+		}
+		if versionOf(lease) != versionOf(s.Lease) {
+			s.Lease, s.Live = lease, rollout.Live{}
+			decision = rollout.Decide(*s, e.Now())
+		}
+	}
+
+	s.Memory, s.Live = decision.Memory, rollout.Live{}
+	var errs []error
+	for _, action := range decision.Actions {
+		switch err := e.perform(ctx, action); {
+		case err == nil:
+			e.Performed(action)
+		case !errors.Is(err, ErrConflict):
+			errs = append(errs, err)
+		}
+	}
+	return decision, errors.Join(errs...)
+}
+
+// needsLiveLease leaves out writes to the Lease: one that succeeds proves that
+// the Lease had not changed, which is all that a live read could show.
+func needsLiveLease(action rollout.Action) bool {
+	switch action.(type) {
+	case rollout.WriteNode, rollout.Evict, rollout.ListNodes:
+		return true
+	}
+	return false
+}
+
+func versionOf(lease *cluster.Lease) string {
+	if lease == nil {
+		return ""
+	}
+	return lease.ResourceVersion
+}
+
+// perform never sends a write twice. If one landed despite an error, the next
+// one conflicts, and the read that follows shows what happened (invariant 7).
+func (e *Engine) perform(ctx context.Context, action rollout.Action) (err error) {
+	s := &e.Snapshot
+	switch a := action.(type) {
+	case rollout.WriteLease:
+		return e.writeLease(ctx, a)
+	case rollout.WriteNode:
+		return e.writeNode(ctx, a)
+	case rollout.Evict:
+		s.Memory.NoteEvictions(a, e.API.Evict(ctx, a.Rules, a.Pods))
+	case rollout.ListNodes:
+		if s.Live.Nodes, err = e.API.ListNodes(ctx); err != nil {
+			return fmt.Errorf("listing nodes: %w", err)
+		}
+		s.Live.NodesListed = true
+	case rollout.ListPods:
+		pods, err := e.API.ListPods(ctx, a.Node)
+		if err != nil {
+			return fmt.Errorf("listing the pods of node %s: %w", a.Node, err)
+		}
+		if s.Live.Pods == nil {
+			s.Live.Pods = map[string][]*cluster.Pod{}
+		}
+		s.Live.Pods[a.Node] = pods
+	case rollout.FindNode:
+		if err := e.readNode(ctx, a.Slot.Node); err != nil {
+			return err
+		}
+		if node := s.Node(a.Slot.Node); node == nil || string(node.UID) != a.Slot.UID {
+			s.Memory.NoteGone(a)
+		}
+	}
+	return nil
+}
+
+func (e *Engine) writeLease(ctx context.Context, write rollout.WriteLease) error {
+	lease, err := e.API.WriteLease(ctx, write.Before, write.After)
+	if err == nil {
+		e.Snapshot.Lease = lease
+		return nil
+	}
+	if errors.Is(err, ErrConflict) {
+		if lease, readErr := e.API.GetLease(ctx); readErr != nil {
+			err = readErr
+		} else {
+			e.Snapshot.Lease = lease
+		}
+	}
+	return fmt.Errorf("%s on the reboot Lease: %w", write.Step, err)
+}
+
+func (e *Engine) writeNode(ctx context.Context, write rollout.WriteNode) error {
+	node, err := e.API.WriteNode(ctx, write.Before, write.After)
+	if err == nil {
+		e.Snapshot.Nodes.Put(node)
+		return nil
+	}
+	if errors.Is(err, ErrConflict) {
+		if err := e.readNode(ctx, write.Before.Name); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%s on node %s: %w", write.Step, write.Before.Name, err)
+}
+
+func (e *Engine) readNode(ctx context.Context, name string) error {
+	switch node, err := e.API.GetNode(ctx, name); {
+	case err != nil:
+		return fmt.Errorf("reading node %s: %w", name, err)
+	case node == nil:
+		e.Snapshot.Nodes.Delete(cluster.Key{Name: name})
+	default:
+		e.Snapshot.Nodes.Put(node)
+	}
+	return nil
+}

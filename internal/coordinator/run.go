@@ -1,0 +1,114 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/program"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// Options are the coordinator's flags.
+type Options struct {
+	Kubeconfig string
+	Namespace  string
+	Listen     string
+}
+
+// Run stands for election, and leads whenever it wins, until ctx ends.
+func Run(ctx context.Context, options Options) error {
+	if len(validation.IsDNS1123Label(options.Namespace)) > 0 {
+		return fmt.Errorf("--namespace %q is not a namespace's name, such as %s", options.Namespace, protocol.DefaultNamespace)
+	}
+	config, err := program.ClusterConfig(options.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	client, err := newClient(config)
+	if err != nil {
+		return fmt.Errorf("--kubeconfig: %w", err)
+	}
+	podName, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	if err := program.Serve(ctx, options.Listen, program.Probes(func() error { return nil })); err != nil {
+		return err
+	}
+	self := cluster.Key{Namespace: options.Namespace, Name: podName}
+	slog.Info("coordinator started", "version", program.Version(), "namespace", self.Namespace)
+
+	identity := podName + "_" + strings.ToLower(rand.Text()[:8])
+	for ctx.Err() == nil {
+		if err := serveTerm(ctx, client, self, identity); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newClient(config *rest.Config) (*kubernetes.Clientset, error) {
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	// A ceiling that a full node's evictions fit under.
+	config.QPS, config.Burst = 100, 300
+	return kubernetes.NewForConfig(config)
+}
+
+// serveTerm returns when leadership is lost. Election only saves work: two
+// leaders are safe, since every write is a compare-and-swap.
+func serveTerm(ctx context.Context, client kubernetes.Interface, self cluster.Key, identity string) error {
+	var term sync.Mutex
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: &resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: self.Namespace, Name: protocol.LeaderLease},
+			Client:     client.CoordinationV1(),
+			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+		},
+		LeaseDuration:   15 * time.Second,
+		RenewDeadline:   10 * time.Second,
+		RetryPeriod:     2 * time.Second,
+		ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(ctx context.Context) {
+				term.Lock()
+				defer term.Unlock()
+				slog.Info("leading")
+				lead(ctx, client, self)
+			},
+			OnStoppedLeading: func() {},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		elector.Run(ctx)
+		term.Lock() // until lead has returned
+		defer term.Unlock()
+	}()
+	select {
+	case <-stopped:
+	case <-ctx.Done():
+		// Handing over spares the next leader a wait, but is not worth a slow exit.
+		signal(stopped).await(context.WithoutCancel(ctx), time.Now().Add(2*time.Second))
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/rota/rota/internal/cluster"
+)
+
+const (
+	pageSize    = 500
+	pageTimeout = time.Minute
+)
+
+// source is one kind of API object, and the reduced form in which it is kept.
+type source[Full runtime.Object, Reduced cluster.Object] struct {
+	api    *cache.ListWatch
+	reduce func(Full) Reduced
+}
+
+// list reduces each page as it comes: a large cluster's pods, whole, would take
+// gigabytes. With no resourceVersion, it is as new as the moment of the call.
+func (s source[Full, Reduced]) list(ctx context.Context) (items []Reduced, resourceVersion string, err error) {
+	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
+		page, err := s.api.ListWithContext(pageCtx, options)
+		cancel()
+		if err != nil {
+			return nil, "", err
+		}
+		if err := meta.EachListItem(page, func(object runtime.Object) error {
+			items = append(items, s.reduce(object.(Full)))
+			return nil
+		}); err != nil {
+			return nil, "", err
+		}
+		list := page.(metav1.ListInterface)
+		if options.Continue = list.GetContinue(); options.Continue == "" {
+			return items, list.GetResourceVersion(), nil
+		}
+	}
+}
+
+func nodeWatcher(client kubernetes.Interface) *cache.ListWatch {
+	return everywhere(client.CoreV1().RESTClient(), "nodes")
+}
+
+func podWatcher(client kubernetes.Interface, selector fields.Selector) *cache.ListWatch {
+	return cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, selector)
+}
+
+func everywhere(client cache.Getter, resource string) *cache.ListWatch {
+	return cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
+}
+
+func named(client cache.Getter, resource, namespace, name string) *cache.ListWatch {
+	return cache.NewListWatchFromClient(client, resource, namespace, fields.OneTermEqualSelector("metadata.name", name))
+}

@@ -1,0 +1,83 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout"
+)
+
+// followCluster lists the feeds that keep a snapshot current.
+func followCluster(client kubernetes.Interface, s *rollout.Snapshot, changed func()) []follower {
+	core, namespace := client.CoreV1().RESTClient(), s.Self.Namespace
+	return []follower{
+		follow("nodes", nodeWatcher(client), cluster.NodeOf, nodeSink{s.Nodes}, changed),
+		follow("pods", podWatcher(client, fields.Everything()), cluster.PodOf, s.Pods, changed),
+		follow("daemonsets", everywhere(client.AppsV1().RESTClient(), "daemonsets"), cluster.DaemonSetOf, s.DaemonSets, changed),
+		follow("poddisruptionbudgets", everywhere(client.PolicyV1().RESTClient(), "poddisruptionbudgets"), cluster.BudgetOf, s.Budgets, changed),
+		follow("leases", named(client.CoordinationV1().RESTClient(), "leases", namespace, protocol.RebootLease), cluster.LeaseOf, leaseSink{s.State}, changed),
+		follow("configmaps", named(core, "configmaps", namespace, protocol.ConfigMapName), configMapOf, policySink{s}, changed),
+	}
+}
+
+// older keeps a watch from undoing what a write or a live read has just shown.
+func older(version, than string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, than)
+	return err == nil && order < 0
+}
+
+type nodeSink struct{ *cluster.Table[*cluster.Node] }
+
+func (s nodeSink) Put(node *cluster.Node) {
+	if known := s.Get(node.Key()); known == nil || !older(node.ResourceVersion, known.ResourceVersion) {
+		s.Table.Put(node)
+	}
+}
+
+type leaseSink struct{ state *cluster.State }
+
+func (s leaseSink) Put(lease *cluster.Lease) {
+	if !older(lease.ResourceVersion, versionOf(s.state.Lease)) {
+		s.state.Lease = lease
+	}
+}
+
+func (s leaseSink) Delete(cluster.Key) { s.Clear() }
+func (s leaseSink) Clear()             { s.state.Lease = nil }
+
+type configMap struct{ *corev1.ConfigMap }
+
+func configMapOf(full *corev1.ConfigMap) configMap { return configMap{full} }
+
+func (c configMap) Key() cluster.Key { return cluster.Key{Namespace: c.Namespace, Name: c.Name} }
+
+// policySink keeps the last good policy, under which accepted turns still end.
+type policySink struct{ snapshot *rollout.Snapshot }
+
+func (s policySink) Put(config configMap) {
+	text, ok := config.Data[protocol.ConfigKey]
+	parsed, err := policy.Parse([]byte(text))
+	if !ok {
+		err = fmt.Errorf("it has no key %s; an empty one means the defaults", protocol.ConfigKey)
+	}
+	if s.snapshot.PolicyErr = err; err != nil {
+		slog.Warn("the policy is invalid, so no node is admitted", "error", err)
+		return
+	}
+	s.snapshot.Policy = parsed
+}
+
+func (s policySink) Delete(cluster.Key) { s.Clear() }
+
+func (s policySink) Clear() {
+	s.snapshot.PolicyErr = errors.New("it does not exist; apply Rota's manifests again")
+}

@@ -1,0 +1,75 @@
+package rollout
+
+import (
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/pkg/drain"
+)
+
+// Action is one of the six types in this file.
+type Action interface{ isAction() }
+
+// Step names a write.
+type Step string
+
+// The writes to the Lease.
+const (
+	Admit   Step = "admit"
+	Commit  Step = "commit"
+	Free    Step = "free"
+	Rebuild Step = "rebuild"
+	Tidy    Step = "tidy" // drops a release that names no turn
+)
+
+// The writes to a Node.
+const (
+	Prepare Step = "prepare"
+	Cordon  Step = "cordon"
+	Amend   Step = "amend" // changes the record within its phase
+	Grant   Step = "grant"
+	Verify  Step = "verify"
+	Settle  Step = "settle"
+	Finish  Step = "finish"
+	BackOut Step = "back-out"
+	Release Step = "release"
+)
+
+// WriteNode changes a Node from Before to After, unless it has changed since.
+type WriteNode struct {
+	Step          Step
+	Before, After *cluster.Node
+}
+
+// WriteLease changes the Lease from Before to After, unless it has changed
+// since. With no Before it creates the Lease, unless there is one.
+type WriteLease struct {
+	Step          Step
+	Before, After *cluster.Lease
+	// Slot is the one that is admitted, committed or freed.
+	Slot protocol.Slot
+}
+
+// Evict asks once for the eviction of each pod. The result goes to Memory.NoteEvictions.
+type Evict struct {
+	Turn  protocol.TurnID
+	Node  string
+	Rules drain.Rules
+	Pods  []drain.Pod
+}
+
+// ListPods asks for Live.Pods of one node.
+type ListPods struct{ Node string }
+
+// ListNodes asks for Live.Nodes, once the Lease has been seen missing.
+type ListNodes struct{}
+
+// FindNode asks whether a slot's Node is really gone, and not just missing from
+// a cache. If so, that goes to Memory.NoteGone.
+type FindNode struct{ Slot protocol.Slot }
+
+func (WriteNode) isAction()  {}
+func (WriteLease) isAction() {}
+func (Evict) isAction()      {}
+func (ListPods) isAction()   {}
+func (ListNodes) isAction()  {}
+func (FindNode) isAction()   {}

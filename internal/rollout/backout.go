@@ -1,0 +1,131 @@
+package rollout
+
+import (
+	"time"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// Each failed attempt evicts pods for nothing, so the wait grows fourfold.
+const (
+	firstBackOff = time.Minute
+	maxBackOff   = 4 * time.Hour
+)
+
+// causeToBackOut is asked before every step up to the accept, on the version of
+// the Node that the step would write (rule 2).
+func (t turn) causeToBackOut() *protocol.Obstacle {
+	node := t.node
+	cordonDue := t.record.Phase == protocol.Draining || t.record.Phase == protocol.Rebooting
+	switch {
+	case t.slot == nil:
+		return new(cancelled("its slot in the reboot Lease is gone"))
+	case t.slot.Rebuilt:
+		return new(cancelled("the reboot Lease had to be rebuilt"))
+	case t.replaced():
+		return new(cancelled("another machine took the Node over"))
+	case t.pause() != nil:
+		return t.pause()
+	case personObstacle(node) != nil:
+		return personObstacle(node)
+	case node.Report != nil && !wantsTurn(node):
+		return new(cancelled("the node no longer needs a reboot"))
+	case cordonDue && !node.Cordoned:
+		return new(cancelled("someone uncordoned the node"))
+	case node.Cordoned && !t.record.Marks.Cordon && !node.Wish(protocol.KeyRequest).Set:
+		return new(cordoned(node.Name))
+	case t.record.Phase == "" && hostObstacle(node) != nil:
+		return hostObstacle(node)
+	}
+	return t.protectedPod(node, t.record)
+}
+
+func (t turn) backOut(cause protocol.Obstacle) protocol.Obstacle {
+	// Without a wait, the next turn would undo the person's uncordon at once.
+	if t.record.Phase != protocol.Preparing && !t.node.Cordoned {
+		return t.fail(cause)
+	}
+	t.write(BackOut, t.backedOut(cause))
+	return backingOut(cause)
+}
+
+// fail backs out, and backs the node off so that others get their turn.
+func (t turn) fail(cause protocol.Obstacle) protocol.Obstacle { return t.failAt("", cause) }
+
+func (t turn) failAt(blocker string, cause protocol.Obstacle) protocol.Obstacle {
+	after := t.backedOut(cause)
+	after.Turn.Blocker = blocker
+	t.backOff(after.Turn)
+	t.write(BackOut, after)
+	return backingOut(cause)
+}
+
+func (t turn) backedOut(cause protocol.Obstacle) *cluster.Node {
+	after := t.edit(protocol.BackingOut)
+	undoMarks(after)
+	after.Turn.Cause = &cause
+	return after
+}
+
+func (t turn) backOff(record *protocol.Turn) {
+	wait := firstBackOff
+	for i := 0; i < record.Failures && wait < maxBackOff; i++ {
+		wait *= 4
+	}
+	record.Failures++
+	record.NotBefore = t.stamp().Add(min(wait, maxBackOff))
+}
+
+func (t turn) backingOut() protocol.Obstacle {
+	t.write(Finish, t.done(protocol.OutcomeBackedOut))
+	return backingOut(either(t.record.Cause, cancelled("its record gives no cause")))
+}
+
+// endUnstarted ends a turn that never got a record. A released turn's record
+// only takes the new id, since it still answers for a cordon.
+func (t turn) endUnstarted(step Step, outcome protocol.Outcome, cause *protocol.Obstacle) {
+	after := t.done(outcome)
+	after.Turn.Cause = cause
+	if last := t.node.Turn; last != nil && last.Phase == protocol.Released {
+		after = t.node.Edit()
+		after.Turn.ID = t.record.ID
+	}
+	t.write(step, after)
+}
+
+// release ends the turn on the Node before its slot is freed (rule 4). If the
+// reboot may yet come, or the node is not well, the cordon stays (rule 5).
+func (t turn) release() protocol.Obstacle {
+	phase := t.record.Phase
+	var after *cluster.Node
+	if t.accepted() || phase == protocol.Verifying || t.undoable() && t.rebooted() {
+		after = t.edit(protocol.Released)
+		after.Turn.Outcome = protocol.OutcomeReleased
+	} else {
+		after = t.done(protocol.OutcomeReleased)
+		if t.undoable() {
+			t.backOff(after.Turn)
+		}
+	}
+	t.write(Release, after)
+	return inProgress("Releasing the turn.")
+}
+
+// awaitReturn lifts a released turn's cordon once the node is back and well.
+func (t turn) awaitReturn() protocol.Obstacle {
+	if !t.rebooted() {
+		return releasedBeforeReboot(t.node.Name)
+	}
+	after := t.edit(protocol.Released)
+	removeServed(after)
+	switch awaited := t.awaitedBeforeUncordon(); {
+	case t.record.Request != nil:
+		t.write(Amend, after)
+	case awaited != "":
+		return releasedUnwell(t.node.Name, awaited)
+	default:
+		t.write(Finish, t.done(protocol.OutcomeReleased))
+	}
+	return inProgress("The released node is back.")
+}

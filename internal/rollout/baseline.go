@@ -1,0 +1,60 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// baseline is what the node runs now.
+func (t turn) baseline() protocol.Baseline {
+	pods := t.PodsOn(t.node.Name)
+	baseline := protocol.Baseline{Containers: t.containers()}
+	for _, pod := range pods {
+		resident := residentOf(pod)
+		if pod.Ready && resident != (protocol.Resident{}) && !slices.Contains(baseline.Residents, resident) {
+			baseline.Residents = append(baseline.Residents, resident)
+		}
+	}
+	baseline, _ = t.extend(baseline, pods)
+	return baseline
+}
+
+// extend adds what a baseline lacks for evicting these pods. The scheduler can
+// still place one just after the cordon.
+func (t turn) extend(baseline protocol.Baseline, pods []*cluster.Pod) (extended protocol.Baseline, grew bool) {
+	returners := map[string][]string{}
+	for _, pod := range pods {
+		owner := string(pod.Owner.UID)
+		if _, known := baseline.Returners[owner]; pod.Returner && owner != "" && !known && !t.stays(pod) {
+			returners[owner] = append(returners[owner], string(pod.UID))
+		}
+	}
+	if len(returners) > 0 {
+		maps.Copy(returners, baseline.Returners)
+		baseline.Returners, grew = returners, true
+	}
+	return baseline, grew
+}
+
+func (t turn) containers() []string {
+	var digests []string
+	for _, pod := range t.PodsOn(t.node.Name) {
+		if pod.Container != "" {
+			digests = append(digests, pod.Container)
+		}
+	}
+	return digests
+}
+
+// cameBack reports whether a pod replaces one that this turn evicted. Evicting
+// it too would go on for ever.
+func cameBack(pod *cluster.Pod, record *protocol.Turn) bool {
+	if !pod.Returner || record == nil {
+		return false
+	}
+	originals, known := record.Baseline.Returners[string(pod.Owner.UID)]
+	return known && !slices.Contains(originals, string(pod.UID))
+}

@@ -1,0 +1,73 @@
+package rollout
+
+import (
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/pkg/drain"
+)
+
+// Memory is what a coordinator has seen of the running turns. It is not
+// stored: losing it only restarts a wait or repeats a request.
+type Memory map[protocol.TurnID]*progress
+
+type progress struct {
+	clearSince   time.Time // of the node, with no pod left to evict
+	healthySince time.Time
+	nodeGone     bool
+	attempts     map[types.UID]attempt
+}
+
+// attempt is the last request for one pod's eviction.
+type attempt struct {
+	drain.Remaining
+	at time.Time
+	// budgetVersion is that of the pod's budget when it was asked.
+	budgetVersion string
+}
+
+// evicted reports whether any eviction has passed.
+func (p *progress) evicted() bool {
+	for _, asked := range p.attempts {
+		if asked.Why == drain.Leaving {
+			return true
+		}
+	}
+	return false
+}
+
+// remember carries a turn's progress into the next Memory, as a copy to change.
+func (d *decider) remember(turn protocol.TurnID) *progress {
+	if kept := d.out.Memory[turn]; kept != nil {
+		return kept
+	}
+	kept := &progress{attempts: map[types.UID]attempt{}}
+	if old := d.Memory[turn]; old != nil {
+		*kept = *old
+		kept.attempts = maps.Clone(old.attempts)
+	}
+	d.out.Memory[turn] = kept
+	return kept
+}
+
+// NoteEvictions records the answers to an Evict of the same Decision.
+func (m Memory) NoteEvictions(evict Evict, result drain.Result) {
+	attempts := m[evict.Turn].attempts
+	note := func(answer drain.Remaining) {
+		asked := attempts[answer.Pod.UID]
+		asked.Remaining = answer
+		attempts[answer.Pod.UID] = asked
+	}
+	for _, pod := range evict.Pods {
+		note(drain.Remaining{Pod: pod, Why: drain.Leaving}) // unless it remains, it is gone
+	}
+	for _, answer := range result.Remaining {
+		note(answer)
+	}
+}
+
+// NoteGone records the answer to a FindNode of the same Decision.
+func (m Memory) NoteGone(find FindNode) { m[find.Slot.Turn].nodeGone = true }

@@ -1,0 +1,131 @@
+// Package rollout decides what the coordinator does next. It has no client and
+// no clock: Decide is a pure function, and docs/protocol.md is its specification.
+package rollout
+
+import (
+	"time"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// Snapshot is all that a decision rests on. Decide changes none of it.
+type Snapshot struct {
+	*cluster.State
+	// Policy is the last good one, and PolicyErr says why it is not the present one.
+	Policy    policy.Policy
+	PolicyErr error
+
+	Live   Live
+	Memory Memory
+	// NextTurn is an id that was never used.
+	NextTurn protocol.TurnID
+	// Self is the deciding coordinator's pod, whose namespace is Rota's.
+	Self cluster.Key
+}
+
+// Live holds the answers to the reads that the previous decision asked for.
+type Live struct {
+	Nodes       []*cluster.Node
+	NodesListed bool
+	Pods        map[string][]*cluster.Pod // by node
+}
+
+// Decision is what to do now, and what to tell people.
+type Decision struct {
+	// Actions are independent of each other: one at most for the Lease, and one
+	// for each Node. After any of them, decide again.
+	Actions []Action
+	Status  protocol.Status
+	Memory  Memory
+	// Wake is when time alone may change the decision. Zero means never.
+	Wake time.Time
+}
+
+// decider is the scratch space of one decision.
+type decider struct {
+	Snapshot
+	now time.Time
+	out Decision
+
+	// stops are the obstacles to admitting any node.
+	stops []protocol.Obstacle
+	// holders are the nodes that have a slot or an unfinished turn.
+	holders []string
+	// standing is the first obstacle of each node that has one.
+	standing map[string]protocol.Obstacle
+	// lost are the committed slots whose Node has gone.
+	lost         []protocol.Slot
+	writingLease bool
+}
+
+// Decide moves each turn one step, and admits a node if one may go.
+func Decide(snapshot Snapshot, now time.Time) Decision {
+	d := &decider{
+		Snapshot: snapshot,
+		now:      now,
+		out:      Decision{Memory: Memory{}},
+		standing: map[string]protocol.Obstacle{},
+	}
+	if pause := d.pause(); pause != nil {
+		d.stops = append(d.stops, *pause)
+	}
+	switch {
+	case d.Lease == nil || d.Lease.Blank:
+		d.rebuild()
+	case d.Lease.Err != nil:
+		d.stops = append(d.stops, unreadableLease(d.Self.Namespace, d.Lease.Err))
+	default:
+		d.moveTurns()
+	}
+	d.admit()
+	d.describe()
+	return d.out
+}
+
+// pause is the obstacle that both stops admission and backs turns out.
+func (d *decider) pause() *protocol.Obstacle {
+	switch {
+	case d.PolicyErr != nil:
+		return new(invalidConfig(d.Self.Namespace, d.PolicyErr))
+	case d.Policy.Paused:
+		return new(pausedByPolicy(d.Self.Namespace))
+	case d.leaseWish(protocol.KeyPaused).Set:
+		return new(pausedByPerson(d.Self.Namespace, d.leaseWish(protocol.KeyPaused).Text))
+	}
+	return nil
+}
+
+func (d *decider) leaseWish(key string) protocol.Wish {
+	if d.Lease == nil {
+		return protocol.Wish{}
+	}
+	return d.Lease.Wish(key)
+}
+
+// reached reports whether a time has come, and if not asks to be woken for it.
+func (d *decider) reached(t time.Time) bool {
+	if !d.now.Before(t) {
+		return true
+	}
+	if d.out.Wake.IsZero() || t.Before(d.out.Wake) {
+		d.out.Wake = t
+	}
+	return false
+}
+
+// stamp is the time as records hold it.
+func (d *decider) stamp() time.Time { return d.now.UTC().Truncate(time.Millisecond) }
+
+func (d *decider) act(action Action) { d.out.Actions = append(d.out.Actions, action) }
+
+// writeLease drops all but the first write, since they share one precondition.
+// The next decision finds the others again.
+func (d *decider) writeLease(write WriteLease) {
+	if !d.writingLease {
+		d.writingLease = true
+		write.Before = d.Lease
+		d.act(write)
+	}
+}

@@ -1,0 +1,137 @@
+package rollout
+
+import (
+	"slices"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// moveTurns pairs slots with records, and moves each pair, or each half of one.
+func (d *decider) moveTurns() {
+	slots := map[string]*protocol.Slot{}
+	for _, slot := range d.Lease.Slots {
+		d.holders = append(d.holders, slot.Node)
+		if node := d.Node(slot.Node); node != nil && string(node.UID) == slot.UID {
+			slots[slot.Node] = &slot
+		} else {
+			d.slotWithoutNode(slot)
+		}
+	}
+	releasing := slices.ContainsFunc(d.Lease.Slots, func(s protocol.Slot) bool { return d.released(s.Turn) })
+	for _, node := range d.AllNodes() {
+		slot, record := slots[node.Name], node.Turn
+		unfinished := record != nil && !record.Phase.Ended()
+		mine := slot != nil && record != nil && record.ID == slot.Turn
+		switch {
+		case node.TurnErr != nil:
+			d.stopAt(node.Name, unreadableTurn(node.Name, node.TurnErr))
+		case unfinished && mine:
+			d.standing[node.Name] = d.turn(node, slot).move()
+		case unfinished: // rule 8: never adopted, and in the way of every admission
+			d.holders = append(d.holders, node.Name)
+			releasing = releasing || d.released(record.ID)
+			d.standing[node.Name] = d.turn(node, nil).move()
+		case mine: // rule 3
+			d.free(*slot)
+		case slot != nil:
+			d.standing[node.Name] = d.slotWithoutRecord(node, *slot)
+		case record != nil && record.Phase == protocol.Released:
+			d.standing[node.Name] = d.turn(node, nil).move()
+		}
+	}
+	if d.leaseWish(protocol.KeyRelease).Set && !releasing {
+		after := d.Lease.Edit()
+		delete(after.Annotations, protocol.KeyRelease)
+		d.writeLease(WriteLease{Step: Tidy, After: after})
+	}
+}
+
+// stopAt makes one node's trouble an obstacle to all.
+func (d *decider) stopAt(node string, obstacle protocol.Obstacle) {
+	d.standing[node] = obstacle
+	d.stops = append(d.stops, obstacle)
+}
+
+func (d *decider) released(turn protocol.TurnID) bool {
+	wish := d.leaseWish(protocol.KeyRelease)
+	return wish.Set && protocol.TurnID(protocol.Unquote(wish.Text)) == turn
+}
+
+func (d *decider) free(slot protocol.Slot) {
+	after := d.Lease.Edit()
+	after.Slots = slices.DeleteFunc(after.Slots, func(s protocol.Slot) bool { return s.Turn == slot.Turn })
+	if d.released(slot.Turn) {
+		delete(after.Annotations, protocol.KeyRelease)
+	}
+	d.writeLease(WriteLease{Step: Free, After: after, Slot: slot})
+}
+
+// slotWithoutNode halts the roll if the node may have been rebooted: cloud
+// controllers delete dead nodes unasked, so a bad image would walk the fleet.
+func (d *decider) slotWithoutNode(slot protocol.Slot) {
+	switch {
+	case !d.remember(slot.Turn).nodeGone:
+		d.act(FindNode{slot})
+	case !slot.Committed || d.released(slot.Turn):
+		d.free(slot)
+	default:
+		d.lost = append(d.lost, slot)
+		d.stopAt(slot.Node, nodeLost(d.Self.Namespace, slot))
+	}
+}
+
+// slotWithoutRecord starts the slot's turn, or else ends it on the Node before
+// the slot is freed (rule 3), so that a rival's late start fails.
+func (d *decider) slotWithoutRecord(node *cluster.Node, slot protocol.Slot) protocol.Obstacle {
+	t := d.newTurn(node, slot)
+	switch cause := t.causeToBackOut(); {
+	case d.released(slot.Turn):
+		t.endUnstarted(Release, protocol.OutcomeReleased, nil)
+	case slot.Committed: // the grant may have been taken; or this cache is behind
+		return recordMissing(d.Self.Namespace, slot)
+	case cause != nil || node.Turn != nil && node.Turn.Phase == protocol.Released:
+		t.endUnstarted(BackOut, protocol.OutcomeBackedOut, cause)
+	default:
+		t.prepare()
+	}
+	return inProgress("Starting its turn.")
+}
+
+// rebuild makes the Lease anew from the Nodes' records (rules 6 and 7). A pause
+// or a block may have gone with the old one, so a person has to resume.
+func (d *decider) rebuild() {
+	d.stops = append(d.stops, leaseMissing(d.Self.Namespace))
+	if !d.Live.NodesListed {
+		d.act(ListNodes{})
+		return
+	}
+	after := new(cluster.Lease).Edit()
+	if d.Lease != nil {
+		after = d.Lease.Edit()
+	}
+	for _, node := range d.Live.Nodes {
+		if node.Turn == nil && node.TurnErr == nil {
+			continue
+		}
+		after.Annotations[protocol.KeyPaused] = "the reboot Lease was lost, and rebuilt from the Nodes"
+		if node.Turn != nil && !node.Turn.Phase.Ended() {
+			slot := d.slotFor(node, node.Turn.ID)
+			slot.Committed, slot.Rebuilt = true, true
+			after.Slots = append(after.Slots, slot)
+		}
+	}
+	d.writeLease(WriteLease{Step: Rebuild, After: after})
+}
+
+func (d *decider) slotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slot {
+	return protocol.Slot{
+		Turn:      turn,
+		Node:      node.Name,
+		UID:       string(node.UID),
+		MachineID: node.MachineID,
+		Zone:      node.Zone(),
+		Role:      node.Role(),
+		Admitted:  d.stamp(),
+	}
+}

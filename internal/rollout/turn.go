@@ -1,0 +1,225 @@
+package rollout
+
+import (
+	"time"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// answerTimeout is how long the agent has to acknowledge, and again to accept.
+const answerTimeout = 2 * time.Minute
+
+// turn is one node's turn during one decision.
+type turn struct {
+	*decider
+	node   *cluster.Node
+	record *protocol.Turn
+	slot   *protocol.Slot // nil if the Lease has none for this record
+}
+
+func (d *decider) turn(node *cluster.Node, slot *protocol.Slot) turn {
+	return turn{d, node, node.Turn, slot}
+}
+
+// newTurn is a slot's turn before its first write.
+func (d *decider) newTurn(node *cluster.Node, slot protocol.Slot) turn {
+	record := &protocol.Turn{ID: slot.Turn, BootID: node.BootID, Times: map[protocol.Phase]time.Time{}}
+	if last := node.Turn; last != nil {
+		record.Failures, record.Blocker, record.NotBefore = last.Failures, last.Blocker, last.NotBefore
+	}
+	return turn{d, node, record, &slot}
+}
+
+// move asks for the turn's next write, if it is due, and says how things stand.
+func (t turn) move() protocol.Obstacle {
+	phase := t.record.Phase
+	early := phase == protocol.Preparing || phase == protocol.Draining || phase == protocol.Rebooting
+	switch {
+	case t.released(t.record.ID) && phase != protocol.Released:
+		return t.release()
+	case t.replaced() && t.slot.Committed && phase != protocol.BackingOut:
+		lost := nodeLost(t.Self.Namespace, *t.slot)
+		t.stops = append(t.stops, lost)
+		return lost
+	case t.record.Marks.Cordon && !t.node.Cordoned && !t.undoable():
+		return t.dropCordonClaim()
+	case early && t.rebooted() && !t.replaced():
+		return t.verify()
+	}
+	if t.undoable() {
+		if cause := t.causeToBackOut(); cause != nil {
+			return t.backOut(*cause)
+		}
+	}
+	switch phase {
+	case protocol.Preparing:
+		return t.preparing()
+	case protocol.Draining:
+		return t.draining()
+	case protocol.Rebooting:
+		return t.rebooting()
+	case protocol.Verifying:
+		return t.verifying()
+	case protocol.Settling:
+		return t.settling()
+	case protocol.BackingOut:
+		return t.backingOut()
+	default:
+		return t.awaitReturn()
+	}
+}
+
+// edit starts a write that puts the record in a phase.
+func (t turn) edit(phase protocol.Phase) *cluster.Node {
+	node := *t.node
+	node.Turn = t.record
+	after := node.Edit()
+	if phase != t.record.Phase {
+		after.Turn.Phase, after.Turn.Times[phase] = phase, t.stamp()
+	}
+	return after
+}
+
+func (t turn) write(step Step, after *cluster.Node) {
+	t.act(WriteNode{Step: step, Before: t.node, After: after})
+}
+
+// rebooted takes either witness's word. Both must agree before the cordon lifts.
+func (t turn) rebooted() bool {
+	differs := func(boot protocol.BootID) bool { return boot != "" && boot != t.record.BootID }
+	return differs(t.node.BootID) || t.node.Report != nil && differs(t.node.Report.BootID)
+}
+
+// replaced reports whether another machine has taken over the Node.
+func (t turn) replaced() bool {
+	return t.slot != nil && t.slot.MachineID != "" && t.node.MachineID != "" && t.slot.MachineID != t.node.MachineID
+}
+
+// accepted reports whether the host may be going down. With no report to read,
+// it may.
+func (t turn) accepted() bool {
+	return t.record.Phase == protocol.Rebooting && (t.node.Report == nil || t.node.Report.Stands(t.record.ID))
+}
+
+// undoable reports whether it is still certain that this turn causes no reboot.
+func (t turn) undoable() bool {
+	phase := t.record.Phase
+	return phase == protocol.Preparing || phase == protocol.Draining || phase == protocol.Rebooting && !t.accepted()
+}
+
+// noteNeed records what a reboot from here on would serve.
+func (t turn) noteNeed(after *cluster.Node) {
+	after.Turn.Request = nil
+	if request := t.node.Wish(protocol.KeyRequest); request.Set {
+		after.Turn.Request = &request.Text
+	}
+	if report := t.node.Report; report != nil {
+		after.Turn.From, after.Turn.Target = report.Version, report.Staged
+	}
+}
+
+func (t turn) prepare() {
+	after := t.edit(protocol.Preparing)
+	t.noteNeed(after)
+	after.Turn.Baseline = t.baseline()
+	t.write(Prepare, after)
+}
+
+func (t turn) preparing() protocol.Obstacle {
+	hostErr := hostObstacle(t.node)
+	if hostErr == nil && t.node.Report.Acknowledged == t.record.ID {
+		return t.cordon()
+	}
+	if hostErr != nil && t.node.Report != nil && t.node.Report.Fault != nil &&
+		t.node.Report.Fault.Source == protocol.FaultLogind {
+		return t.fail(*hostErr)
+	}
+	if t.reached(t.record.Since().Add(answerTimeout)) {
+		return t.fail(either(hostErr, agentSilent(t.node.Name, "acknowledge its turn")))
+	}
+	return either(hostErr, inProgress("Waiting for the agent to acknowledge its turn."))
+}
+
+func (t turn) cordon() protocol.Obstacle {
+	after := t.edit(protocol.Draining)
+	t.noteNeed(after)
+	after.Turn.Baseline = t.baseline()
+	after.Turn.Marks.Cordon = !t.node.Cordoned
+	after.Cordoned = true
+	t.write(Cordon, after)
+	return inProgress("Cordoning the node.")
+}
+
+func (t turn) grant() protocol.Obstacle {
+	after := t.edit(protocol.Rebooting)
+	t.noteNeed(after)
+	after.Turn.Baseline.Containers = t.containers()
+	t.write(Grant, after)
+	return inProgress("Granting the reboot.")
+}
+
+// rebooting lets no timer end an accepted turn: only a new boot or a release does.
+func (t turn) rebooting() protocol.Obstacle {
+	if t.accepted() {
+		return t.overdueOr("the host to come back with a new boot id")
+	}
+	if report := t.node.Report; report.Accepted == t.record.ID {
+		return t.fail(either(hostObstacle(t.node), rebootRefused(t.node.Name)))
+	}
+	if t.reached(t.record.Since().Add(answerTimeout)) {
+		return t.fail(agentSilent(t.node.Name, "accept its grant"))
+	}
+	return inProgress("Waiting for the agent to accept its grant.")
+}
+
+// overdueOr says what the turn waits for, as an alarm once rebootTimeout is over.
+func (t turn) overdueOr(awaited string) protocol.Obstacle {
+	since, granted := t.record.Times[protocol.Rebooting]
+	if !granted {
+		since = t.record.Times[protocol.Verifying]
+	}
+	if t.reached(since.Add(t.Policy.RebootTimeout)) {
+		return overdue(t.Self.Namespace, t.node.Name, t.record.ID, since, awaited)
+	}
+	return inProgress("Waiting for " + awaited + ".")
+}
+
+// dropCordonClaim follows a person's uncordon, so that their next cordon is not
+// taken for ours.
+func (t turn) dropCordonClaim() protocol.Obstacle {
+	after := t.edit(t.record.Phase)
+	after.Turn.Marks.Cordon = false
+	t.write(Amend, after)
+	return inProgress("Someone uncordoned the node.")
+}
+
+// undoMarks takes back what the record claims, and nothing else (invariant 6).
+func undoMarks(after *cluster.Node) {
+	after.Cordoned = after.Cordoned && !after.Turn.Marks.Cordon
+	after.Turn.Marks = protocol.Marks{}
+}
+
+// removeServed removes the request that the reboot has answered.
+func removeServed(after *cluster.Node) {
+	served, request := after.Turn.Request, after.Wish(protocol.KeyRequest)
+	if served != nil && request.Set && request.Text == *served {
+		after.Forget(protocol.KeyRequest)
+	}
+	after.Turn.Request = nil
+}
+
+// done starts the write that ends a turn.
+func (t turn) done(outcome protocol.Outcome) *cluster.Node {
+	after := t.edit(protocol.Done)
+	undoMarks(after)
+	after.Turn.Outcome, after.Turn.Baseline, after.Turn.Request = outcome, protocol.Baseline{}, nil
+	return after
+}
+
+func either(first *protocol.Obstacle, otherwise protocol.Obstacle) protocol.Obstacle {
+	if first != nil {
+		return *first
+	}
+	return otherwise
+}
