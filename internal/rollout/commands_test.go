@@ -1,0 +1,190 @@
+package rollout_test
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+var commands = map[string]func(*world, args){
+	// nodes NAME...: add healthy, managed nodes that run 1.0.0.
+	"nodes": each(func(w *world, name string, _ args) { w.addNode(name) }),
+	// app NAME NODE... [OPTION...]: run a ready pod on each node; see app for the options.
+	"app": func(w *world, a args) {
+		created := &app{args: a, name: a.words[0], nodes: a.words[1:]}
+		w.apps[created.name] = created
+		for _, node := range created.nodes {
+			w.addPod(created, node, true)
+		}
+		w.updateBudget(created)
+	},
+	// change APP [OPTION...] [NAME...]: add these options, and drop the named ones.
+	"change": func(w *world, a args) {
+		changed := w.apps[a.words[0]]
+		maps.Copy(changed.options, a.options)
+		maps.DeleteFunc(changed.options, func(name, _ string) bool { return slices.Contains(a.words[1:], name) })
+		w.updateBudget(changed)
+	},
+	// ready POD..., unready POD...
+	"ready":   each(func(w *world, pod string, _ args) { w.setReady(w.pods[pod], true) }),
+	"unready": each(func(w *world, pod string, _ args) { w.setReady(w.pods[pod], false) }),
+	"delete-app": each(func(w *world, name string, _ args) {
+		maps.DeleteFunc(w.pods, func(_ string, pod *corev1.Pod) bool { return w.appOf(pod).name == name })
+		delete(w.apps, name)
+	}),
+
+	// policy KEY: VALUE: set one top-level key.
+	"policy": func(w *world, a args) {
+		w.policy = slices.DeleteFunc(w.policy, func(line string) bool { return strings.HasPrefix(line, a.words[0]) })
+		if len(a.words) > 1 {
+			w.policy = append(w.policy, a.from(0))
+		}
+	},
+	// annotate NODE|lease KEY=VALUE|KEY-, and label NODE likewise, as with kubectl.
+	"annotate": func(w *world, a args) {
+		if a.words[0] == "lease" {
+			w.lease = w.lease.DeepCopy()
+			setKey(w.lease.Annotations, a.from(1))
+			w.touch(w.lease)
+			return
+		}
+		w.editNode(a.words[0], func(n *corev1.Node) { setKey(n.Annotations, a.from(1)) })
+	},
+	"label": func(w *world, a args) {
+		w.editNode(a.words[0], func(n *corev1.Node) { setKey(n.Labels, a.from(1)) })
+	},
+	"cordon":       eachNode(func(n *corev1.Node) { n.Spec.Unschedulable = true }),
+	"uncordon":     eachNode(func(n *corev1.Node) { n.Spec.Unschedulable = false }),
+	"node-down":    eachNode(func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionUnknown }),
+	"node-up":      eachNode(func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue }),
+	"new-machine":  eachNode(func(n *corev1.Node) { n.Status.NodeInfo.MachineID += "-new" }),
+	"delete-node":  each(func(w *world, name string, _ args) { delete(w.nodes, name) }),
+	"delete-lease": func(w *world, _ args) { w.lease = nil },
+
+	// stage NODE... [--version=V]: update-engine stages 2.0.0, or V.
+	"stage": eachReport(func(r *protocol.Report, a args) {
+		r.Updater, r.Need = protocol.UpdaterStaged, protocol.NeedUpdate
+		r.Staged = protocol.Version(cmp.Or(a.options["version"], "2.0.0"))
+	}),
+	// fault NODE... [--source=S]: report a host error, or with no source none.
+	"fault": eachReport(func(r *protocol.Report, a args) {
+		if r.Fault = nil; a.has("source") {
+			r.Fault = &protocol.Fault{Source: protocol.FaultSource(a.options["source"]), Message: "access denied"}
+		}
+	}),
+	// host NODE... [--stall=STEP] [--refuse] [--roll-back]: how it behaves from now on.
+	"host": each(func(w *world, name string, a args) {
+		h := w.hosts[name]
+		h.stalled, h.refuses, h.rollsBack = a.options["stall"], a.has("refuse"), a.has("roll-back")
+	}),
+	// reboot NODE...: the host reboots unasked.
+	"reboot": each(func(w *world, name string, _ args) { w.reboot(name) }),
+
+	// run [COORDINATOR] [--until=METHOD] [--quiet]: run it, c1 by default, and the world, until both
+	// rest or it is about to make that request.
+	"run": func(w *world, a args) {
+		quietFrom := len(w.log)
+		w.run(a)
+		if a.has("quiet") {
+			w.log = slices.Concat(w.log[:quietFrom], slices.DeleteFunc(w.log[quietFrom:], func(line string) bool {
+				return !strings.HasPrefix(line, "HOST")
+			}))
+		}
+	},
+	// wait DURATION [--quiet]: let time pass, with c1 running only when it asked to be woken.
+	"wait": func(w *world, a args) {
+		end, from := w.now.Add(must(time.ParseDuration(a.words[0]))), len(w.log)
+		for p := w.process("c1"); !p.last.Wake.IsZero() && !p.last.Wake.After(end); {
+			w.now = p.last.Wake
+			at := len(w.log)
+			if w.run(args{}); len(w.log) > at {
+				w.log = slices.Insert(w.log, at, "at "+w.now.Format("Mon 15:04:05"))
+			}
+		}
+		if w.now = end; a.has("quiet") {
+			w.log = w.log[:from]
+		}
+	},
+	// world: let hosts and controllers act while no coordinator does.
+	"world": func(w *world, _ args) {
+		for w.react() {
+			continue
+		}
+	},
+	// lag COORDINATOR [--nodes] [--pods] [--lease]: these caches, and no others, stand still.
+	"lag": func(w *world, a args) {
+		p := w.process(a.words[0])
+		p.lagging = args{}
+		p.refresh()
+		p.lagging = a
+	},
+	"crash": each(func(w *world, name string, _ args) {
+		w.process(name).stop()
+		delete(w.coordinators, name)
+	}),
+	// fail METHOD... [--landed]: its next call returns an error, maybe after taking effect.
+	"fail": each(func(w *world, method string, a args) { w.failing[method] = a.has("landed") }),
+
+	// status [NODE...] [--brief]: what c1 last said of these nodes, or else its summary.
+	"status": func(w *world, a args) {
+		status := w.process("c1").last.Status
+		if len(a.words) == 0 {
+			w.logf("%s", status.Summary)
+		}
+		for _, node := range status.Nodes {
+			if slices.Contains(a.words, node.Name) && a.has("brief") {
+				w.logf("%s %s %s", node.Name, node.Phase, node.Reason)
+			} else if slices.Contains(a.words, node.Name) {
+				w.logf("%s %s %s: %s", node.Name, node.Phase, node.Reason, node.Message)
+			}
+		}
+	},
+	// cordons: the truth about which nodes are cordoned and hold slots.
+	"cordons": func(w *world, _ args) {
+		cordoned := slices.DeleteFunc(sorted(w.nodes), func(name string) bool { return !w.nodes[name].Spec.Unschedulable })
+		w.logf("cordoned: %v; slots: [%s]", cordoned, w.storedLease().Slots.Holders())
+	},
+}
+
+func (w *world) run(a args) {
+	p := w.process(cmp.Or(strings.Join(a.words, ""), "c1"))
+	for range 1000 {
+		if p.runUntil(a.options["until"]) || !w.react() {
+			return
+		}
+	}
+	w.t.Fatal("the world never comes to rest")
+}
+
+func each(do func(w *world, word string, a args)) func(*world, args) {
+	return func(w *world, a args) {
+		for _, word := range a.words {
+			do(w, word, a)
+		}
+	}
+}
+
+func eachNode(change func(*corev1.Node)) func(*world, args) {
+	return each(func(w *world, name string, _ args) { w.editNode(name, change) })
+}
+
+func eachReport(change func(*protocol.Report, args)) func(*world, args) {
+	return each(func(w *world, name string, a args) {
+		change(&w.hosts[name].report, a)
+		w.report(name)
+	})
+}
+
+func setKey(values map[string]string, spec string) {
+	if key, value, set := strings.Cut(spec, "="); set {
+		values[key] = value
+	} else {
+		delete(values, strings.TrimSuffix(spec, "-"))
+	}
+}
