@@ -5,6 +5,7 @@ package rollout
 // the status every second.
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -128,8 +129,11 @@ func staleReport(node string) protocol.Obstacle {
 }
 
 func unreadableReport(node string, err error) protocol.Obstacle {
-	return say(protocol.AgentUnavailable, "The annotation %s cannot be read (%s); check the agent on %s, and that it is no newer than the coordinator.",
-		protocol.KeyReport, clause(err.Error()), node)
+	remedy := fmt.Sprintf("have the agent write it anew with `kubectl annotate node %s %s-`", node, protocol.KeyReport)
+	if errors.Is(err, protocol.ErrNewerFormat) {
+		remedy = "upgrade the coordinator"
+	}
+	return say(protocol.AgentUnavailable, "The annotation %s cannot be read (%s); %s.", protocol.KeyReport, clause(err.Error()), remedy)
 }
 
 func agentSilent(node, task string) protocol.Obstacle {
