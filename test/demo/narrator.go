@@ -26,7 +26,7 @@ func (n *narrator) tell(status protocol.Status) {
 		last, known := n.told[node.Name]
 		n.told[node.Name] = state
 		if state != last && (known || node.Reason != protocol.UpToDate) {
-			fmt.Printf("%5.1fs  %s  %-10s  %s\n", time.Since(n.began).Seconds(), node.Name, state, node.Message)
+			fmt.Printf("%5.1fs  %s  %-16s  %s\n", time.Since(n.began).Seconds(), node.Name, state, node.Message)
 		}
 	}
 }

@@ -38,7 +38,10 @@ func (cp *ControlPlane) NewCluster(ctx context.Context) (*Cluster, error) {
 // AddNode adds a node that has a kubelet and no host behind it.
 func (c *Cluster) AddNode(ctx context.Context, name string) (*Kubelet, error) {
 	k := c.newKubelet(name, string(uuid.NewUUID()), nil)
-	return k, k.Start(ctx, string(uuid.NewUUID()))
+	if err := k.Start(ctx, string(uuid.NewUUID())); err != nil {
+		return nil, err
+	}
+	return k, k.awaitSchedulable(ctx)
 }
 
 func (c *Cluster) newKubelet(name, machineID string, labels map[string]string) *Kubelet {

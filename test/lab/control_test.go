@@ -70,6 +70,7 @@ func TestReleaseFreesTheSlotButKeepsTheCordon(t *testing.T) {
 	s.AwaitReason(stuck, protocol.TurnReleased)
 	s.ExpectCordoned(stuck, true)
 
+	s.CrashCoordinator()
 	s.Must(stuck.Boot(t.Context()))
 	s.AwaitPhase(stuck, protocol.Done)
 	s.ExpectCordoned(stuck, false)

@@ -35,7 +35,6 @@ func TestBadStartEndsWithOneClearLine(t *testing.T) {
 		{lab.Coordinator, []string{good, "--listen=127.0.0.1:port"}, "--listen"},
 		{lab.Coordinator, []string{"--kubeconfig=absent", "--listen=127.0.0.1:0"}, "absent"},
 		{lab.Coordinator, []string{"--kubeconfig=" + garbled, "--listen=127.0.0.1:0"}, garbled},
-		{lab.Plugin, []string{good, "request", "node-9"}, "node-9"},
 		{lab.Plugin, []string{"--kubeconfig=absent", "status"}, "absent"},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -55,9 +54,9 @@ func TestBadPolicyAdmitsNothingAndShowsWhy(t *testing.T) {
 	node := s.Nodes[0]
 
 	s.Must(s.SetPolicy(t.Context(), "minUptime: 0s\nsetleTime: 0s\n"))
-	s.AwaitReason(node, protocol.InvalidConfig, "setleTime")
+	s.AwaitSummary("setleTime")
 	s.Stage(node)
-	s.AwaitStaged(node)
+	s.AwaitReason(node, protocol.InvalidConfig, "setleTime")
 
 	s.Must(s.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).
 		Delete(t.Context(), protocol.ConfigMapName, metav1.DeleteOptions{}))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,6 +43,18 @@ func (k *Kubelet) Start(ctx context.Context, bootID string) error {
 	k.running.Go(func() { wait.UntilWithContext(ctx, k.heartbeat, heartbeatInterval) })
 	k.running.Go(func() { runPods(ctx, k.client, k.node, bootID) })
 	return nil
+}
+
+// awaitSchedulable waits for the controller-manager to lift the taint that every
+// new Node gets. Until then, pods would crowd onto the other nodes.
+func (k *Kubelet) awaitSchedulable(ctx context.Context) error {
+	return Await(ctx, func() error {
+		node, err := k.client.CoreV1().Nodes().Get(ctx, k.node, metav1.GetOptions{})
+		if err == nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady }) {
+			return fmt.Errorf("%s has the taint %s", k.node, corev1.TaintNodeNotReady)
+		}
+		return err
+	})
 }
 
 // Stop falls silent, as a host that loses power does: the Node and its pods

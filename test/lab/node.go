@@ -45,7 +45,10 @@ func (n *Node) path(suffix string) string { return filepath.Join(n.lab.logDir, n
 func (n *Node) join(ctx context.Context) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.startServices(ctx)
+	if err := n.startServices(ctx); err != nil {
+		return err
+	}
+	return n.Kubelet.awaitSchedulable(ctx)
 }
 
 // Agent is the agent that was started last.

@@ -43,13 +43,13 @@ func (s *Story) AwaitReason(node *lab.Node, reason protocol.Reason, mentions ...
 	})
 }
 
-// AwaitStaged waits for the coordinator to have seen the node's update.
-func (s *Story) AwaitStaged(node *lab.Node) {
+// AwaitSummary waits for the one line about the whole cluster to name something.
+func (s *Story) AwaitSummary(mention string) {
 	s.t.Helper()
 	s.Await(func() error {
-		got, err := s.NodeStatus(s.Context(), node.Name)
-		if err == nil && got.Staged == "" {
-			return fmt.Errorf("status shows nothing staged on %s", node.Name)
+		status, err := s.Status(s.Context())
+		if err == nil && !strings.Contains(status.Summary, mention) {
+			return fmt.Errorf("the summary %q does not name %q", status.Summary, mention)
 		}
 		return err
 	})
