@@ -60,7 +60,7 @@ func TestBadPolicyAdmitsNothingAndShowsWhy(t *testing.T) {
 
 	s.Must(s.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).
 		Delete(t.Context(), protocol.ConfigMapName, metav1.DeleteOptions{}))
-	s.AwaitReason(node, protocol.InvalidConfig, protocol.ConfigMapName, "missing")
+	s.AwaitReason(node, protocol.InvalidConfig, protocol.ConfigMapName, "does not exist")
 
 	s.Must(s.SetPolicy(t.Context(), "{paused: true, minUptime: 0s}"))
 	s.AwaitReason(node, protocol.Paused)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
 )
 
 // AnnotationUnready on a pod fails its readiness probe for as long as it is there.
@@ -38,7 +39,7 @@ func runPods(ctx context.Context, client kubernetes.Interface, node, bootID stri
 		ObjectType: &corev1.Pod{},
 		Handler:    cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, pod any) { enqueue(pod) }},
 	})
-	go informer.RunWithContext(ctx)
+	go informer.RunWithContext(klog.NewContext(ctx, klog.Logger{})) // or a shutdown can log a failed watch
 	context.AfterFunc(ctx, r.queue.ShutDown)
 	for {
 		key, stopped := r.queue.Get()
