@@ -1,13 +1,22 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 LDFLAGS = -s -w -X github.com/rota/rota/internal/program.version=$(VERSION)
 
+# Recipes read it from the environment, so that the shell does not interpret it.
+export IMAGE ?= rota:dev
+
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
-.PHONY: build test demo lint help
+.PHONY: build image manifests test demo lint help
 
 build: ## Build the three static programs in bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/node-agent ./cmd/coordinator ./cmd/kubectl-rota
+
+image: build ## Write dist/rota-image.tar, named IMAGE
+	go run ./tools/release -image "$$IMAGE" -version '$(VERSION)' -revision "$$(git rev-parse HEAD 2>/dev/null)" image
+
+manifests: ## Write dist/rota.yaml, the whole install, running IMAGE
+	go run ./tools/release -image "$$IMAGE" manifests
 
 test: ## Run the unit, script and lab tests
 	go test $(RACE) -timeout 20m ./...
@@ -21,4 +30,4 @@ lint: ## Run the linters and check the formatting
 	linter=$$(go run ./test/tools/which golangci-lint) && "$$linter" run
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

@@ -3,8 +3,10 @@ package main
 
 import (
 	"context"
+	_ "time/tzdata" // the image has no zone files
 
 	"github.com/spf13/pflag"
+	_ "golang.org/x/crypto/x509roots/fallback" // for a system with no CA certificates
 
 	"github.com/rota/rota/internal/coordinator"
 	"github.com/rota/rota/internal/program"
