@@ -65,6 +65,10 @@ func fault(source protocol.FaultSource, err error) *protocol.Fault {
 	if err == nil {
 		return nil
 	}
+	if host.DeniedByAppArmor(err) {
+		return &protocol.Fault{Source: protocol.FaultBus, Message: "AppArmor denies the agent the system bus; " +
+			"set securityContext.appArmorProfile.type to Unconfined for its container in DaemonSet rota-node-agent"}
+	}
 	if errors.Is(err, host.ErrNoBus) {
 		source = protocol.FaultBus
 	}

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/godbus/dbus/v5"
 )
+
+const errorAccessDenied = "org.freedesktop.DBus.Error.AccessDenied"
 
 // ErrNoBus marks a failure to reach the bus, as opposed to a service on it.
 var ErrNoBus = errors.New("cannot connect to the system bus")
@@ -30,4 +33,11 @@ func (b Bus) connect(ctx context.Context) (conn *dbus.Conn, err error) {
 		return nil, fmt.Errorf("%w: %w", ErrNoBus, cmp.Or(ctx.Err(), err))
 	}
 	return conn, nil
+}
+
+// DeniedByAppArmor reports whether err is the bus enforcing the caller's AppArmor
+// profile. Only the text tells that from any other denial.
+func DeniedByAppArmor(err error) bool {
+	reply, _ := errors.AsType[dbus.Error](err)
+	return reply.Name == errorAccessDenied && strings.Contains(reply.Error(), "AppArmor")
 }

@@ -58,7 +58,7 @@ func (b Bus) Reboot(ctx context.Context) error {
 	case logindName + ".OperationInProgress":
 		return nil
 	case logindName + ".BlockedByInhibitorLock",
-		"org.freedesktop.DBus.Error.AccessDenied",
+		errorAccessDenied,
 		"org.freedesktop.DBus.Error.InteractiveAuthorizationRequired":
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
