@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -40,6 +42,8 @@ type link struct {
 	retry                time.Duration
 	lastFailure, lastLog time.Time
 	complained           bool
+	// logged are the kinds of failure seen in this outage: a 401 must not hide behind a timeout.
+	logged []metav1.StatusReason
 }
 
 // event is a version of the Node, or the end of the watch.
@@ -121,13 +125,16 @@ func (l *link) write(ctx context.Context, write WriteReport) bool {
 func (l *link) backOff(err error) time.Duration {
 	now := time.Now()
 	if now.Sub(l.lastFailure) > outageGap {
-		l.retry = 0
+		l.retry, l.logged = 0, nil
 	}
 	l.retry, l.lastFailure = min(max(2*l.retry, firstAPIRetry), lastAPIRetry), now
 	l.reachable.Store(false)
-	if now.Sub(l.lastLog) > logEvery {
-		slog.Warn("A request to the API failed; retrying quietly", "error", err)
+	if reason := apierrors.ReasonForError(err); now.Sub(l.lastLog) > logEvery || !slices.Contains(l.logged, reason) {
+		slog.Warn("A request to the API failed; retrying quietly", "reason", reason, "error", err)
 		l.lastLog, l.complained = now, true
+		if !slices.Contains(l.logged, reason) {
+			l.logged = append(l.logged, reason)
+		}
 	}
 	return wait.Jitter(l.retry, 1)
 }

@@ -2,10 +2,15 @@ package coordinator
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"log/slog"
 	"math"
+	"net/url"
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -13,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"github.com/rota/rota/internal/cluster"
 )
@@ -30,8 +36,9 @@ type sink[T cluster.Object] interface {
 // follower is a feed of any type.
 type follower interface {
 	run(context.Context)
-	// deliver hands over what has come in, and reports whether the first list has.
-	deliver() (synced bool)
+	// deliver hands over what has come in. It reports whether the first list
+	// has, and why the feed is not following its source, if it is not.
+	deliver() (synced bool, stale error)
 }
 
 // feed follows a source with client-go's reflector. It holds changes back until
@@ -45,6 +52,7 @@ type feed[Full runtime.Object, Reduced cluster.Object] struct {
 	mu       sync.Mutex
 	synced   bool
 	relisted bool
+	stale    error
 	pending  map[cluster.Key]change[Reduced]
 }
 
@@ -60,6 +68,8 @@ func follow[Full runtime.Object, Reduced cluster.Object](name string, api *cache
 }
 
 func (f *feed[Full, Reduced]) run(ctx context.Context) {
+	// The reflector would log every failed try; setStale logs each new failure.
+	ctx = klog.NewContext(ctx, logr.Discard())
 	options := cache.ReflectorOptions{Name: f.name, TypeDescription: f.name, Backoff: new(feedBackoff)}
 	lister := &cache.ListWatch{ListWithContextFunc: f.listForReflector, WatchFuncWithContext: f.watch}
 	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(lister, f), nil, f, options).RunWithContext(ctx)
@@ -78,13 +88,37 @@ func (l *listed[T]) DeepCopyObject() runtime.Object   { return l } // reduced ob
 func (f *feed[Full, Reduced]) listForReflector(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	items, version, err := f.list(ctx)
 	if err != nil {
+		f.setStale("list", err)
 		return nil, err
 	}
 	return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []runtime.Object{&listed[Reduced]{items}}}, nil
 }
 
 func (f *feed[Full, Reduced]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	return f.api.WatchWithContext(ctx, options)
+	stream, err := f.api.WatchWithContext(ctx, options)
+	f.setStale("watch", err)
+	return stream, err
+}
+
+func (f *feed[Full, Reduced]) setStale(verb string, err error) {
+	// The URL in a transport error differs with each try, and status would with it.
+	if transport, ok := errors.AsType[*url.Error](err); ok {
+		err = transport.Err
+	}
+	if err != nil {
+		err = fmt.Errorf("%s %s (%w)", verb, f.name, err)
+	}
+	f.mu.Lock()
+	repeated := fmt.Sprint(f.stale) == fmt.Sprint(err)
+	f.stale = err
+	f.mu.Unlock()
+	if repeated {
+		return
+	}
+	if err != nil && !errors.Is(err, context.Canceled) {
+		slog.Warn("Cannot follow the cluster; retrying quietly", "error", err)
+	}
+	f.changed()
 }
 
 // These five make a feed the reflector's store.
@@ -116,9 +150,9 @@ func (f *feed[Full, Reduced]) note(object any, deleted bool) error {
 	return nil
 }
 
-func (f *feed[Full, Reduced]) deliver() bool {
+func (f *feed[Full, Reduced]) deliver() (synced bool, stale error) {
 	f.mu.Lock()
-	synced, relisted, pending := f.synced, f.relisted, f.pending
+	synced, stale, relisted, pending := f.synced, f.stale, f.relisted, f.pending
 	f.relisted, f.pending = false, map[cluster.Key]change[Reduced]{}
 	f.mu.Unlock()
 
@@ -132,5 +166,8 @@ func (f *feed[Full, Reduced]) deliver() bool {
 			f.sink.Put(change.item)
 		}
 	}
-	return synced
+	if !synced && stale == nil {
+		stale = fmt.Errorf("finish listing %s", f.name)
+	}
+	return synced, stale
 }

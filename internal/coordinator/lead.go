@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"log/slog"
@@ -16,51 +17,101 @@ import (
 	"github.com/rota/rota/internal/rollout"
 )
 
-// lead runs passes until ctx ends. It starts from nothing: all state is in the API.
-func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key) {
-	engine := &Engine{
+// leader is one term of leadership. It starts from nothing: all state is in the API.
+type leader struct {
+	engine Engine
+	access *access
+	feeds  []follower
+	status *publisher
+	wake   signal
+
+	// silentAgents is how many nodes had no word from their agent in the last status.
+	silentAgents int
+}
+
+// lead runs passes until ctx ends.
+func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, access *access) {
+	l := &leader{
+		access: access,
+		status: &publisher{client: client, namespace: self.Namespace, wake: newSignal()},
+		wake:   access.changed,
+	}
+	l.engine = Engine{
 		Snapshot:  rollout.Snapshot{State: cluster.NewState(), Policy: policy.Default(), Self: self},
 		API:       kubeAPI{client, self.Namespace},
 		Now:       time.Now,
 		NewTurnID: newTurnID,
-		Performed: logAction,
+		Performed: func(action rollout.Action) { l.performed(ctx, action) },
 	}
-	wake := newSignal()
-	status := &publisher{client: client, namespace: self.Namespace, wake: newSignal()}
-	feeds := followCluster(client, &engine.Snapshot, wake.raise)
+	l.feeds = followCluster(client, &l.engine.Snapshot, l.wake.raise)
 
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { status.run(ctx) })
-	for _, feed := range feeds {
+	running.Go(func() { l.status.run(ctx) })
+	for _, feed := range l.feeds {
 		running.Go(func() { feed.run(ctx) })
 	}
 
 	var retry retrier
-	var due time.Time
-	for wake.await(ctx, due) {
-		synced := true
-		for _, feed := range feeds {
-			synced = feed.deliver() && synced
-		}
-		if !synced {
+	for due := (time.Time{}); l.wake.await(ctx, due); {
+		if due = (time.Time{}); !l.catchUp() {
 			continue
 		}
-		decision, err := engine.Pass(ctx)
+		decision, err := l.engine.Pass(ctx)
 		due = decision.Wake
 		if len(decision.Actions) > 0 {
-			wake.raise()
+			l.wake.raise()
 		}
 		// Between two steps a decision describes a state that is already past.
 		if len(decision.Actions) == 0 || err != nil {
-			status.offer(decision.Status)
+			l.publish(decision.Status)
 		}
 		if err != nil {
-			sleep(ctx, retry.after(ctx, "a step failed, and will be decided anew", err))
+			sleep(ctx, retry.after(ctx, "A step failed, and will be decided anew", err))
 		} else {
 			retry = retrier{}
 		}
 	}
+}
+
+// catchUp brings the snapshot up to date, and reports whether it is worth a
+// pass. One that lacks a list for want of a permission is, to say so.
+func (l *leader) catchUp() bool {
+	s, complete := &l.engine.Snapshot, true
+	s.Stale = nil
+	for _, feed := range l.feeds {
+		synced, stale := feed.deliver()
+		complete, s.Stale = complete && synced, cmp.Or(s.Stale, stale)
+	}
+	missing := l.access.missing.Load()
+	if missing == nil {
+		return false
+	}
+	s.Missing = *missing
+	return complete || len(missing.Coordinator) > 0
+}
+
+func (l *leader) performed(ctx context.Context, action rollout.Action) {
+	logAction(action)
+	if write, ok := action.(rollout.WriteLease); ok && write.Step == rollout.Admit {
+		l.access.confirmEviction(ctx)
+	}
+}
+
+// publish also has the agents' permissions checked when one falls silent, or
+// when one that lacked them is heard from.
+func (l *leader) publish(status protocol.Status) {
+	l.status.offer(status)
+	var silent int
+	for _, node := range status.Nodes {
+		if node.Reason == protocol.AgentUnavailable || node.Reason == protocol.MissingPermission {
+			silent++
+		}
+	}
+	if silent > l.silentAgents || silent < l.silentAgents && len(l.engine.Snapshot.Missing.Agent) > 0 {
+		l.access.doubt.raise()
+	}
+	l.silentAgents = silent
 }
 
 // newTurnID has 50 random bits, and is still short enough to type.
@@ -69,15 +120,15 @@ func newTurnID() protocol.TurnID { return protocol.TurnID("t-" + strings.ToLower
 func logAction(action rollout.Action) {
 	switch a := action.(type) {
 	case rollout.WriteLease:
-		slog.Info("wrote the reboot Lease", "step", a.Step, "node", a.Slot.Node, "turn", a.Slot.Turn)
+		slog.Info("Wrote the reboot Lease", "step", a.Step, "node", a.Slot.Node, "turn", a.Slot.Turn)
 	case rollout.WriteNode:
 		record := a.After.Turn
 		attrs := []any{"step", a.Step, "node", a.After.Name, "turn", record.ID, "phase", record.Phase}
 		if a.Step == rollout.BackOut && record.Cause != nil {
 			attrs = append(attrs, "reason", record.Cause.Reason, "cause", record.Cause.Message)
 		}
-		slog.Info("wrote the turn", attrs...)
+		slog.Info("Wrote the turn", attrs...)
 	case rollout.Evict:
-		slog.Info("asked for evictions", "node", a.Node, "turn", a.Turn, "pods", len(a.Pods))
+		slog.Info("Asked for evictions", "node", a.Node, "turn", a.Turn, "pods", len(a.Pods))
 	}
 }

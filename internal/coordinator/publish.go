@@ -46,13 +46,13 @@ func (p *publisher) run(ctx context.Context) {
 	var retry retrier
 	for p.wake.await(ctx, time.Time{}) && sleep(ctx, publishEvery) {
 		p.wake.clear()
-		stored.deliver()
+		_, _ = stored.deliver() // at worst, a write for nothing
 		status := p.latest.Load()
 		if status == nil {
 			continue
 		}
 		if err := p.write(ctx, *status); err != nil {
-			sleep(ctx, retry.after(ctx, "cannot publish the status", err))
+			sleep(ctx, retry.after(ctx, "Cannot publish the status", err))
 			p.wake.raise()
 		} else {
 			retry = retrier{}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -39,23 +40,28 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	access := &access{namespace: options.Namespace, doubt: newSignal(), changed: newSignal()}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return noticeRefusals{next, access.doubt} })
 	client, err := newClient(config)
 	if err != nil {
 		return fmt.Errorf("--kubeconfig: %w", err)
 	}
+	access.client = client
 	podName, err := os.Hostname()
 	if err != nil {
 		return err
 	}
-	if err := program.Serve(ctx, options.Listen, program.Probes(func() error { return nil })); err != nil {
+	if err := program.Serve(ctx, options.Listen, program.Probes(access.ready)); err != nil {
 		return err
 	}
 	self := cluster.Key{Namespace: options.Namespace, Name: podName}
-	slog.Info("coordinator started", "version", program.Version(), "namespace", self.Namespace)
+	slog.Info("Coordinator started", "version", program.Version(), "namespace", self.Namespace)
+
+	go access.run(ctx)
 
 	identity := podName + "_" + strings.ToLower(rand.Text()[:8])
 	for ctx.Err() == nil {
-		if err := serveTerm(ctx, client, self, identity); err != nil {
+		if err := serveTerm(ctx, client, self, identity, access); err != nil {
 			return err
 		}
 	}
@@ -72,7 +78,7 @@ func newClient(config *rest.Config) (*kubernetes.Clientset, error) {
 
 // serveTerm returns when leadership is lost. Election only saves work: two
 // leaders are safe, since every write is a compare-and-swap.
-func serveTerm(ctx context.Context, client kubernetes.Interface, self cluster.Key, identity string) error {
+func serveTerm(ctx context.Context, client kubernetes.Interface, self cluster.Key, identity string, access *access) error {
 	var term sync.Mutex
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
@@ -88,8 +94,8 @@ func serveTerm(ctx context.Context, client kubernetes.Interface, self cluster.Ke
 			OnStartedLeading: func(ctx context.Context) {
 				term.Lock()
 				defer term.Unlock()
-				slog.Info("leading")
-				lead(ctx, client, self)
+				slog.Info("Leading")
+				lead(ctx, client, self, access)
 			},
 			OnStoppedLeading: func() {},
 		},

@@ -70,7 +70,7 @@ func (s policySink) Put(config configMap) {
 		err = fmt.Errorf("it has no key %s; an empty one means the defaults", protocol.ConfigKey)
 	}
 	if s.snapshot.PolicyErr = err; err != nil {
-		slog.Warn("the policy is invalid, so no node is admitted", "error", err)
+		slog.Warn("The policy is invalid, so no node is admitted", "error", err)
 		return
 	}
 	s.snapshot.Policy = parsed

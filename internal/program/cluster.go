@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/transport"
 )
 
 // KubeconfigFlag declares --kubeconfig, whose value is for ClusterConfig.
@@ -18,6 +19,16 @@ func KubeconfigFlag(flags *pflag.FlagSet, path *string) {
 // It never looks at $KUBECONFIG or ~/.kube: a program that reboots machines
 // must not find a cluster by accident.
 func ClusterConfig(kubeconfig string) (*rest.Config, error) {
+	config, err := findCluster(kubeconfig)
+	if err == nil && config.BearerTokenFile != "" {
+		// client-go's default rereads the file once a minute; this also does so after a 401.
+		config.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedFileTokenSource(config.BearerTokenFile)))
+		config.BearerToken, config.BearerTokenFile = "", ""
+	}
+	return config, err
+}
+
+func findCluster(kubeconfig string) (*rest.Config, error) {
 	if kubeconfig == "" {
 		config, err := rest.InClusterConfig()
 		if errors.Is(err, rest.ErrNotInCluster) {

@@ -31,6 +31,9 @@ const (
 	NodeLost      Reason = "NodeLost"
 	InvalidConfig Reason = "InvalidConfig"
 	InvalidState  Reason = "InvalidState"
+
+	MissingPermission Reason = "MissingPermission"
+	APIUnavailable    Reason = "APIUnavailable"
 )
 
 // Obstacle is a reason with its sentence, which names the object in the way and

@@ -46,12 +46,15 @@ func (d *decider) obstacleToAdmission(node *cluster.Node) *protocol.Obstacle {
 		return obstacle
 	}
 	if !wantsTurn(node) {
-		return cmp.Or(hostObstacle(node), new(upToDate()))
+		if len(d.Missing.Coordinator) > 0 { // shown before any node needs a turn
+			return d.pause()
+		}
+		return cmp.Or(d.hostObstacle(node), new(upToDate()))
 	}
 	if len(d.stops) > 0 {
 		return &d.stops[0]
 	}
-	if obstacle := hostObstacle(node); obstacle != nil {
+	if obstacle := d.hostObstacle(node); obstacle != nil {
 		return obstacle
 	}
 	requested, last := node.Wish(protocol.KeyRequest).Set, node.Turn
@@ -86,15 +89,22 @@ func personObstacle(node *cluster.Node) *protocol.Obstacle {
 	return nil
 }
 
+func (d *decider) agentUnauthorized() *protocol.Obstacle {
+	if len(d.Missing.Agent) == 0 {
+		return nil
+	}
+	return new(missingPermission("agent", d.Missing.Agent))
+}
+
 // hostObstacle is nil only if there is a report, of this boot, with no fault.
-func hostObstacle(node *cluster.Node) *protocol.Obstacle {
+func (d *decider) hostObstacle(node *cluster.Node) *protocol.Obstacle {
 	switch report := node.Report; {
 	case node.ReportErr != nil:
 		return new(unreadableReport(node.Name, node.ReportErr))
 	case report == nil:
-		return new(noReport(node.Name))
+		return cmp.Or(d.agentUnauthorized(), new(noReport(node.Name)))
 	case report.BootID != node.BootID:
-		return new(staleReport(node.Name))
+		return cmp.Or(d.agentUnauthorized(), new(staleReport(node.Name)))
 	case report.Fault != nil:
 		return new(hostError(node.Name, *report.Fault))
 	}

@@ -35,8 +35,8 @@ func (t turn) causeToBackOut() *protocol.Obstacle {
 		return new(cancelled("someone uncordoned the node"))
 	case node.Cordoned && !t.record.Marks.Cordon && !node.Wish(protocol.KeyRequest).Set:
 		return new(cordoned(node.Name))
-	case t.record.Phase == "" && hostObstacle(node) != nil:
-		return hostObstacle(node)
+	case t.record.Phase == "" && t.hostObstacle(node) != nil:
+		return t.hostObstacle(node)
 	}
 	return t.protectedPod(node, t.record)
 }

@@ -2,6 +2,7 @@ package rollout_test
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -123,6 +124,19 @@ var commands = map[string]func(*world, args){
 		p.lagging = args{}
 		p.refresh()
 		p.lagging = a
+	},
+	// deny coordinator|agent [VERB RESOURCE]: what c1 has found that it lacks.
+	"deny": func(w *world, a args) {
+		missing := &w.process("c1").engine.Snapshot.Missing
+		*map[string]*[]string{"coordinator": &missing.Coordinator, "agent": &missing.Agent}[a.words[0]] = slices.DeleteFunc(
+			[]string{a.from(1)}, func(permission string) bool { return permission == "" })
+	},
+	// blind [CAUSE]: one of c1's watches is down, or with no cause none is.
+	"blind": func(w *world, a args) {
+		snapshot := &w.process("c1").engine.Snapshot
+		if snapshot.Stale = nil; len(a.words) > 0 {
+			snapshot.Stale = errors.New(a.from(0))
+		}
 	},
 	"crash": each(func(w *world, name string, _ args) {
 		w.process(name).stop()

@@ -66,7 +66,7 @@ func (t turn) draining() protocol.Obstacle {
 	if until := progress.clearSince.Add(t.Policy.Drain.PostDelay); !t.slot.Committed && !t.reached(until) {
 		return inProgress("Drained; traffic has until " + clock(until) + " to move away (drain.postDelay).")
 	}
-	if obstacle := hostObstacle(t.node); obstacle != nil {
+	if obstacle := t.hostObstacle(t.node); obstacle != nil {
 		if t.drainTimedOut() {
 			return t.fail(*obstacle)
 		}

@@ -17,12 +17,24 @@ type Snapshot struct {
 	Policy    policy.Policy
 	PolicyErr error
 
+	// Stale says why part of State may be out of date. Nothing then goes forward.
+	Stale   error
+	Missing Missing
+
 	Live   Live
 	Memory Memory
 	// NextTurn is an id that was never used.
 	NextTurn protocol.TurnID
 	// Self is the deciding coordinator's pod, whose namespace is Rota's.
 	Self cluster.Key
+}
+
+// Missing lists the permissions that are lacking, each as a verb and a resource.
+type Missing struct {
+	Coordinator []string
+	// Agent only explains an agent's silence, since one that runs as a host
+	// unit does not use the service account.
+	Agent []string
 }
 
 // Live holds the answers to the reads that the previous decision asked for.
@@ -71,6 +83,9 @@ func Decide(snapshot Snapshot, now time.Time) Decision {
 	if pause := d.pause(); pause != nil {
 		d.stops = append(d.stops, *pause)
 	}
+	if d.Stale != nil {
+		d.stops = append(d.stops, apiUnavailable(d.Stale))
+	}
 	switch {
 	case d.Lease == nil || d.Lease.Blank:
 		d.rebuild()
@@ -87,6 +102,8 @@ func Decide(snapshot Snapshot, now time.Time) Decision {
 // pause is the obstacle that both stops admission and backs turns out.
 func (d *decider) pause() *protocol.Obstacle {
 	switch {
+	case len(d.Missing.Coordinator) > 0:
+		return new(missingPermission("coordinator", d.Missing.Coordinator))
 	case d.PolicyErr != nil:
 		return new(invalidConfig(d.Self.Namespace, d.PolicyErr))
 	case d.Policy.Paused:

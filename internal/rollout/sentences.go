@@ -70,6 +70,14 @@ func invalidConfig(namespace string, err error) protocol.Obstacle {
 		namespace, protocol.ConfigMapName, clause(err.Error()))
 }
 
+func missingPermission(program string, missing []string) protocol.Obstacle {
+	return say(protocol.MissingPermission, "The %s may not %s; apply Rota's manifests again, or grant that to its service account.", program, list(missing))
+}
+
+func apiUnavailable(err error) protocol.Obstacle {
+	return say(protocol.APIUnavailable, "Nothing goes forward while the coordinator cannot %s; it keeps trying, so check the API server.", clause(err.Error()))
+}
+
 func pausedByPolicy(namespace string) protocol.Obstacle {
 	return say(protocol.Paused, "The policy says `paused: true`; change that in ConfigMap %s/%s to go on.", namespace, protocol.ConfigMapName)
 }

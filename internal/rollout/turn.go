@@ -52,6 +52,9 @@ func (t turn) move() protocol.Obstacle {
 			return t.backOut(*cause)
 		}
 	}
+	if t.Stale != nil && phase != protocol.Rebooting {
+		return apiUnavailable(t.Stale)
+	}
 	switch phase {
 	case protocol.Preparing:
 		return t.preparing()
@@ -127,7 +130,7 @@ func (t turn) prepare() {
 }
 
 func (t turn) preparing() protocol.Obstacle {
-	hostErr := hostObstacle(t.node)
+	hostErr := t.hostObstacle(t.node)
 	if hostErr == nil && t.node.Report.Acknowledged == t.record.ID {
 		return t.cordon()
 	}
@@ -136,7 +139,7 @@ func (t turn) preparing() protocol.Obstacle {
 		return t.fail(*hostErr)
 	}
 	if t.reached(t.record.Since().Add(answerTimeout)) {
-		return t.fail(either(hostErr, agentSilent(t.node.Name, "acknowledge its turn")))
+		return t.fail(either(hostErr, t.agentSilent("acknowledge its turn")))
 	}
 	return either(hostErr, inProgress("Waiting for the agent to acknowledge its turn."))
 }
@@ -165,12 +168,16 @@ func (t turn) rebooting() protocol.Obstacle {
 		return t.overdueOr("the host to come back with a new boot id")
 	}
 	if report := t.node.Report; report.Accepted == t.record.ID {
-		return t.fail(either(hostObstacle(t.node), rebootRefused(t.node.Name)))
+		return t.fail(either(t.hostObstacle(t.node), rebootRefused(t.node.Name)))
 	}
 	if t.reached(t.record.Since().Add(answerTimeout)) {
-		return t.fail(agentSilent(t.node.Name, "accept its grant"))
+		return t.fail(t.agentSilent("accept its grant"))
 	}
 	return inProgress("Waiting for the agent to accept its grant.")
+}
+
+func (t turn) agentSilent(task string) protocol.Obstacle {
+	return either(t.agentUnauthorized(), agentSilent(t.node.Name, task))
 }
 
 // overdueOr says what the turn waits for, as an alarm once rebootTimeout is over.

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -32,18 +33,25 @@ type ControlPlane struct {
 	Kubeconfig string
 
 	dir       *scratch
+	profile   profile
 	port      int
 	ca        []byte
+	issuer    int
 	processes []*Process
+	apiServer *Process
 }
 
 // StartControlPlane returns once the API server is ready.
 func StartControlPlane(ctx context.Context) (*ControlPlane, error) {
-	dir, err := newScratch()
+	return startControlPlane(ctx, standInProfile())
+}
+
+func startControlPlane(ctx context.Context, p profile) (*ControlPlane, error) {
+	dir, err := newScratch(p.scratchParent)
 	if err != nil {
 		return nil, err
 	}
-	cp := &ControlPlane{dir: dir}
+	cp := &ControlPlane{dir: dir, profile: p}
 	if err := cp.start(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the control plane: %w", err), cp.Close())
 	}
@@ -74,21 +82,7 @@ func (cp *ControlPlane) start(ctx context.Context) (err error) {
 	); err != nil {
 		return err
 	}
-	if err := cp.run(ctx, tools.APIServer, "apiserver",
-		"--etcd-servers=unix://client:0",
-		"--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(cp.port),
-		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
-		"--tls-cert-file=serving.crt", "--tls-private-key-file=serving.key",
-		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
-		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key",
-		"--service-cluster-ip-range=10.96.0.0/24",
-		"--disable-admission-plugins=ServiceAccount", // nothing in a stand-in pod reads a token
-		"--enable-priority-and-fairness=false",
-	); err != nil {
-		return err
-	}
-	if err := cp.awaitReady(ctx); err != nil {
+	if err := cp.startAPIServer(ctx); err != nil {
 		return err
 	}
 	client := []string{
@@ -98,11 +92,35 @@ func (cp *ControlPlane) start(ctx context.Context) (err error) {
 	if err := cp.run(ctx, tools.Scheduler, "scheduler", client...); err != nil {
 		return err
 	}
-	// With no garbage collector, a test may give a pod an owner that does not exist.
-	return cp.run(ctx, tools.ControllerManager, "controller-manager", append(client,
-		"--controllers=deployment,replicaset,statefulset,daemonset,disruption,nodelifecycle",
-		"--flex-volume-plugin-dir=flex",
-	)...)
+	return cp.run(ctx, tools.ControllerManager, "controller-manager",
+		slices.Concat(client, cp.profile.controllerFlags, []string{"--flex-volume-plugin-dir=flex"})...)
+}
+
+func (cp *ControlPlane) startAPIServer(ctx context.Context) error {
+	if err := cp.run(ctx, tools.APIServer, "apiserver", append(cp.profile.apiServerFlags,
+		"--etcd-servers=unix://client:0",
+		"--bind-address="+cp.profile.address, "--advertise-address="+cp.profile.address,
+		"--secure-port="+strconv.Itoa(cp.port),
+		"--tls-cert-file=serving.crt", "--tls-private-key-file=serving.key",
+		"--token-auth-file=tokens.csv",
+		fmt.Sprintf("--service-account-issuer=https://issuer-%d.invalid", cp.issuer),
+		"--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key",
+		"--service-cluster-ip-range="+serviceRange,
+		"--enable-priority-and-fairness=false",
+	)...); err != nil {
+		return err
+	}
+	cp.apiServer = cp.processes[len(cp.processes)-1]
+	return cp.awaitReady(ctx)
+}
+
+// ChangeIssuer restarts the API server under another issuer of service-account
+// tokens, and trusts the old one no more.
+func (cp *ControlPlane) ChangeIssuer(ctx context.Context) error {
+	cp.apiServer.Kill()
+	cp.processes = slices.DeleteFunc(cp.processes, func(p *Process) bool { return p == cp.apiServer })
+	cp.issuer++
+	return cp.startAPIServer(ctx)
 }
 
 func (cp *ControlPlane) run(ctx context.Context, tool tools.Tool, name string, args ...string) error {
@@ -113,7 +131,7 @@ func (cp *ControlPlane) run(ctx context.Context, tool tools.Tool, name string, a
 	cmd := exec.Command(path, args...)
 	cmd.Dir = cp.dir.path
 	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=arm64"} // and none of the user's ETCD_ or proxy settings
-	p, err := startProcess(cmd, filepath.Join(cp.dir.path, name+".log"))
+	p, err := startProcess(cmd, filepath.Join(cmp.Or(cp.profile.logs, cp.dir.path), name+".log"))
 	if err != nil {
 		return err
 	}
@@ -143,7 +161,7 @@ func (cp *ControlPlane) checkProcesses() error {
 
 // issueCredentials writes the API server's keys and sets up the administrator's client.
 func (cp *ControlPlane) issueCredentials() error {
-	servingCert, servingKey, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	servingCert, servingKey, err := cert.GenerateSelfSignedCertKey(cp.profile.address, []net.IP{net.ParseIP(serviceAddress)}, nil)
 	if err != nil {
 		return err
 	}
@@ -151,22 +169,26 @@ func (cp *ControlPlane) issueCredentials() error {
 	if err != nil {
 		return err
 	}
-	token := rand.Text()
+	cp.ca = servingCert
+	var tokens []byte
+	for _, u := range append(cp.profile.users, user{file: "admin", name: "admin", group: "system:masters"}) {
+		token := rand.Text()
+		tokens = fmt.Appendf(tokens, "%s,%s,%s,%s\n", token, u.name, u.name, u.group)
+		if err := cp.writeKubeconfig(cp.KubeconfigOf(u.file), clientcmdapi.AuthInfo{Token: token}); err != nil {
+			return err
+		}
+	}
 	for name, content := range map[string][]byte{
 		"serving.crt": servingCert,
 		"serving.key": servingKey,
 		"signing.key": signingKey,
-		"tokens.csv":  []byte(token + ",admin,admin,system:masters\n"),
+		"tokens.csv":  tokens,
 	} {
 		if err := os.WriteFile(filepath.Join(cp.dir.path, name), content, 0o600); err != nil {
 			return err
 		}
 	}
-	cp.ca = servingCert
-	cp.Kubeconfig = filepath.Join(cp.dir.path, "kubeconfig")
-	if err := cp.writeKubeconfig(cp.Kubeconfig, token); err != nil {
-		return err
-	}
+	cp.Kubeconfig = cp.KubeconfigOf("admin")
 	if cp.Config, err = clientcmd.BuildConfigFromFlags("", cp.Kubeconfig); err != nil {
 		return err
 	}
@@ -178,13 +200,13 @@ func (cp *ControlPlane) issueCredentials() error {
 	return err
 }
 
-func (cp *ControlPlane) writeKubeconfig(path, token string) error {
+func (cp *ControlPlane) writeKubeconfig(path string, user clientcmdapi.AuthInfo) error {
 	const name = "lab"
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{
-			name: {Server: "https://127.0.0.1:" + strconv.Itoa(cp.port), CertificateAuthorityData: cp.ca},
+			name: {Server: "https://" + cp.profile.address + ":" + strconv.Itoa(cp.port), CertificateAuthorityData: cp.ca},
 		},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: &user},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}, path)

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/rota/rota/internal/protocol"
 )
@@ -31,7 +33,11 @@ const (
 )
 
 // manifests are the shipped files that the lab applies, below deploy/.
-var manifests = []string{"namespace.yaml", "daemonset/rbac.yaml", "coordinator/rbac.yaml", "coordinator/config.yaml"}
+var manifests = []string{
+	"namespace/namespace.yaml",
+	"daemonset/admission.yaml", "daemonset/rbac.yaml",
+	"coordinator/rbac.yaml", "coordinator/config.yaml",
+}
 
 func (l *Lab) install(ctx context.Context) error {
 	client, err := dynamic.NewForConfig(l.Config)
@@ -48,7 +54,7 @@ func (l *Lab) install(ctx context.Context) error {
 		return err
 	}
 	return Await(ctx, func() error {
-		return errors.Join(l.checkBound(ctx, agentAccount), l.checkBound(ctx, coordinatorAccount))
+		return errors.Join(l.checkBound(ctx, agentAccount), l.checkBound(ctx, coordinatorAccount), l.checkConfined(ctx))
 	})
 }
 
@@ -86,6 +92,18 @@ func (l *Lab) checkBound(ctx context.Context, account string) error {
 		return fmt.Errorf("%s may not get nodes", account)
 	}
 	return err
+}
+
+// checkConfined returns nil once the admission policy is in force, about a second after it is created.
+func (l *Lab) checkConfined(ctx context.Context) error {
+	err := l.Client.CoreV1().RESTClient().Post().Resource("nodes").Param("dryRun", metav1.DryRunAll).
+		SetHeader(authenticationv1.ImpersonateUserHeader, "system:serviceaccount:"+protocol.DefaultNamespace+":"+agentAccount).
+		SetHeader(authenticationv1.ImpersonateGroupHeader, "system:masters"). // which passes RBAC, and not admission
+		Body(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "trial"}}).Do(ctx).Error()
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return cmp.Or(err, errors.New("no admission policy confines the agent"))
 }
 
 // agentDaemonSet gives each agent process a pod to bind its token to. It covers
@@ -137,5 +155,29 @@ func (l *Lab) writeAccountKubeconfig(ctx context.Context, path, account string, 
 	if err != nil {
 		return fmt.Errorf("issue a token for %s: %w", account, err)
 	}
-	return l.writeKubeconfig(path, issued.Status.Token)
+	// A file, swapped whole, as kubelet projects it.
+	token := path + ".token"
+	if err := errors.Join(os.WriteFile(token+".new", []byte(issued.Status.Token), 0o600), os.Rename(token+".new", token)); err != nil {
+		return err
+	}
+	return l.writeKubeconfig(path, clientcmdapi.AuthInfo{TokenFile: token})
+}
+
+// RotateTokens gives each running program a new token, as kubelet does in time.
+func (l *Lab) RotateTokens(ctx context.Context) error {
+	for i := range l.Coordinators {
+		if err := l.writeAccountKubeconfig(ctx, l.coordinatorPath(i)+".kubeconfig", coordinatorAccount, nil); err != nil {
+			return err
+		}
+	}
+	for _, node := range l.Nodes {
+		pod, err := l.agentPod(ctx, node.Name)
+		if err != nil {
+			return err
+		}
+		if err := l.writeAccountKubeconfig(ctx, node.path(".kubeconfig"), agentAccount, pod); err != nil {
+			return err
+		}
+	}
+	return nil
 }

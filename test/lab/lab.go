@@ -81,7 +81,7 @@ func (l *Lab) start(ctx context.Context, options Options) (err error) {
 	if err := l.SetPolicy(ctx, cmp.Or(options.Policy, QuickPolicy)); err != nil {
 		return err
 	}
-	if l.Observer, err = observe.Start(l.ctx, l.Client); err != nil {
+	if err := l.RestartObserver(); err != nil {
 		return err
 	}
 	for i := range options.Nodes + options.Unmanaged {
@@ -134,7 +134,7 @@ func (l *Lab) Close() error {
 
 // StartCoordinator starts one more coordinator, which runs on no node.
 func (l *Lab) StartCoordinator(ctx context.Context) (*Process, error) {
-	name := filepath.Join(l.logDir, fmt.Sprintf("coordinator-%d", len(l.Coordinators)+1))
+	name := l.coordinatorPath(len(l.Coordinators))
 	if err := l.writeAccountKubeconfig(ctx, name+".kubeconfig", coordinatorAccount, nil); err != nil {
 		return nil, err
 	}
@@ -146,6 +146,16 @@ func (l *Lab) StartCoordinator(ctx context.Context) (*Process, error) {
 	}
 	l.Coordinators = append(l.Coordinators, p)
 	return p, nil
+}
+
+// RestartObserver begins a new history. The old one ends with the API server that it watched.
+func (l *Lab) RestartObserver() (err error) {
+	l.Observer, err = observe.Start(l.ctx, l.Client)
+	return err
+}
+
+func (l *Lab) coordinatorPath(index int) string {
+	return filepath.Join(l.logDir, fmt.Sprintf("coordinator-%d", index+1))
 }
 
 // Command prepares a run of a program. It inherits no environment, so it finds

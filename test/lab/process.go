@@ -80,6 +80,9 @@ func (p *Process) Running() bool {
 	}
 }
 
+// Logged reports whether the end of the process's log holds this text.
+func (p *Process) Logged(text string) bool { return strings.Contains(tail(p.log, 1000), text) }
+
 // tail returns the last lines of a log file, for a failure report.
 func tail(log string, lines int) string {
 	text, err := os.ReadFile(log)

@@ -1,0 +1,195 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout"
+)
+
+const (
+	agentAccount = "rota-node-agent"
+	// accessInterval spaces out the checks, of which there are none while all is well.
+	accessInterval = 3 * time.Second
+)
+
+// permission is one verb on one resource.
+type permission authorizationv1.ResourceAttributes
+
+func may(verbs, group, resource, namespace, name string) (permissions []permission) {
+	resource, subresource, _ := strings.Cut(resource, "/")
+	for verb := range strings.FieldsSeq(verbs) {
+		permissions = append(permissions, permission{
+			Verb: verb, Group: group, Resource: resource, Subresource: subresource, Namespace: namespace, Name: name,
+		})
+	}
+	return permissions
+}
+
+var (
+	mayEvict   = may("create", "", "pods/eviction", "", "")
+	agentNeeds = may("get watch patch", "", "nodes", "", "")
+)
+
+// coordinatorNeeds is all that the coordinator does. A test holds the shipped RBAC to it.
+func coordinatorNeeds(namespace string) []permission {
+	return slices.Concat(
+		may("get list watch patch", "", "nodes", "", ""),
+		may("list watch", "", "pods", "", ""),
+		mayEvict,
+		may("list watch", "apps", "daemonsets", "", ""),
+		may("list watch", "policy", "poddisruptionbudgets", "", ""),
+		may("create", "authorization.k8s.io", "subjectaccessreviews", "", ""),
+		may("create", "coordination.k8s.io", "leases", namespace, ""),
+		may("get list watch patch", "coordination.k8s.io", "leases", namespace, protocol.RebootLease),
+		may("get update", "coordination.k8s.io", "leases", namespace, protocol.LeaderLease),
+		may("create", "", "configmaps", namespace, ""),
+		may("list watch", "", "configmaps", namespace, protocol.ConfigMapName),
+		may("list watch update", "", "configmaps", namespace, protocol.StatusMapName),
+	)
+}
+
+// String spells it as `kubectl auth can-i` would.
+func (p permission) String() string {
+	text := p.Verb + " " + strings.TrimSuffix(p.Resource+"."+p.Group, ".")
+	if p.Subresource != "" {
+		text += "/" + p.Subresource
+	}
+	if p.Name != "" {
+		text += " " + p.Name
+	}
+	return text
+}
+
+// access knows which permissions Rota lacks. It asks at start-up, after any
+// refusal, and for as long as one of the coordinator's own is missing.
+type access struct {
+	client    kubernetes.Interface
+	namespace string
+	doubt     signal
+	changed   signal
+	// missing is nil until the first answer.
+	missing atomic.Pointer[rollout.Missing]
+}
+
+// noticeRefusals is a transport that has every 403 looked into.
+type noticeRefusals struct {
+	http.RoundTripper
+	doubt signal
+}
+
+func (t noticeRefusals) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusForbidden {
+		t.doubt.raise()
+	}
+	return response, err
+}
+
+func (a *access) run(ctx context.Context) {
+	var retry retrier
+	for a.doubt.raise(); a.doubt.await(ctx, time.Time{}); {
+		pause := accessInterval
+		switch missing, err := a.check(ctx); {
+		case err != nil:
+			pause = retry.after(ctx, "Cannot check Rota's permissions", err)
+			a.doubt.raise()
+		case len(missing.Coordinator) > 0:
+			a.doubt.raise()
+			fallthrough
+		default:
+			retry = retrier{}
+			a.record(missing)
+		}
+		sleep(ctx, pause)
+	}
+}
+
+// ready keeps an upgrade whose RBAC was not applied from replacing a coordinator that works.
+func (a *access) ready() error {
+	switch missing := a.missing.Load(); {
+	case missing == nil:
+		return errors.New("no answer from the API server yet")
+	case len(missing.Coordinator) > 0:
+		return fmt.Errorf("may not %s", strings.Join(missing.Coordinator, ", "))
+	}
+	return nil
+}
+
+func (a *access) record(missing rollout.Missing) {
+	last := a.missing.Swap(&missing)
+	if last == nil {
+		last = &rollout.Missing{}
+	}
+	if len(missing.Coordinator) > 0 && !slices.Equal(last.Coordinator, missing.Coordinator) {
+		slog.Error("The coordinator lacks permissions, and admits no node", "missing", strings.Join(missing.Coordinator, ", "))
+	}
+	if len(missing.Agent) > 0 && !slices.Equal(last.Agent, missing.Agent) {
+		slog.Warn("The agent's service account lacks permissions", "missing", strings.Join(missing.Agent, ", "))
+	}
+	a.changed.raise()
+}
+
+func (a *access) check(ctx context.Context) (missing rollout.Missing, err error) {
+	if missing.Coordinator, err = lacking(ctx, coordinatorNeeds(a.namespace), a.mayI); err != nil {
+		return missing, err
+	}
+	if missing.Agent, err = lacking(ctx, agentNeeds, a.mayAgent); apierrors.IsForbidden(err) {
+		err = nil // and that is among the coordinator's own
+	}
+	return missing, err
+}
+
+// confirmEviction runs between admission and the cordon: nothing else would
+// show in time that this one permission has been taken away.
+func (a *access) confirmEviction(ctx context.Context) {
+	if lacks, _ := lacking(ctx, mayEvict, a.mayI); len(lacks) > 0 { // on an error, the eviction itself will tell
+		a.record(rollout.Missing{Coordinator: lacks})
+		a.doubt.raise()
+	}
+}
+
+func lacking(ctx context.Context, needs []permission, allowed func(context.Context, permission) (bool, error)) (lacks []string, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for _, need := range needs {
+		if ok, err := allowed(ctx, need); err != nil {
+			return nil, err
+		} else if !ok {
+			lacks = append(lacks, need.String())
+		}
+	}
+	return lacks, nil
+}
+
+func (a *access) mayI(ctx context.Context, p permission) (bool, error) {
+	review, err := a.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: (*authorizationv1.ResourceAttributes)(&p)},
+	}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
+}
+
+// mayAgent asks on the agent's behalf, since one that cannot write cannot say so.
+func (a *access) mayAgent(ctx context.Context, p permission) (bool, error) {
+	review, err := a.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:               "system:serviceaccount:" + a.namespace + ":" + agentAccount,
+			Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + a.namespace},
+			ResourceAttributes: (*authorizationv1.ResourceAttributes)(&p),
+		},
+	}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
+}
