@@ -84,9 +84,13 @@ func isEmpty(node *yaml.Node) bool {
 }
 
 func syntaxError(err error) error {
-	// The parser's text can quote the file, and can run over several lines.
-	fault := fmt.Sprintf("%.200q", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
-	return fmt.Errorf(`%s; the policy is YAML in UTF-8, indented with spaces, with lines such as "settleTime: 30s"`, fault[1:len(fault)-1])
+	return fmt.Errorf(`%s; the policy is YAML in UTF-8, indented with spaces, with lines such as "settleTime: 30s"`, plain(strings.TrimPrefix(err.Error(), "yaml: ")))
+}
+
+// plain makes one short line of a library's error, which can quote the file.
+func plain(fault string) string {
+	quoted := fmt.Sprintf("%.200q", strings.Join(strings.Fields(fault), " "))
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
 func keyError(line int, k key, fault string) error {

@@ -1,46 +1,153 @@
 // Package policy reads the file that tells the coordinator how to roll.
 package policy
 
-import "time"
+import (
+	"regexp"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
 
 // Policy is the effective policy: the file's values over the defaults.
 type Policy struct {
 	// Paused admits no node and backs out of any turn that still can.
 	Paused bool
+	// MaxUnavailable is how many nodes may hold a slot at once. The caller
+	// raises a percentage that rounds down to 0 to 1.
+	MaxUnavailable Amount
+	// TolerateUnavailable is how many workers may be out for other reasons.
+	TolerateUnavailable Amount
+	Order               Order
+	Approval            Approval
 	// SettleTime is how long a node must stay healthy before its slot is freed.
 	SettleTime time.Duration
 	// RebootTimeout is how long a reboot may take before it shows as overdue.
 	RebootTimeout time.Duration
 	// MinUptime is how long a host must have been up before it gets a turn.
 	MinUptime time.Duration
+	// MinVersionAge counts from when this cluster first saw the version.
+	MinVersionAge  time.Duration
+	AllowDowngrade bool
+	// OnNodeLost is Halt or Continue.
+	OnNodeLost Choice
+	// TimeZone is that of every window and blackout.
+	TimeZone  *time.Location
+	Windows   []Window
+	Blackouts []Blackout
 	Drain     Drain
+	Recovery  Recovery
+	Gates     Gates
+	Hooks     Hooks
+	// Groups roll in this order. A node is in the first one that matches it.
+	Groups []Group
 }
+
+// Order says when the control plane takes its turns.
+type Order string
+
+// The values of order.
+const (
+	ControlPlaneFirst Order = "control-plane-first"
+	WorkersFirst      Order = "workers-first"
+)
+
+// Approval names the point after which a roll waits for a person.
+type Approval string
+
+// The values of approval.
+const (
+	ApproveNone         Approval = "none"
+	ApproveFirstNode    Approval = "first-node"
+	ApproveControlPlane Approval = "control-plane"
+	ApproveEveryNode    Approval = "every-node"
+)
+
+// A Choice says what to do about an obstacle. Each key takes two of them.
+type Choice string
+
+// The choices.
+const (
+	Halt     Choice = "halt"
+	Continue Choice = "continue"
+	BackOut  Choice = "back-out"
+	Wait     Choice = "wait"
+	Block    Choice = "block"
+	Evict    Choice = "evict"
+)
 
 // Drain is the part of the policy that governs evictions.
 type Drain struct {
-	// Timeout is how long a drain may take before the turn backs out.
+	// Timeout is how long a drain may take before OnTimeout applies.
 	Timeout time.Duration
 	// PostDelay is the wait between the last pod leaving and the reboot.
 	PostDelay time.Duration
+	// OnTimeout is BackOut or Wait.
+	OnTimeout Choice
+	// BarePods and EmptyDir are each Block or Evict.
+	BarePods, EmptyDir Choice
+	// SkipSelector matches the pods to leave in place. It is nil if unset.
+	SkipSelector labels.Selector
+	// CheckReplacements asks by dry run whether each replacement would be admitted.
+	CheckReplacements bool
+}
+
+// Recovery governs the wait for the workloads that a turn displaced.
+type Recovery struct {
+	Timeout time.Duration
+	// OnTimeout is Wait or Continue.
+	OnTimeout Choice
+}
+
+// Gates keep a node from being admitted.
+type Gates struct {
+	BlockingPods []labels.Selector
+	Prometheus   Prometheus
+}
+
+// Prometheus is a gate that is in use if it has a URL.
+type Prometheus struct {
+	URL string
+	// Alerts and IgnoreAlerts match the names of alerts. Each is nil if unset.
+	Alerts, IgnoreAlerts *regexp.Regexp
+	// Queries close the gate by returning any sample.
+	Queries []string
+}
+
+// WatchesAlerts reports whether firing alerts can close the gate. They do
+// unless the policy gives only queries.
+func (p Prometheus) WatchesAlerts() bool {
+	return p.URL != "" && (p.Alerts != nil || p.IgnoreAlerts != nil || len(p.Queries) == 0)
+}
+
+// Hooks name the Node annotations that someone else must set to "true".
+type Hooks struct {
+	BeforeDrain, AfterReboot []string
+}
+
+// A Group is a set of nodes that roll together.
+type Group struct {
+	Name     string
+	Selector labels.Selector
+	// MaxUnavailable is nil if unset.
+	MaxUnavailable *Amount
+	// Windows, if there are any, replace the policy's.
+	Windows []Window
 }
 
 // Default returns the policy that an empty file stands for.
 func Default() Policy {
 	return Policy{
-		SettleTime:    30 * time.Second,
-		RebootTimeout: 15 * time.Minute,
+		MaxUnavailable:      Amount{Value: 1},
+		TolerateUnavailable: Amount{Value: 5, Percent: true},
+		Order:               ControlPlaneFirst,
+		Approval:            ApproveNone,
+		SettleTime:          30 * time.Second,
+		RebootTimeout:       15 * time.Minute,
 		// update-engine marks a boot good only 45 s after it starts.
-		MinUptime: 2 * time.Minute,
-		Drain:     Drain{Timeout: 15 * time.Minute, PostDelay: 5 * time.Second},
+		MinUptime:  2 * time.Minute,
+		OnNodeLost: Halt,
+		TimeZone:   time.UTC,
+		Drain:      Drain{Timeout: 15 * time.Minute, PostDelay: 5 * time.Second, OnTimeout: BackOut, BarePods: Block, EmptyDir: Evict},
+		Recovery:   Recovery{Timeout: 15 * time.Minute, OnTimeout: Wait},
 	}
-}
-
-// keys lists all that a policy file may set. A dot in a name stands for nesting.
-var keys = []key{
-	newKey("paused", "true", parseSwitch, func(p *Policy) *bool { return &p.Paused }),
-	newKey("settleTime", "30s", parseDelay, func(p *Policy) *time.Duration { return &p.SettleTime }),
-	newKey("rebootTimeout", "15m", parseTimeout, func(p *Policy) *time.Duration { return &p.RebootTimeout }),
-	newKey("minUptime", "2m", parseDelay, func(p *Policy) *time.Duration { return &p.MinUptime }),
-	newKey("drain.timeout", "15m", parseTimeout, func(p *Policy) *time.Duration { return &p.Drain.Timeout }),
-	newKey("drain.postDelay", "5s", parseDelay, func(p *Policy) *time.Duration { return &p.Drain.PostDelay }),
 }

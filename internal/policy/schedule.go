@@ -1,0 +1,182 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	day  = 24 * time.Hour
+	week = 7 * day
+	// horizonYears is how far ahead Next looks.
+	horizonYears = 10
+)
+
+// A Window is a stretch of the wall clock that comes back every week.
+type Window struct {
+	// Days are those on which it starts, indexed by time.Weekday.
+	Days [7]bool
+	// Start and End are clock readings, counted from the midnight that begins
+	// the day. End is the greater, so it is over 24 hours if it is on the next day.
+	Start, End time.Duration
+}
+
+// A Blackout is a run of whole days, its last included. Each is given as its
+// midnight in UTC, and stands for that date in the policy's zone.
+type Blackout struct {
+	First, Last time.Time
+}
+
+// A Span runs from Start up to, but not including, End. A zero Start means
+// that it has always been open, and a zero End that it never closes.
+type Span struct {
+	Start, End time.Time
+}
+
+// A Schedule says when turns are allowed. The zero Schedule always allows them.
+type Schedule struct {
+	zone *time.Location
+	// weekly holds the windows as clock readings in the week of firstSunday.
+	// It is empty if they leave no time out.
+	weekly    []Span
+	blackouts []Span
+}
+
+// Clock readings are held as times in UTC, where every day has 24 hours.
+var firstSunday = time.Date(1970, time.January, 4, 0, 0, 0, 0, time.UTC)
+
+// Schedule returns the schedule of a group's nodes or, given nil, of the nodes in no group.
+func (p Policy) Schedule(group *Group) Schedule {
+	windows := p.Windows
+	if group != nil && len(group.Windows) > 0 {
+		windows = group.Windows
+	}
+	s := Schedule{zone: cmp.Or(p.TimeZone, time.UTC), weekly: weeklySpans(windows)}
+	for _, b := range p.Blackouts {
+		s.blackouts = append(s.blackouts, s.locate(Span{b.First, b.Last.Add(day)}))
+	}
+	s.blackouts = merge(s.blackouts)
+	return s
+}
+
+func weeklySpans(windows []Window) []Span {
+	var spans []Span
+	add := func(start, end time.Duration) {
+		spans = append(spans, Span{firstSunday.Add(start), firstSunday.Add(end)})
+	}
+	for _, w := range windows {
+		for weekday, starts := range w.Days {
+			if !starts {
+				continue
+			}
+			midnight := time.Duration(weekday) * day
+			add(midnight+w.Start, min(midnight+w.End, week))
+			if overhang := midnight + w.End - week; overhang > 0 {
+				add(0, overhang)
+			}
+		}
+	}
+	spans = merge(spans)
+	if len(spans) == 1 && spans[0].End.Sub(spans[0].Start) == week {
+		return nil
+	}
+	return spans
+}
+
+// merge sorts spans and joins those that touch.
+func merge(spans []Span) []Span {
+	slices.SortFunc(spans, func(a, b Span) int { return a.Start.Compare(b.Start) })
+	merged := spans[:0]
+	for _, span := range spans {
+		switch last := len(merged) - 1; {
+		case last < 0 || span.Start.After(merged[last].End):
+			merged = append(merged, span)
+		case span.End.After(merged[last].End):
+			merged[last].End = span.End
+		}
+	}
+	return merged
+}
+
+// Next returns the first stretch of allowed time that ends after t, with
+// windows joined where they touch and blackouts cut out. It is open at t unless
+// it starts after t. ok is false if none starts within ten years.
+func (s Schedule) Next(t time.Time) (span Span, ok bool) {
+	// The answer lies in the gap between two blackouts.
+	var gap Span
+	from := t
+	span = s.nextWindow(from)
+	for _, blackout := range s.blackouts {
+		if blackout.Start.After(from) && blackout.Start.After(span.Start) {
+			gap.End = blackout.Start
+			break
+		}
+		gap.Start = blackout.End
+		if blackout.End.After(from) {
+			from = blackout.End
+			span = s.nextWindow(from)
+		}
+	}
+	if gap.Start.After(span.Start) {
+		span.Start = gap.Start
+	}
+	if !gap.End.IsZero() && (span.End.IsZero() || gap.End.Before(span.End)) {
+		span.End = gap.End
+	}
+	if span.Start.After(t.AddDate(horizonYears, 0, 0)) {
+		return Span{}, false
+	}
+	return span, true
+}
+
+// nextWindow is Next without the blackouts.
+func (s Schedule) nextWindow(t time.Time) Span {
+	if len(s.weekly) == 0 {
+		return Span{}
+	}
+	local := t.In(s.zone)
+	// Two weeks back, since a skipped hour can join one week's stretch to the next.
+	sunday := time.Date(local.Year(), local.Month(), local.Day()-int(local.Weekday())-14, 0, 0, 0, 0, time.UTC)
+	var found Span
+	// This ends: some time is allowed in each week and some is not, and the
+	// clocks do not skip either of them week after week.
+	for ; ; sunday = sunday.Add(week) {
+		for _, w := range s.weekly {
+			switch next := s.locate(Span{sunday.Add(w.Start.Sub(firstSunday)), sunday.Add(w.End.Sub(firstSunday))}); {
+			case next.Start.Equal(next.End): // The clocks skip all of it.
+			case next.Start.Equal(found.End):
+				found.End = next.End
+			case found.End.After(t):
+				return found
+			default:
+				found = next
+			}
+		}
+	}
+}
+
+// locate turns a span of clock readings into one of instants.
+func (s Schedule) locate(readings Span) Span {
+	return Span{s.firstReaches(readings.Start), s.firstReaches(readings.End)}
+}
+
+// firstReaches returns when the zone's clocks first reach or pass a reading.
+// time.Date leaves the choice open for one that is skipped or repeated.
+func (s Schedule) firstReaches(reading time.Time) time.Time {
+	offsetAt := func(t time.Time) time.Duration {
+		_, seconds := t.In(s.zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	before := offsetAt(reading.Add(-day))
+	instant := reading.Add(-before).In(s.zone)
+	after := offsetAt(instant)
+	if after == before {
+		return instant
+	}
+	if corrected := reading.Add(-after); offsetAt(corrected) == after {
+		return corrected.In(s.zone)
+	}
+	jump, _ := instant.ZoneBounds()
+	return jump
+}
