@@ -5,59 +5,91 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
 )
 
-// A key is one setting of the policy file.
-type key struct {
+// A key is one setting of S, which is the policy or a group.
+type key[S any] struct {
+	// name has a dot for each level of nesting.
 	name string
 	// sample is a valid value, for error messages.
 	sample string
-	set    func(p *Policy, text string) error
+	read   func(*S, *yaml.Node) error
+	// write returns the value in canonical form, for encoding/json.
+	write func(*S) any
 }
 
-func newKey[T any](name, sample string, parse func(string) (T, error), field func(*Policy) *T) key {
-	return key{name: name, sample: sample, set: func(p *Policy, text string) (err error) {
-		*field(p), err = parse(text)
-		return err
-	}}
+func newKey[S, T any](name, sample string, f format[T], field func(*S) *T) key[S] {
+	return key[S]{
+		name: name, sample: sample,
+		read: func(s *S, node *yaml.Node) (err error) {
+			*field(s), err = f.read(node)
+			return err
+		},
+		write: func(s *S) any { return f.write(*field(s)) },
+	}
 }
 
 // example is a line of YAML that sets the key.
-func (k key) example() string {
+func (k key[S]) example() string {
+	if own, inGroup := strings.CutPrefix(k.name, groupPrefix); inGroup {
+		return own + ": " + k.sample
+	}
 	return strings.ReplaceAll(k.name, ".", ": {") + ": " + k.sample + strings.Repeat("}", strings.Count(k.name, "."))
 }
 
-func keyNamed(name string) (key, bool) {
-	// Not EqualFold: viper must find every key that this does, and it lower-cases.
+// A table lists every key of S.
+type table[S any] []key[S]
+
+func (t table[S]) named(name string) (key[S], bool) {
 	name = strings.ToLower(name)
-	return firstKey(func(k key) bool { return strings.ToLower(k.name) == name })
+	return t.first(func(k key[S]) bool { return strings.ToLower(k.name) == name })
 }
 
-func firstKeyUnder(section string) (key, bool) {
+func (t table[S]) firstUnder(section string) (key[S], bool) {
 	prefix := strings.ToLower(section) + "."
-	return firstKey(func(k key) bool { return strings.HasPrefix(strings.ToLower(k.name), prefix) })
+	return t.first(func(k key[S]) bool { return strings.HasPrefix(strings.ToLower(k.name), prefix) })
 }
 
-func firstKey(matches func(key) bool) (key, bool) {
-	if i := slices.IndexFunc(keys, matches); i >= 0 {
-		return keys[i], true
+func (t table[S]) first(matches func(key[S]) bool) (key[S], bool) {
+	if i := slices.IndexFunc(t, matches); i >= 0 {
+		return t[i], true
 	}
-	return key{}, false
+	return key[S]{}, false
 }
 
-// nearestKey compares last parts as well as whole names, so that it also finds
-// a key that is spelled right but indented wrong.
-func nearestKey(name string) key {
+// nearest compares parts as well as whole names, so that it also finds a key
+// that is spelled right but indented wrong.
+func (t table[S]) nearest(name string) key[S] {
 	name = strings.ToLower(name)
 	lastPart := func(s string) string { return s[strings.LastIndex(s, ".")+1:] }
-	distance := func(k key) int {
+	distance := func(k key[S]) int {
 		known := strings.ToLower(k.name)
-		section, _, _ := strings.Cut(known, ".")
-		return min(
-			levenshtein.ComputeDistance(name, known),
-			levenshtein.ComputeDistance(name, section),
-			levenshtein.ComputeDistance(lastPart(name), lastPart(known)),
-		)
+		// Doubled, so that a part loses a tie with a whole name.
+		least := 2 * levenshtein.ComputeDistance(name, known)
+		for part := range strings.SplitSeq(known, ".") {
+			least = min(least, 2*levenshtein.ComputeDistance(lastPart(name), part)+1)
+		}
+		return least
 	}
-	return slices.MinFunc(keys, func(a, b key) int { return distance(a) - distance(b) })
+	return slices.MinFunc(t, func(a, b key[S]) int { return distance(a) - distance(b) })
+}
+
+// canonical returns every key of s, nested as in a file.
+func (t table[S]) canonical(s *S, prefix string) map[string]any {
+	root := map[string]any{}
+	for _, k := range t {
+		path := strings.Split(strings.TrimPrefix(k.name, prefix), ".")
+		section := root
+		for _, name := range path[:len(path)-1] {
+			inner, made := section[name].(map[string]any)
+			if !made {
+				inner = map[string]any{}
+				section[name] = inner
+			}
+			section = inner
+		}
+		section[path[len(path)-1]] = k.write(s)
+	}
+	return root
 }

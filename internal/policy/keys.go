@@ -1,13 +1,66 @@
 package policy
 
-import "time"
+import (
+	"regexp"
+	"time"
 
-// keys lists all that a policy file may set. A dot in a name stands for nesting.
-var keys = []key{
-	newKey("paused", "true", parseSwitch, func(p *Policy) *bool { return &p.Paused }),
-	newKey("settleTime", "30s", parseDelay, func(p *Policy) *time.Duration { return &p.SettleTime }),
-	newKey("rebootTimeout", "15m", parseTimeout, func(p *Policy) *time.Duration { return &p.RebootTimeout }),
-	newKey("minUptime", "2m", parseDelay, func(p *Policy) *time.Duration { return &p.MinUptime }),
-	newKey("drain.timeout", "15m", parseTimeout, func(p *Policy) *time.Duration { return &p.Drain.Timeout }),
-	newKey("drain.postDelay", "5s", parseDelay, func(p *Policy) *time.Duration { return &p.Drain.PostDelay }),
+	"github.com/xhit/go-str2duration/v2"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+var (
+	switchFormat   = scalar(parseSwitch, asIs)
+	delayFormat    = scalar(parseDelay, str2duration.String)
+	timeoutFormat  = scalar(parseTimeout, str2duration.String)
+	selectorFormat = scalar(ParseSelector, labels.Selector.String)
+	patternFormat  = optional(scalar(parseAlertPattern, (*regexp.Regexp).String))
+	windowsFormat  = list(scalar(parseWindow, Window.String), betweenWindows)
+	hooksFormat    = list(scalar(parseHook, asIs), regexp.MustCompile(`([,;\s]+)`))
+)
+
+const (
+	keyURL          = "gates.prometheus.url"
+	keyAlerts       = "gates.prometheus.alerts"
+	keyIgnoreAlerts = "gates.prometheus.ignoreAlerts"
+	keyQueries      = "gates.prometheus.queries"
+)
+
+// policyKeys lists all that a policy file may set.
+var policyKeys = table[Policy]{
+	newKey("paused", "true", switchFormat, func(p *Policy) *bool { return &p.Paused }),
+	newKey("maxUnavailable", "10%", scalar(parseMaxUnavailable, asIs), func(p *Policy) *Amount { return &p.MaxUnavailable }),
+	newKey("tolerateUnavailable", "5%", scalar(parseAmount, asIs), func(p *Policy) *Amount { return &p.TolerateUnavailable }),
+	newKey("order", "workers-first", oneOf(ControlPlaneFirst, WorkersFirst), func(p *Policy) *Order { return &p.Order }),
+	newKey("approval", "first-node", oneOf(ApproveNone, ApproveFirstNode, ApproveControlPlane, ApproveEveryNode), func(p *Policy) *Approval { return &p.Approval }),
+	newKey("settleTime", "30s", delayFormat, func(p *Policy) *time.Duration { return &p.SettleTime }),
+	newKey("rebootTimeout", "15m", timeoutFormat, func(p *Policy) *time.Duration { return &p.RebootTimeout }),
+	newKey("minUptime", "2m", delayFormat, func(p *Policy) *time.Duration { return &p.MinUptime }),
+	newKey("minVersionAge", "2d", delayFormat, func(p *Policy) *time.Duration { return &p.MinVersionAge }),
+	newKey("allowDowngrade", "true", switchFormat, func(p *Policy) *bool { return &p.AllowDowngrade }),
+	newKey("onNodeLost", "halt", oneOf(Halt, Continue), func(p *Policy) *Choice { return &p.OnNodeLost }),
+	newKey("timeZone", "Europe/Berlin", scalar(parseZone, (*time.Location).String), func(p *Policy) **time.Location { return &p.TimeZone }),
+	newKey("windows", "['Sat 22:00-02:00', 'Mon-Fri 01:00-05:00']", windowsFormat, func(p *Policy) *[]Window { return &p.Windows }),
+	newKey("blackouts", "[2027-12-24..2028-01-02]", list(scalar(parseBlackout, Blackout.String), betweenBlackouts), func(p *Policy) *[]Blackout { return &p.Blackouts }),
+
+	newKey("drain.timeout", "15m", timeoutFormat, func(p *Policy) *time.Duration { return &p.Drain.Timeout }),
+	newKey("drain.onTimeout", "back-out", oneOf(BackOut, Wait), func(p *Policy) *Choice { return &p.Drain.OnTimeout }),
+	newKey("drain.postDelay", "5s", delayFormat, func(p *Policy) *time.Duration { return &p.Drain.PostDelay }),
+	newKey("drain.barePods", "block", oneOf(Block, Evict), func(p *Policy) *Choice { return &p.Drain.BarePods }),
+	newKey("drain.emptyDir", "evict", oneOf(Evict, Block), func(p *Policy) *Choice { return &p.Drain.EmptyDir }),
+	newKey("drain.skipSelector", "'app=cache'", optional(selectorFormat), func(p *Policy) *labels.Selector { return &p.Drain.SkipSelector }),
+	newKey("drain.checkReplacements", "true", switchFormat, func(p *Policy) *bool { return &p.Drain.CheckReplacements }),
+
+	newKey("recovery.timeout", "15m", timeoutFormat, func(p *Policy) *time.Duration { return &p.Recovery.Timeout }),
+	newKey("recovery.onTimeout", "wait", oneOf(Wait, Continue), func(p *Policy) *Choice { return &p.Recovery.OnTimeout }),
+
+	newKey("gates.blockingPods", "['app=backup,tier=db']", list(selectorFormat, nil), func(p *Policy) *[]labels.Selector { return &p.Gates.BlockingPods }),
+	newKey(keyURL, "'http://prometheus.monitoring:9090'", optional(verbatim(parseURL, asIs)), func(p *Policy) *string { return &p.Gates.Prometheus.URL }),
+	newKey(keyAlerts, "'^(Ceph|etcd)'", patternFormat, func(p *Policy) **regexp.Regexp { return &p.Gates.Prometheus.Alerts }),
+	newKey(keyIgnoreAlerts, "'^(Watchdog|InfoInhibitor)$'", patternFormat, func(p *Policy) **regexp.Regexp { return &p.Gates.Prometheus.IgnoreAlerts }),
+	newKey(keyQueries, "['ceph_health_status > 0']", list(verbatim(parseQuery, asIs), nil), func(p *Policy) *[]string { return &p.Gates.Prometheus.Queries }),
+
+	newKey("hooks.beforeDrain", "[example.com/backed-up]", hooksFormat, func(p *Policy) *[]string { return &p.Hooks.BeforeDrain }),
+	newKey("hooks.afterReboot", "[example.com/checked]", hooksFormat, func(p *Policy) *[]string { return &p.Hooks.AfterReboot }),
+
+	newKey("groups", "[{name: storage, selector: 'pool=storage'}]", groupsFormat, func(p *Policy) *[]Group { return &p.Groups }),
 }

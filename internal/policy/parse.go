@@ -2,12 +2,12 @@ package policy
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -31,32 +31,28 @@ func Parse(data []byte) (Policy, error) {
 	if root == nil {
 		return Default(), nil
 	}
-	// Aliases are expanded only after this, once each is known to be one value.
-	lines, err := locateKeys(root)
-	if err != nil {
-		return Policy{}, err
-	}
-
-	var settings map[string]any
-	if err := root.Decode(&settings); err != nil {
-		return Policy{}, syntaxError(err)
-	}
-	values := viper.New()
-	if err := values.MergeConfigMap(settings); err != nil {
-		return Policy{}, err
+	if root.Kind != yaml.MappingNode {
+		return Policy{}, fmt.Errorf(`line %d: expected a key, a colon, a space and a value; for example "settleTime: 30s"`, root.Line)
 	}
 	policy := Default()
-	for _, k := range keys {
-		line, present := lines[k.name]
-		if !present {
-			continue
-		}
-		text := strings.TrimSpace(values.GetString(k.name))
-		if err := k.set(&policy, text); err != nil {
-			return Policy{}, keyError(line, k, fmt.Sprintf("%q %v", clip(text), err))
-		}
+	r := newReader(policyKeys, &policy)
+	if err := r.readMapping("", root); err != nil {
+		return Policy{}, err
+	}
+	if err := checkPrometheus(r); err != nil {
+		return Policy{}, err
 	}
 	return policy, nil
+}
+
+// MarshalJSON writes every key in canonical form. Parse reads it back.
+func (p Policy) MarshalJSON() ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	// Whether the ">" of a query is escaped is for the caller's encoder to say.
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(policyKeys.canonical(&p, ""))
+	return out.Bytes(), err
 }
 
 // onlyDocument returns nil if there is none. Empty documents, as templates
@@ -91,10 +87,6 @@ func syntaxError(err error) error {
 func plain(fault string) string {
 	quoted := fmt.Sprintf("%.200q", strings.Join(strings.Fields(fault), " "))
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
-}
-
-func keyError(line int, k key, fault string) error {
-	return fmt.Errorf("line %d: %s: %s; for example %q", line, k.name, fault, k.example())
 }
 
 // clip bounds the text that an error repeats from the file.

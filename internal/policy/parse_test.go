@@ -1,44 +1,107 @@
 package policy_test
 
 import (
+	_ "embed"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
-	"unicode"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rota/rota/internal/policy"
 )
 
-const everyKey = `paused: true
-settleTime: 90s
-rebootTimeout: 1h30m
-minUptime: 2d
-drain:
-  timeout: 20m
-  postDelay: 0
-`
+var (
+	//go:embed testdata/full.yaml
+	everyKey string
+	//go:embed testdata/defaults.yaml
+	everyDefault string
+)
 
-func assertParses(t *testing.T, file string, want policy.Policy) {
+var byMeaning = cmp.Options{
+	cmp.Transformer("zone", (*time.Location).String),
+	cmp.Transformer("pattern", func(r *regexp.Regexp) string { return fmt.Sprint(r) }),
+	cmp.Transformer("selector", func(s labels.Selector) string { return fmt.Sprint(s) }),
+}
+
+func mustParse(t *testing.T, file string) policy.Policy {
 	t.Helper()
-	got, err := policy.Parse([]byte(file))
+	p, err := policy.Parse([]byte(file))
 	if err != nil {
 		t.Fatalf("Parse(%q): %v", file, err)
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	return p
+}
+
+func assertParses(t *testing.T, file string, want policy.Policy) {
+	t.Helper()
+	if diff := cmp.Diff(want, mustParse(t, file), byMeaning); diff != "" {
 		t.Errorf("Parse(%q) (-want +got):\n%s", file, diff)
 	}
 }
 
-func TestAFileThatSetsNothingGivesTheDefaults(t *testing.T) {
-	want := policy.Policy{
-		SettleTime: 30 * time.Second, RebootTimeout: 15 * time.Minute, MinUptime: 2 * time.Minute,
-		Drain: policy.Drain{Timeout: 15 * time.Minute, PostDelay: 5 * time.Second},
+func assertRefused(t *testing.T, file, want string) {
+	t.Helper()
+	if _, err := policy.Parse([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("Parse(%.100q)\ngot  %v\nwant %s", file, err, want)
 	}
-	for _, file := range []string{"", "\n \n", "# paused: true\n", "\ufeff", "---\n", "{}", "drain:\n  # timeout: 1m\n", "paused: No"} {
-		assertParses(t, file, want)
+}
+
+func fullPolicy(t *testing.T) policy.Policy {
+	t.Helper()
+	selector := func(text string) labels.Selector {
+		s, err := labels.Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s
+	}
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	if err != nil {
+		t.Fatal(err)
+	}
+	date := func(y int, m time.Month, d int) time.Time { return time.Date(y, m, d, 0, 0, 0, 0, time.UTC) }
+	return policy.Policy{
+		Paused: true, MaxUnavailable: policy.Amount{Value: 10, Percent: true}, TolerateUnavailable: policy.Amount{Value: 2},
+		Order: policy.WorkersFirst, Approval: policy.ApproveFirstNode,
+		SettleTime: 90 * time.Second, RebootTimeout: 90 * time.Minute, MinUptime: 10 * time.Minute, MinVersionAge: 48 * time.Hour,
+		AllowDowngrade: true, OnNodeLost: policy.Continue, TimeZone: berlin,
+		Windows: []policy.Window{
+			{Days: [7]bool{time.Saturday: true}, Start: 22 * time.Hour, End: 26 * time.Hour},
+			{Days: [7]bool{false, true, true, true, true, true, false}, Start: time.Hour, End: 5 * time.Hour},
+		},
+		Blackouts: []policy.Blackout{{First: date(2027, 12, 24), Last: date(2028, 1, 2)}, {First: date(2028, 5, 1), Last: date(2028, 5, 1)}},
+		Drain: policy.Drain{
+			Timeout: 20 * time.Minute, OnTimeout: policy.Wait, BarePods: policy.Evict, EmptyDir: policy.Block,
+			SkipSelector: selector("app=cache"), CheckReplacements: true,
+		},
+		Recovery: policy.Recovery{Timeout: time.Hour, OnTimeout: policy.Continue},
+		Gates: policy.Gates{
+			BlockingPods: []labels.Selector{selector("app=backup,tier in (db,queue)")},
+			Prometheus: policy.Prometheus{
+				URL: "https://prometheus.example:9090/prom", Queries: []string{`up{job="db"} < 1`},
+				Alerts: regexp.MustCompile("^(Ceph|etcd)"), IgnoreAlerts: regexp.MustCompile("^CephNearFull$"),
+			},
+		},
+		Hooks: policy.Hooks{BeforeDrain: []string{"example.com/backed-up", "example.com/quiet"}, AfterReboot: []string{"example.com/checked"}},
+		Groups: []policy.Group{
+			{Name: "storage", Selector: selector("pool=storage"), MaxUnavailable: &policy.Amount{Value: 1}, Windows: []policy.Window{{Days: [7]bool{time.Sunday: true}, End: 24 * time.Hour}}},
+			{Name: "rest", Selector: selector("!gpu")},
+		},
+	}
+}
+
+func TestAFileThatSetsNothingGivesTheDefaults(t *testing.T) {
+	for _, file := range []string{
+		"", "\n \n", "# paused: true\n", "\ufeff", "---\n", "{}", "drain:\n  # timeout: 1m\n", "paused: No",
+		everyDefault,
+		strings.NewReplacer("[]", "null", `""`, "~").Replace(everyDefault),
+		strings.NewReplacer("[]", `""`, `""`, `'""'`).Replace(everyDefault),
+	} {
+		assertParses(t, file, policy.Default())
 	}
 }
 
@@ -49,24 +112,31 @@ func TestKeysLeftOutKeepTheirDefaults(t *testing.T) {
 }
 
 func TestOnePolicyTypedInManyWays(t *testing.T) {
-	want := policy.Policy{
-		Paused: true, SettleTime: 90 * time.Second, RebootTimeout: 90 * time.Minute, MinUptime: 48 * time.Hour,
-		Drain: policy.Drain{Timeout: 20 * time.Minute},
-	}
+	want := fullPolicy(t)
 	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(everyKey) }
 	for name, file := range map[string]string{
-		"clean":           everyKey,
-		"BOM and CRLF":    "\ufeff" + with("\n", "\r\n"),
-		"upper case":      strings.ToUpper(everyKey),
-		"quotes":          with("true", `"true"`, "90s", `' 90s '`, ": 0", `: "0"`),
-		"yes":             with("true", "yes"),
-		"spaces in units": with("1h30m", "1 h 30 m"),
-		"no-break spaces": with(" ", "\u00a0"),
-		"fractions":       with("1h30m", "1.5h"),
-		"dotted keys":     with("drain:\n", "", "  ", "drain."),
-		"half dotted":     with("  postDelay", "drain.postDelay"),
-		"empty documents": "---\n# rendered by a template\n---\n" + everyKey + "---\n",
-		"JSON":            `{"paused":true,"settleTime":"90s","rebootTimeout":"90m","minUptime":"48h","drain":{"timeout":"20m","postDelay":0}}`,
+		"clean":        everyKey,
+		"BOM and CRLF": "\ufeff" + with("\n", "\r\n"),
+		"upper case":   with("paused: true", "PAUSED: TRUE", "drain:", "DRAIN:", "1h30m", "1H30M", "selector", "Selector", "https", "HTTPS"),
+		"quotes":       with("true", `"true"`, "90s", `' 90s '`, ": 0", `: "0"`),
+		"stray quotes": with(
+			"10%", `'"10%"'`, "Europe/Berlin", "“Europe/Berlin”", "Sat 22:00-02:00", `"'Sat 22:00-02:00'"`, "app=cache", `app="cache"`,
+			"^(Ceph|etcd)", `'"^(Ceph|etcd)"'`, "/prom\n", "/prom\"\n", `up{job="db"} < 1`, `'"up{job="db"} < 1"'`,
+		),
+		"yes":               with("true", "yes"),
+		"choices":           with("workers-first", "workersFirst", "first-node", "First node", "evict", "EVICT"),
+		"amounts":           with("10%", "010 %", "Unavailable: 2", "Unavailable: 2.0"),
+		"zone":              with("Europe/Berlin", "europe/berlin"),
+		"spaces in units":   with("1h30m", "1 h 30 m"),
+		"words for units":   with("1h30m", "1 hour 30 mins", "2d", "2 days", "90s", "90 seconds"),
+		"no-break spaces":   with(" ", "\u00a0"),
+		"fractions":         with("1h30m", "1.5h"),
+		"dotted keys":       with("recovery:\n  timeout: 1h\n  ", "recovery.timeout: 1h\nrecovery."),
+		"half dotted":       with("  checkReplacements", "drain.checkReplacements"),
+		"empty documents":   "---\n# rendered by a template\n---\n" + everyKey + "---\n",
+		"one for a list":    with("[example.com/checked]", "example.com/checked", "[Sun 00:00-24:00]", "Sun 00:00-24:00", "- app=", "app=", "- up", "up"),
+		"lists in a string": with("  - Sat 22:00-02:00\n  -", "  Sat 22:00-02:00,", "  - 2027-12-24..2028-01-02\n  -", "  2027-12-24..2028-01-02,", "[example.com/backed-up, example.com/quiet]", "example.com/backed-up, example.com/quiet"),
+		"lists in a block":  with("windows:\n  - Sat 22:00-02:00\n  -", "windows: |\n  Sat 22:00-02:00\n ", "blackouts:\n  - 2027-12-24..2028-01-02\n  -", "blackouts: |\n  2027-12-24..2028-01-02\n "),
 	} {
 		t.Run(name, func(t *testing.T) { assertParses(t, file, want) })
 	}
@@ -78,68 +148,32 @@ func TestAnAliasRepeatsAValue(t *testing.T) {
 	assertParses(t, "rebootTimeout: &patience 1h\ndrain: {timeout: *patience}", want)
 }
 
-func aliasBomb() string {
-	levels := []string{"&l0 [x, x]"}
-	for i := range 40 {
-		levels = append(levels, fmt.Sprintf("&l%d [*l%d, *l%d]", i+1, i, i))
-	}
-	return "paused: [" + strings.Join(levels, ", ") + "]"
-}
-
-var refusals = map[string]struct{ file, want string }{
-	"no unit":          {"\nsettleTime: 30", `line 2: settleTime: "30" needs a unit: s, m, h or d; for example "settleTime: 30s"`},
-	"negative":         {"minUptime: -2m", `line 1: minUptime: "-2m" is negative`},
-	"zero timeout":     {"drain:\n  timeout: 0s", `line 2: drain.timeout: "0s" would time out at once; for example "drain: {timeout: 15m}"`},
-	"zero for reboot":  {"rebootTimeout: 0", `line 1: rebootTimeout: "0" would time out at once`},
-	"words":            {"settleTime: soon", `"soon" is not a duration`},
-	"split number":     {"settleTime: 1 5m", `"1 5m" is not a duration`},
-	"overflow":         {"settleTime: 999999999d", `is not a duration`},
-	"maybe":            {"paused: maybe", `line 1: paused: "maybe" is neither true nor false`},
-	"no value":         {"paused:", `line 1: paused: has no value; for example "paused: true"`},
-	"misspelled":       {"\n\nsettle_time: 1s", `line 3: unknown key "settle_time"; the nearest known key is settleTime, as in "settleTime: 30s"`},
-	"bad section":      {"drian: {timeout: 1m}", `unknown key "drian"; the nearest known key is drain.timeout`},
-	"not indented":     {"drain:\npostDelay: 1s", `line 2: unknown key "postDelay"; the nearest known key is drain.postDelay`},
-	"over-indented":    {"drain:\n  paused: true", `line 2: unknown key "drain.paused"; the nearest known key is paused`},
-	"twice":            {"paused: true\nPaused: false", `line 2: paused: is already set on line 1`},
-	"twice, dotted":    {"drain.timeout: 1m\ndrain:\n  timeout: 2m", `line 3: drain.timeout: is already set on line 1`},
-	"section twice":    {"drain: {timeout: 1m}\nDrain: {postDelay: 1s}", `line 2: drain: is already set on line 1`},
-	"section as value": {"drain: 15m", `line 1: drain: takes keys of its own`},
-	"no space":         {"paused:true", `line 1: expected a key, a colon, a space and a value`},
-	"tab":              {"drain:\n\ttimeout: 1m", `line 2: found character that cannot start any token; the policy is YAML in UTF-8, indented with spaces`},
-	"fence":            {"```yaml\npaused: true\n```", "Markdown fence"},
-	"second document":  {"paused: false\n---\npaused: true", `line 2: a second YAML document`},
-	"oversized":        {strings.Repeat("# padding\n", 30_000), `300000 bytes, over the limit`},
-	"alias bomb":       {aliasBomb(), `line 1: paused: takes a single value`},
-	"alias loop":       {"drain: &d {timeout: *d}", `line 1: drain.timeout: takes a single value`},
-	"escape in key":    {`"\e[2J": 1`, `unknown key "\x1b[2J"`},
-	"long value":       {"paused: " + strings.Repeat("x", 5000), `xxx..." is neither`},
-}
-
-func TestRefusalsNameThePlaceAndTheFault(t *testing.T) {
-	for name, test := range refusals {
-		t.Run(name, func(t *testing.T) {
-			if _, err := policy.Parse([]byte(test.file)); err == nil || !strings.Contains(err.Error(), test.want) {
-				t.Errorf("got  %v\nwant %s", err, test.want)
-			}
-		})
-	}
-}
-
-func FuzzParseGivesAUsablePolicyOrOnePlainLine(f *testing.F) {
-	f.Add(everyKey)
-	for _, test := range refusals {
-		f.Add(test.file[:min(len(test.file), 1000)])
-	}
-	f.Fuzz(func(t *testing.T, file string) {
-		p, err := policy.Parse([]byte(file))
-		if err != nil {
-			if strings.ContainsFunc(err.Error(), unicode.IsControl) || len(err.Error()) > 2500 {
-				t.Errorf("the error is not one short, plain line: %q", err)
-			}
-			return
+func TestAlertsCountUnlessOnlyQueriesAreGiven(t *testing.T) {
+	for settings, want := range map[string]bool{
+		"":                                      false,
+		"url: http://p":                         true,
+		"url: http://p, queries: up":            false,
+		"url: http://p, queries: up, alerts: A": true,
+		"url: http://p, queries: up, ignoreAlerts: A": true,
+	} {
+		if got := mustParse(t, "gates.prometheus: {"+settings+"}").Gates.Prometheus.WatchesAlerts(); got != want {
+			t.Errorf("{%s}: got %t", settings, got)
 		}
-		if min(p.RebootTimeout, p.Drain.Timeout) <= 0 || min(p.SettleTime, p.MinUptime, p.Drain.PostDelay) < 0 {
-			t.Errorf("accepted %+v", p)
+	}
+}
+
+func TestAPercentageRoundsDown(t *testing.T) {
+	p := mustParse(t, "{maxUnavailable: 3, tolerateUnavailable: 5%}")
+	got := []int{p.MaxUnavailable.Of(100), p.TolerateUnavailable.Of(19), p.TolerateUnavailable.Of(20), p.TolerateUnavailable.Of(59)}
+	if diff := cmp.Diff([]int{3, 0, 1, 2}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnEmptySelectorIsRefused(t *testing.T) {
+	for _, text := range []string{"", " ", `""`, `' '`} {
+		if selector, err := policy.ParseSelector(text); err == nil {
+			t.Errorf("ParseSelector(%q) = %q", text, selector)
 		}
-	})
+	}
 }

@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -13,13 +12,7 @@ import (
 // starts with the text.
 func ParseSelector(text string) (labels.Selector, error) {
 	// No label holds a quote, so each one is stray, as in app="db".
-	text = strings.Map(func(r rune) rune {
-		if strings.ContainsRune("\"'`“”‘’", r) {
-			return -1
-		}
-		return r
-	}, text)
-	selector, err := labels.Parse(text)
+	selector, err := labels.Parse(dropQuotes(text))
 	if err != nil {
 		return nil, fmt.Errorf("is not a label selector (%s)", plain(err.Error()))
 	}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -25,8 +26,12 @@ func parseSwitch(text string) (bool, error) {
 // spacedUnit leaves a space between digits alone: "1 5m" is not 15 minutes.
 var spacedUnit = regexp.MustCompile(` *([a-z]+) *`)
 
+// longUnit has the letter that stands for each word in a group of its own.
+var longUnit = regexp.MustCompile(`(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?|(d)ays?|(w)eeks?`)
+
 func parseDelay(text string) (time.Duration, error) {
-	delay, err := str2duration.ParseDuration(spacedUnit.ReplaceAllString(strings.ToLower(text), "$1"))
+	short := longUnit.ReplaceAllString(strings.ToLower(text), "$1$2$3$4$5")
+	delay, err := str2duration.ParseDuration(spacedUnit.ReplaceAllString(short, "$1"))
 	if err != nil {
 		if _, err := strconv.ParseFloat(text, 64); err == nil {
 			return 0, errors.New("needs a unit: s, m, h or d")
@@ -46,4 +51,20 @@ func parseTimeout(text string) (time.Duration, error) {
 		return 0, errors.New("would time out at once")
 	}
 	return timeout, err
+}
+
+var wordJoints = strings.NewReplacer("-", "", "–", "", "_", "", " ", "")
+
+// oneOf takes "backOut" and "Back out" for "back-out".
+func oneOf[T ~string](choices ...T) format[T] {
+	return scalar(func(text string) (T, error) {
+		names := make([]string, len(choices))
+		for i, choice := range choices {
+			names[i] = string(choice)
+			if strings.EqualFold(wordJoints.Replace(text), wordJoints.Replace(names[i])) {
+				return choice, nil
+			}
+		}
+		return "", fmt.Errorf("is not one of %s", strings.Join(names, ", "))
+	}, asIs)
 }

@@ -1,0 +1,177 @@
+package policy
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxValueSize = 8 << 10
+	maxEntries   = 500
+)
+
+// A format reads one kind of value as people type it, and writes it in canonical form.
+type format[T any] struct {
+	read  func(*yaml.Node) (T, error)
+	write func(T) any
+}
+
+// A valueError lacks the key's name and example, which the reader adds.
+type valueError struct {
+	line  int
+	fault string
+}
+
+func (e valueError) Error() string { return e.fault }
+
+// textOf returns a single value, or "" for null.
+func textOf(node *yaml.Node) (string, error) {
+	fault := ""
+	text := strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Zs, r) {
+			return ' '
+		}
+		return r
+	}, node.Value)
+	switch {
+	case node.Kind != yaml.ScalarNode:
+		fault = `takes a single value here, not a list or "key: value"`
+	case isEmpty(node):
+		return "", nil
+	case !strings.HasPrefix(node.ShortTag(), "!!"):
+		fault = `starts with "!", which YAML reads as a tag unless the value is in quotes`
+	case len(text) > maxValueSize:
+		fault = fmt.Sprintf("is %d bytes, over the limit of %d", len(text), maxValueSize)
+	case strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) && !strings.ContainsRune("\t\r\n", r) }):
+		fault = "holds an invisible character, so type it afresh"
+	default:
+		return strings.TrimSpace(text), nil
+	}
+	return "", valueError{node.Line, fault}
+}
+
+func dropQuotes(text string) string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if r == '`' || unicode.Is(unicode.Quotation_Mark, r) {
+			return -1
+		}
+		return r
+	}, text))
+}
+
+// scalar is the format of a value that holds no quote of its own. The errors
+// of parse finish a sentence that starts with the value.
+func scalar[T, Written any](parse func(string) (T, error), write func(T) Written) format[T] {
+	return verbatim(func(text string) (T, error) {
+		value, err := parse(dropQuotes(text))
+		if err != nil {
+			err = fmt.Errorf("%q %w", clip(text), err)
+		}
+		return value, err
+	}, write)
+}
+
+// verbatim leaves it to parse to drop quotes, and to repeat the value in an error.
+func verbatim[T, Written any](parse func(string) (T, error), write func(T) Written) format[T] {
+	return format[T]{
+		read: func(node *yaml.Node) (value T, err error) {
+			text, err := textOf(node)
+			if err != nil {
+				return value, err
+			}
+			if dropQuotes(text) == "" {
+				return value, valueError{node.Line, "has no value"}
+			}
+			if value, err = parse(text); err != nil {
+				return value, valueError{node.Line, err.Error()}
+			}
+			return value, nil
+		},
+		write: func(value T) any { return write(value) },
+	}
+}
+
+func asIs[T any](value T) T { return value }
+
+func isBlank(node *yaml.Node) bool {
+	text, err := textOf(node)
+	return err == nil && dropQuotes(text) == ""
+}
+
+// optional reads a blank as the zero value, and writes that as "".
+func optional[T comparable](f format[T]) format[T] {
+	var unset T
+	return format[T]{
+		read: func(node *yaml.Node) (T, error) {
+			if isBlank(node) {
+				return unset, nil
+			}
+			return f.read(node)
+		},
+		write: func(value T) any {
+			if value == unset {
+				return ""
+			}
+			return f.write(value)
+		},
+	}
+}
+
+// list also takes one entry with no list around it. If there is a separator,
+// a string holds several entries, split where its first group matches.
+func list[T any](entry format[T], separator *regexp.Regexp) format[[]T] {
+	return format[[]T]{
+		read: func(node *yaml.Node) ([]T, error) {
+			if isBlank(node) {
+				return nil, nil
+			}
+			var values []T
+			for _, item := range itemsOf(node) {
+				for _, part := range split(resolve(item), separator) {
+					if len(values) == maxEntries {
+						return nil, valueError{item.Line, fmt.Sprintf("has over %d entries, which is the limit", maxEntries)}
+					}
+					value, err := entry.read(part)
+					if err != nil {
+						return nil, err
+					}
+					values = append(values, value)
+				}
+			}
+			return values, nil
+		},
+		write: func(values []T) any {
+			written := make([]any, len(values))
+			for i, value := range values {
+				written[i] = entry.write(value)
+			}
+			return written
+		},
+	}
+}
+
+func itemsOf(node *yaml.Node) []*yaml.Node {
+	if node.Kind == yaml.SequenceNode {
+		return node.Content
+	}
+	return []*yaml.Node{node}
+}
+
+func split(node *yaml.Node, separator *regexp.Regexp) []*yaml.Node {
+	text, err := textOf(node)
+	if err != nil || separator == nil {
+		return []*yaml.Node{node}
+	}
+	text = strings.TrimRight(dropQuotes(text), ",;")
+	var parts []*yaml.Node
+	start := 0
+	for _, at := range append(separator.FindAllStringSubmatchIndex(text, -1), []int{2: len(text), 3: len(text)}) {
+		parts = append(parts, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: node.Line, Value: text[start:at[2]]})
+		start = at[3]
+	}
+	return parts
+}

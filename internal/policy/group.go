@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+const (
+	maxGroups = 100
+
+	groupPrefix      = "groups."
+	keyGroupName     = groupPrefix + "name"
+	keyGroupSelector = groupPrefix + "selector"
+)
+
+var groupKeys = table[Group]{
+	newKey(keyGroupName, "storage", scalar(parseGroupName, asIs), func(g *Group) *string { return &g.Name }),
+	newKey(keyGroupSelector, "'pool=storage'", selectorFormat, func(g *Group) *labels.Selector { return &g.Selector }),
+	newKey(groupPrefix+"maxUnavailable", "10%", optional(scalar(parseGroupMaxUnavailable, asIs)), func(g *Group) **Amount { return &g.MaxUnavailable }),
+	newKey(groupPrefix+"windows", "['Sat 22:00-02:00']", windowsFormat, func(g *Group) *[]Window { return &g.Windows }),
+}
+
+var groupsFormat = format[[]Group]{
+	read: readGroups,
+	write: func(groups []Group) any {
+		written := make([]map[string]any, len(groups))
+		for i := range groups {
+			written[i] = groupKeys.canonical(&groups[i], groupPrefix)
+		}
+		return written
+	},
+}
+
+func readGroups(node *yaml.Node) ([]Group, error) {
+	if isBlank(node) {
+		return nil, nil
+	}
+	var groups []Group
+	nameLines := map[string]int{}
+	for _, item := range itemsOf(node) {
+		if len(groups) == maxGroups {
+			return nil, valueError{item.Line, fmt.Sprintf("has over %d entries, which is the limit", maxGroups)}
+		}
+		if resolve(item).Kind != yaml.MappingNode {
+			return nil, valueError{item.Line, "each group takes keys of its own"}
+		}
+		var group Group
+		r := newReader(groupKeys, &group)
+		if err := r.readMapping(groupPrefix, resolve(item)); err != nil {
+			return nil, err
+		}
+		for _, required := range []string{keyGroupName, keyGroupSelector} {
+			if _, set := r.lines[required]; !set {
+				return nil, r.refuse(required, item.Line, "is missing from this group")
+			}
+		}
+		name, line := strings.ToLower(group.Name), r.lines[keyGroupName]
+		if first, taken := nameLines[name]; taken {
+			return nil, r.refuse(keyGroupName, line, fmt.Sprintf("%q already names the group on line %d", group.Name, first))
+		}
+		nameLines[name] = line
+		groups = append(groups, group)
+	}
+	return groups, nil
+}
+
+var groupName = regexp.MustCompile(`^[\pL\pM\pN ._/-]{1,63}$`)
+
+func parseGroupName(text string) (string, error) {
+	if !groupName.MatchString(text) {
+		return "", errors.New("is not a name of up to 63 letters, digits, spaces and . _ / -")
+	}
+	return text, nil
+}
+
+func parseGroupMaxUnavailable(text string) (*Amount, error) {
+	amount, err := parseMaxUnavailable(text)
+	return &amount, err
+}

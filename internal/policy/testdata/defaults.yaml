@@ -1,0 +1,19 @@
+paused: false
+maxUnavailable: 1
+tolerateUnavailable: "5%"
+order: control-plane-first
+approval: none
+settleTime: 30s
+rebootTimeout: 15m
+minUptime: 2m
+minVersionAge: 0s
+allowDowngrade: false
+onNodeLost: halt
+timeZone: UTC
+windows: []
+blackouts: []
+drain: {timeout: 15m, onTimeout: back-out, postDelay: 5s, barePods: block, emptyDir: evict, skipSelector: "", checkReplacements: false}
+recovery: {timeout: 15m, onTimeout: wait}
+gates: {blockingPods: [], prometheus: {url: "", alerts: "", ignoreAlerts: "", queries: []}}
+hooks: {beforeDrain: [], afterReboot: []}
+groups: []

@@ -1,0 +1,49 @@
+# Every key, each away from its default.
+paused: true
+maxUnavailable: 10%
+tolerateUnavailable: 2
+order: workers-first
+approval: first-node
+settleTime: 90s
+rebootTimeout: 1h30m
+minUptime: 10m
+minVersionAge: 2d
+allowDowngrade: true
+onNodeLost: continue
+timeZone: Europe/Berlin
+windows:
+  - Sat 22:00-02:00
+  - Mon-Fri 01:00-05:00
+blackouts:
+  - 2027-12-24..2028-01-02
+  - 2028-05-01
+drain:
+  timeout: 20m
+  onTimeout: wait
+  postDelay: 0
+  barePods: evict
+  emptyDir: block
+  skipSelector: app=cache
+  checkReplacements: true
+recovery:
+  timeout: 1h
+  onTimeout: continue
+gates:
+  blockingPods:
+    - app=backup,tier in (db,queue)
+  prometheus:
+    url: https://prometheus.example:9090/prom
+    alerts: ^(Ceph|etcd)
+    ignoreAlerts: ^CephNearFull$
+    queries:
+      - up{job="db"} < 1
+hooks:
+  beforeDrain: [example.com/backed-up, example.com/quiet]
+  afterReboot: [example.com/checked]
+groups:
+  - name: storage
+    selector: pool=storage
+    maxUnavailable: 1
+    windows: [Sun 00:00-24:00]
+  - name: rest
+    selector: "!gpu"
