@@ -30,7 +30,7 @@ func (e valueError) Error() string { return e.fault }
 
 // textOf returns a single value, or "" for null.
 func textOf(node *yaml.Node) (string, error) {
-	fault := ""
+	var fault string
 	text := strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Zs, r) {
 			return ' '

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -13,6 +14,10 @@ import (
 
 // maxSize is in bytes. A policy that sets everything, with comments, is a few KiB.
 const maxSize = 256 << 10
+
+// bareTag finds an unquoted "! gpu". YAML drops the "!" without a trace, which
+// would turn the selector into its opposite.
+var bareTag = regexp.MustCompile(`(?m)^[^#"'\n]*[-:,\[] *! `)
 
 // Parse reads a policy file. One that is empty, or only comments, gives
 // Default. An error is one line that names the place, the fault and a fix.
@@ -24,7 +29,11 @@ func Parse(data []byte) (Policy, error) {
 	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")) {
 		return Policy{}, errors.New("the policy starts with a Markdown fence; remove the lines of ```")
 	}
-	root, err := onlyDocument(bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" ")))
+	data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
+	if at := bareTag.FindIndex(data); at != nil {
+		return Policy{}, fmt.Errorf(`line %d: a value with "!" needs quotes; for example "selector: '!gpu'"`, 1+bytes.Count(data[:at[0]], []byte("\n")))
+	}
+	root, err := onlyDocument(data)
 	if err != nil {
 		return Policy{}, err
 	}

@@ -64,6 +64,7 @@ var refusals = map[string]struct{ file, want string }{
 	"invisible":         {"gates.prometheus.queries: u\u200bp", `holds an invisible character`},
 	"selector as map":   {"drain:\n  skipSelector: {app: db}", `line 2: drain.skipSelector: takes a single value`},
 	"selector as tag":   {"drain:\n  skipSelector: !app", `line 2: drain.skipSelector: starts with "!"`},
+	"dropped tag":       {"drain:\n  skipSelector: ! app", `line 2: a value with "!" needs quotes`},
 	"bad selector":      {"gates.blockingPods: ['app: db']", `"app: db" is not a label selector`},
 	"no URL for alerts": {"gates:\n  prometheus:\n    alerts: Ceph", `line 3: gates.prometheus.url: is not set, and gates.prometheus.alerts needs it`},
 	"no URL to ignore":  {"gates.prometheus.ignoreAlerts: A", `ignoreAlerts needs it`},
