@@ -16,7 +16,11 @@ func (s *step) describeHost() protocol.Report {
 	report, updater := s.Memory.report, s.facts.Updater
 	report.OS, report.Version = s.facts.OS, s.facts.Version
 	if bootTime := s.now.Add(-s.facts.Uptime); bootTime.Sub(report.BootTime).Abs() > clockStep {
-		report.BootTime = bootTime.UTC().Truncate(time.Second)
+		bootTime = bootTime.UTC().Truncate(time.Second)
+		if !report.NeedSince.IsZero() {
+			report.NeedSince = report.NeedSince.Add(bootTime.Sub(report.BootTime))
+		}
+		report.BootTime = bootTime
 	}
 
 	report.Updater = updater.State
@@ -27,6 +31,12 @@ func (s *step) describeHost() protocol.Report {
 	case protocol.UpdaterUnknown: // whatever was staged still is
 	default:
 		report.Need, report.Staged = "", ""
+	}
+
+	if report.Need == "" {
+		report.NeedSince = time.Time{}
+	} else if report.NeedSince.IsZero() {
+		report.NeedSince = s.now.UTC().Truncate(time.Second)
 	}
 
 	locksmithd := s.Memory.locksmithd

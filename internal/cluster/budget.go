@@ -31,5 +31,3 @@ func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 
 // Key implements Object.
 func (b *Budget) Key() Key { return Key{b.Namespace, b.Name} }
-
-func (b *Budget) selects(pod *Pod) bool { return b.selector.Matches(labels.Set(pod.Labels)) }

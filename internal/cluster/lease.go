@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -12,13 +13,14 @@ import (
 // Lease is the reboot Lease, decoded.
 type Lease struct {
 	ResourceVersion string
-	// Annotations leaves out the slots.
+	// Annotations leaves out the slots and the roll.
 	Annotations map[string]string
 	Slots       protocol.Slots
+	Roll        protocol.Roll
 	// Blank marks a Lease that someone else created, which has to be rebuilt
 	// like a missing one.
 	Blank bool
-	// Err says why the slots cannot be read.
+	// Err says why the slots or the roll cannot be read.
 	Err error
 }
 
@@ -30,6 +32,10 @@ func LeaseOf(lease *coordinationv1.Lease) *Lease {
 		l.Slots = *slots
 	}
 	l.Blank = slots == nil && l.Err == nil
+	roll, err := take(l.Annotations, protocol.KeyRoll, protocol.DecodeRoll)
+	if l.Err = cmp.Or(l.Err, err); roll != nil {
+		l.Roll = *roll
+	}
 	return l
 }
 
@@ -41,14 +47,28 @@ func (l *Lease) Wish(key string) protocol.Wish { return protocol.ReadWish(key, l
 
 // Edit returns a copy that may be changed.
 func (l *Lease) Edit() *Lease {
-	return &Lease{ResourceVersion: l.ResourceVersion, Annotations: editable(l.Annotations), Slots: slices.Clone(l.Slots)}
+	edit := &Lease{ResourceVersion: l.ResourceVersion, Annotations: editable(l.Annotations), Slots: slices.Clone(l.Slots), Roll: l.Roll}
+	edit.Roll.Tried, edit.Roll.Versions = slices.Clone(l.Roll.Tried), slices.Clone(l.Roll.Versions)
+	return edit
+}
+
+// Blocked reads rota/blocked-versions.
+func (l *Lease) Blocked() protocol.Blocked {
+	return protocol.ParseBlocked(l.Annotations[protocol.KeyBlocked])
+}
+
+// Block adds a release to an edit's rota/blocked-versions.
+func (l *Lease) Block(release protocol.Release) {
+	if blocked := l.Blocked(); !blocked.Has(release) {
+		l.Annotations[protocol.KeyBlocked] = append(blocked, release).String()
+	}
 }
 
 // Stored gives all the annotations, as the API holds them.
 func (l *Lease) Stored() map[string]string {
 	stored := editable(l.Annotations)
 	if !l.Blank {
-		stored[protocol.KeySlots] = l.Slots.Encode()
+		stored[protocol.KeySlots], stored[protocol.KeyRoll] = l.Slots.Encode(), l.Roll.Encode()
 	}
 	return stored
 }

@@ -3,8 +3,10 @@ package cluster
 import (
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/protocol"
@@ -15,6 +17,9 @@ type Node struct {
 	Name            string
 	UID             types.UID
 	ResourceVersion string
+	Created         time.Time
+	// Doomed means that the Node is being deleted, or an autoscaler is removing it.
+	Doomed bool
 
 	Labels map[string]string
 	// Annotations leaves out the report and the turn.
@@ -22,10 +27,14 @@ type Node struct {
 	Taints      []corev1.Taint
 	Cordoned    bool
 
-	// These three are kubelet's word.
-	Ready     bool
+	// These are kubelet's word. A node whose network is unavailable is not Ready.
+	Ready bool
+	// Starting means that Ready is absent, or has been False since the node registered.
+	Starting  bool
 	BootID    protocol.BootID
 	MachineID string
+	// Attached are the handles of its attached volumes.
+	Attached []string
 
 	// Each is nil if its annotation is absent or has the error beside it.
 	Report    *protocol.Report
@@ -40,6 +49,9 @@ func NodeOf(node *corev1.Node) *Node {
 		Name:            node.Name,
 		UID:             node.UID,
 		ResourceVersion: node.ResourceVersion,
+		Created:         node.CreationTimestamp.Time,
+		Doomed:          node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, marksRemoval),
+		Starting:        true,
 		Labels:          node.Labels,
 		Annotations:     maps.Clone(node.Annotations),
 		Taints:          node.Spec.Taints,
@@ -47,14 +59,26 @@ func NodeOf(node *corev1.Node) *Node {
 		BootID:          protocol.BootID(node.Status.NodeInfo.BootID),
 		MachineID:       protocol.Clean(node.Status.NodeInfo.MachineID),
 	}
+	var networkDown bool
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			n.Ready = condition.Status == corev1.ConditionTrue
+			// Both times are in whole seconds.
+			n.Starting = condition.Status == corev1.ConditionFalse && !condition.LastTransitionTime.After(n.Created.Add(time.Second))
 		}
+		networkDown = networkDown || condition.Type == corev1.NodeNetworkUnavailable && condition.Status == corev1.ConditionTrue
+	}
+	n.Ready = n.Ready && !networkDown
+	for _, volume := range node.Status.VolumesAttached {
+		n.Attached = append(n.Attached, string(volume.Name))
 	}
 	n.Report, n.ReportErr = take(n.Annotations, protocol.KeyReport, protocol.DecodeReport)
 	n.Turn, n.TurnErr = take(n.Annotations, protocol.KeyTurn, protocol.DecodeTurn)
 	return n
+}
+
+func marksRemoval(taint corev1.Taint) bool {
+	return taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted"
 }
 
 // take removes an annotation and decodes it.
@@ -82,6 +106,9 @@ func (n *Node) Mode() (mode protocol.Mode, labelled bool) {
 
 // Wish reads one of a person's keys.
 func (n *Node) Wish(key string) protocol.Wish { return protocol.ReadWish(key, n.Annotations, n.Labels) }
+
+// Matches reports whether a selector picks the node.
+func (n *Node) Matches(selector labels.Selector) bool { return selector.Matches(labels.Set(n.Labels)) }
 
 // Schedulable reports whether new pods can start on the node.
 func (n *Node) Schedulable() bool { return n.Ready && !n.Cordoned }

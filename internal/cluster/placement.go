@@ -31,7 +31,7 @@ func placementOf(spec *corev1.PodSpec) Placement {
 // Selects reports whether the template's name, selector and affinity fit a node.
 func (p Placement) Selects(node *Node) bool {
 	// An affinity that does not parse matches nothing for the scheduler either.
-	match, _ := p.affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}})
+	match, _ := p.affinity.Match(node.forMatching())
 	return match && (p.nodeName == "" || p.nodeName == node.Name)
 }
 
@@ -45,6 +45,10 @@ func (p Placement) Tolerates(node *Node) bool {
 		}
 	}
 	return true
+}
+
+func (n *Node) forMatching() *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
 }
 
 func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {

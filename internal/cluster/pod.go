@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/pkg/drain"
 )
 
@@ -23,8 +26,16 @@ type Pod struct {
 	Owner Owner
 	// Container is a digest of the first container's id, which no reboot keeps.
 	Container string
-	// Ready is never set on a pod that is terminating or has finished.
-	Ready bool
+	// Claims are the names of its PersistentVolumeClaims.
+	Claims []string
+	// Trouble is the scheduler's or kubelet's word on why it is not ready.
+	Trouble string
+	// Crashed is when a container that keeps restarting last ended, in Unix seconds.
+	Crashed int64
+	// Active means neither terminating nor finished. Only an active pod is Ready.
+	Active, Ready bool
+	// Batch means that it runs to an end, as a Job's pod does.
+	Batch bool
 	// Returner means that a cordon does not keep this pod's replacement away.
 	Returner bool
 	// Coordinator means that the pod runs as CoordinatorAccount, in any namespace.
@@ -38,17 +49,23 @@ type Owner struct {
 	UID  types.UID
 }
 
-// Kind is the kind of an owner.
+// Kind is the kind of an owner, followed by its group unless it is built in.
 type Kind string
 
 // The kinds that Rota tells apart.
 const (
-	KindDaemonSet Kind = "DaemonSet"
+	KindDaemonSet   Kind = "DaemonSet"
+	KindDeployment  Kind = "Deployment"
+	KindReplicaSet  Kind = "ReplicaSet"
+	KindStatefulSet Kind = "StatefulSet"
+	KindJob         Kind = "Job"
 )
 
 // PodOf reduces a pod.
 func PodOf(pod *corev1.Pod) *Pod {
-	return &Pod{
+	p := &Pod{
+		Active:      pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed,
+		Claims:      claimsOf(pod),
 		Pod:         drain.Describe(pod),
 		Node:        pod.Spec.NodeName,
 		Owner:       ownerOf(pod),
@@ -57,10 +74,49 @@ func PodOf(pod *corev1.Pod) *Pod {
 		Returner:    tolerates(pod.Spec.Tolerations, cordonTaint) || namesItsNode(pod),
 		Coordinator: pod.Spec.ServiceAccountName == CoordinatorAccount,
 	}
+	p.Batch = p.Owner.Kind == KindJob || pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
+	if p.Active && !p.Ready {
+		p.Trouble = troubleOf(pod)
+	}
+	for _, container := range pod.Status.ContainerStatuses {
+		// Once may have been a reboot.
+		if last := container.LastTerminationState.Terminated; last != nil && container.RestartCount > 1 {
+			p.Crashed = max(p.Crashed, last.FinishedAt.Unix())
+		}
+	}
+	return p
+}
+
+func claimsOf(pod *corev1.Pod) (claims []string) {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
+		} else if volume.Ephemeral != nil {
+			claims = append(claims, pod.Name+"-"+volume.Name)
+		}
+	}
+	return claims
+}
+
+func troubleOf(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			return protocol.Clean(condition.Message)
+		}
+	}
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := container.State.Waiting; waiting != nil {
+			return protocol.Clean(strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": "))
+		}
+	}
+	return ""
 }
 
 // Key implements Object.
 func (p *Pod) Key() Key { return Key{p.Namespace, p.Name} }
+
+// Matches reports whether a selector picks the pod.
+func (p *Pod) Matches(selector labels.Selector) bool { return selector.Matches(labels.Set(p.Labels)) }
 
 // Class is the pod's class when nothing is skipped.
 func (p *Pod) Class() drain.Class { return drain.Rules{}.Classify(p.Pod) }
@@ -70,7 +126,11 @@ func ownerOf(object metav1.Object) Owner {
 	if ref == nil {
 		return Owner{}
 	}
-	return Owner{Kind: Kind(ref.Kind), Name: ref.Name, UID: ref.UID}
+	kind := ref.Kind
+	if group, _, grouped := strings.Cut(ref.APIVersion, "/"); grouped && group != "apps" && group != "batch" {
+		kind += "." + group
+	}
+	return Owner{Kind: Kind(kind), Name: ref.Name, UID: ref.UID}
 }
 
 func isReady(pod *corev1.Pod) bool {

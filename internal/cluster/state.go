@@ -14,6 +14,12 @@ type State struct {
 	Pods       *Table[*Pod]
 	DaemonSets *Table[*DaemonSet]
 	Budgets    *Table[*Budget]
+
+	Deployments, ReplicaSets, StatefulSets *Table[*Controller]
+
+	Volumes     *Table[*Volume]
+	Attachments *Table[*Attachment]
+
 	// Lease is the reboot Lease, or nil when it is missing.
 	Lease *Lease
 }
@@ -34,6 +40,13 @@ func NewState() *State {
 		),
 		DaemonSets: NewTable[*DaemonSet](),
 		Budgets:    NewTable(func(b *Budget) string { return b.Namespace }),
+
+		Deployments:  NewTable[*Controller](),
+		ReplicaSets:  NewTable(func(c *Controller) string { return string(c.Owner.UID) }),
+		StatefulSets: NewTable[*Controller](),
+
+		Volumes:     NewTable(func(v *Volume) string { return v.Claim.String() }),
+		Attachments: NewTable(func(a *Attachment) string { return a.Node }),
 	}
 }
 
@@ -52,7 +65,7 @@ func (s *State) PodsOf(owner types.UID) []*Pod { return s.Pods.group(byOwner, st
 // BudgetOf returns the disruption budget that selects a pod, or nil.
 func (s *State) BudgetOf(pod *Pod) *Budget {
 	for _, budget := range s.Budgets.group(0, pod.Namespace) {
-		if budget.selects(pod) {
+		if pod.Matches(budget.selector) {
 			return budget
 		}
 	}

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -118,4 +119,16 @@ func asConflict(err error) error {
 
 func (k kubeAPI) Evict(ctx context.Context, rules drain.Rules, pods []drain.Pod) drain.Result {
 	return drain.Pass(ctx, k.client.CoreV1(), rules, pods)
+}
+
+func (k kubeAPI) LastWarning(ctx context.Context, namespace string, object types.UID) string {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	events, err := k.client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.Set{"involvedObject.uid": string(object), "type": corev1.EventTypeWarning}.String(),
+	})
+	if err != nil || len(events.Items) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message
 }

@@ -122,6 +122,9 @@ func logAction(action rollout.Action) {
 	case rollout.WriteLease:
 		slog.Info("Wrote the reboot Lease", "step", a.Step, "node", a.Slot.Node, "turn", a.Slot.Turn)
 	case rollout.WriteNode:
+		if a.Step == rollout.Taint {
+			return
+		}
 		record := a.After.Turn
 		attrs := []any{"step", a.Step, "node", a.After.Name, "turn", record.ID, "phase", record.Phase}
 		if a.Step == rollout.BackOut && record.Cause != nil {

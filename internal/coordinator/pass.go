@@ -9,7 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
 	"github.com/rota/rota/pkg/drain"
@@ -29,6 +32,13 @@ type API interface {
 	WriteLease(ctx context.Context, before, after *cluster.Lease) (*cluster.Lease, error)
 	WriteNode(ctx context.Context, before, after *cluster.Node) (*cluster.Node, error)
 	Evict(ctx context.Context, rules drain.Rules, pods []drain.Pod) drain.Result
+
+	// CheckGates says which gate is closed, or could not be evaluated.
+	CheckGates(ctx context.Context, gates policy.Prometheus) error
+	// CheckReplacements says which pod's replacement is not known to be admitted.
+	CheckReplacements(ctx context.Context, pods []*cluster.Pod) error
+	// LastWarning is the message of an object's last warning Event, if one can be found.
+	LastWarning(ctx context.Context, namespace string, object types.UID) string
 }
 
 // Engine runs passes. Nothing else may change its Snapshot during one.
@@ -77,8 +87,10 @@ func (e *Engine) Pass(ctx context.Context) (rollout.Decision, error) {
 // needsLiveLease leaves out writes to the Lease: one that succeeds proves that
 // the Lease had not changed, which is all that a live read could show.
 func needsLiveLease(action rollout.Action) bool {
-	switch action.(type) {
-	case rollout.WriteNode, rollout.Evict, rollout.ListNodes:
+	switch a := action.(type) {
+	case rollout.WriteNode:
+		return a.Step != rollout.Taint // which only steers the scheduler
+	case rollout.Evict, rollout.ListNodes:
 		return true
 	}
 	return false
@@ -116,6 +128,15 @@ func (e *Engine) perform(ctx context.Context, action rollout.Action) (err error)
 			s.Live.Pods = map[string][]*cluster.Pod{}
 		}
 		s.Live.Pods[a.Node] = pods
+	case rollout.CheckGates:
+		s.Live.Gates = &rollout.GateAnswer{Asked: a.Prometheus, Closed: e.API.CheckGates(ctx, a.Prometheus)}
+	case rollout.CheckReplacements:
+		if s.Live.Replacements == nil {
+			s.Live.Replacements = map[protocol.TurnID]error{}
+		}
+		s.Live.Replacements[a.Turn] = e.API.CheckReplacements(ctx, a.Pods)
+	case rollout.FindWarning:
+		s.Memory.NoteWarning(a, e.API.LastWarning(ctx, a.Namespace, a.Owner))
 	case rollout.FindNode:
 		if err := e.readNode(ctx, a.Slot.Node); err != nil {
 			return err

@@ -18,11 +18,16 @@ import (
 
 // followCluster lists the feeds that keep a snapshot current.
 func followCluster(client kubernetes.Interface, s *rollout.Snapshot, changed func()) []follower {
-	core, namespace := client.CoreV1().RESTClient(), s.Self.Namespace
+	core, apps, namespace := client.CoreV1().RESTClient(), client.AppsV1().RESTClient(), s.Self.Namespace
 	return []follower{
 		follow("nodes", nodeWatcher(client), cluster.NodeOf, nodeSink{s.Nodes}, changed),
 		follow("pods", podWatcher(client, fields.Everything()), cluster.PodOf, s.Pods, changed),
-		follow("daemonsets", everywhere(client.AppsV1().RESTClient(), "daemonsets"), cluster.DaemonSetOf, s.DaemonSets, changed),
+		follow("daemonsets", everywhere(apps, "daemonsets"), cluster.DaemonSetOf, s.DaemonSets, changed),
+		follow("deployments", everywhere(apps, "deployments"), cluster.DeploymentOf, s.Deployments, changed),
+		follow("replicasets", everywhere(apps, "replicasets"), cluster.ReplicaSetOf, s.ReplicaSets, changed),
+		follow("statefulsets", everywhere(apps, "statefulsets"), cluster.StatefulSetOf, s.StatefulSets, changed),
+		follow("persistentvolumes", everywhere(core, "persistentvolumes"), cluster.VolumeOf, s.Volumes, changed),
+		follow("volumeattachments", everywhere(client.StorageV1().RESTClient(), "volumeattachments"), cluster.AttachmentOf, s.Attachments, changed),
 		follow("poddisruptionbudgets", everywhere(client.PolicyV1().RESTClient(), "poddisruptionbudgets"), cluster.BudgetOf, s.Budgets, changed),
 		follow("leases", named(client.CoordinationV1().RESTClient(), "leases", namespace, protocol.RebootLease), cluster.LeaseOf, leaseSink{s.State}, changed),
 		follow("configmaps", named(core, "configmaps", namespace, protocol.ConfigMapName), configMapOf, policySink{s}, changed),

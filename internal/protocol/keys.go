@@ -27,6 +27,26 @@ const (
 	KeyHold    = "rota/hold"
 	KeyReport  = "rota/report"
 	KeyTurn    = "rota/turn"
+
+	KeyUrgent       = "rota/urgent"
+	KeySkipDrain    = "rota/skip-drain"
+	KeySkipPods     = "rota/skip-pods"
+	KeyKeepCordoned = "rota/keep-cordoned"
+
+	KeyHook    = "rota/hook"    // a label, whose value is a Hook
+	KeyPending = "rota/pending" // a taint
+)
+
+// NextTurnKeys are a person's keys that last for one turn.
+func NextTurnKeys() []string { return []string{KeyUrgent, KeySkipDrain, KeySkipPods, KeyKeepCordoned} }
+
+// Hook is a point in a turn at which someone else's checks run.
+type Hook string
+
+// The hooks.
+const (
+	BeforeDrain Hook = "before-drain"
+	AfterReboot Hook = "after-reboot"
 )
 
 // Annotations of the reboot Lease.
@@ -34,6 +54,9 @@ const (
 	KeySlots   = "rota/slots"
 	KeyPaused  = "rota/paused"
 	KeyRelease = "rota/release"
+	KeyRoll    = "rota/roll"
+	KeyApprove = "rota/approve"
+	KeyBlocked = "rota/blocked-versions"
 )
 
 // Mode is the value of the rota/managed label, known to Rota or not.

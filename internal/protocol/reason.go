@@ -16,15 +16,35 @@ const (
 	NotManaged   Reason = "NotManaged"
 	InvalidLabel Reason = "InvalidLabel"
 
+	MarkedForRemoval  Reason = "MarkedForRemoval"
+	InvalidAnnotation Reason = "InvalidAnnotation"
+
+	OutsideWindow    Reason = "OutsideWindow"
+	ClusterUnhealthy Reason = "ClusterUnhealthy"
+	GateFailing      Reason = "GateFailing"
+	AwaitingApproval Reason = "AwaitingApproval"
+	AwaitingHook     Reason = "AwaitingHook"
+
+	VersionBlocked Reason = "VersionBlocked"
+	VersionTooNew  Reason = "VersionTooNew"
+	Downgrade      Reason = "Downgrade"
+	RebootLoop     Reason = "RebootLoop"
+
 	NodeNotReady     Reason = "NodeNotReady"
 	RecentlyBooted   Reason = "RecentlyBooted"
 	BackOff          Reason = "BackOff"
 	AgentUnavailable Reason = "AgentUnavailable"
 	HostError        Reason = "HostError"
 
-	BarePod          Reason = "BarePod"
-	DisruptionBudget Reason = "DisruptionBudget"
-	DrainFailing     Reason = "DrainFailing"
+	BarePod             Reason = "BarePod"
+	BlockingPod         Reason = "BlockingPod"
+	LocalData           Reason = "LocalData"
+	LastReadyPod        Reason = "LastReadyPod"
+	ReplacementRefused  Reason = "ReplacementRefused"
+	VolumesAttached     Reason = "VolumesAttached"
+	WorkloadsRecovering Reason = "WorkloadsRecovering"
+	DisruptionBudget    Reason = "DisruptionBudget"
+	DrainFailing        Reason = "DrainFailing"
 
 	Overdue       Reason = "Overdue"
 	TurnReleased  Reason = "TurnReleased"

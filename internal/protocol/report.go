@@ -25,6 +25,8 @@ type Report struct {
 	// Need is kept through a spell of UpdaterUnknown: nothing unstages an update.
 	Need   Need    `json:"need,omitempty"`
 	Staged Version `json:"staged,omitempty"`
+	// NeedSince is when this boot first had a need, by the clock of BootTime.
+	NeedSince time.Time `json:"needSince,omitzero"`
 
 	Units map[Unit]UnitState `json:"units,omitempty"`
 
@@ -96,6 +98,12 @@ const (
 	FaultLogind  FaultSource = "logind"
 	FaultFiles   FaultSource = "files"
 )
+
+// Running is the release that the host runs.
+func (r Report) Running() Release { return Release{r.OS, r.Version} }
+
+// Target is the release that a reboot would bring. Its version may be unknown.
+func (r Report) Target() Release { return Release{r.OS, r.Staged} }
 
 // Stands reports whether the host may be going down for this turn.
 func (r Report) Stands(turn TurnID) bool { return r.Accepted == turn && !r.Refused }

@@ -15,6 +15,9 @@ type Slot struct {
 	Zone      string    `json:"zone,omitempty"`
 	Role      Role      `json:"role"`
 	Admitted  time.Time `json:"admitted,omitzero"`
+	Group     string    `json:"group,omitempty"`
+	// Alone keeps every other node out until this slot is freed.
+	Alone bool `json:"alone,omitempty"`
 	// Committed means that a grant may have been written.
 	Committed bool `json:"committed,omitempty"`
 	// Rebuilt slots come from Node records, and lead to no new cordon or grant.

@@ -18,8 +18,11 @@ type Status struct {
 	// Summary is the state of the whole cluster in one line.
 	Summary string `json:"summary"`
 	// Obstacles keep every node from a turn.
-	Obstacles []Obstacle   `json:"obstacles,omitempty"`
-	Nodes     []NodeStatus `json:"nodes"` // by name
+	Obstacles []Obstacle `json:"obstacles,omitempty"`
+	Blocked   Blocked    `json:"blockedVersions,omitempty"`
+	// Checkpoint is the one that awaits approval.
+	Checkpoint *Checkpoint  `json:"checkpoint,omitempty"`
+	Nodes      []NodeStatus `json:"nodes"` // by name
 }
 
 // NodeStatus says where one node stands, and why.
@@ -30,6 +33,9 @@ type NodeStatus struct {
 	Message string  `json:"message"`
 	Version Version `json:"version"`
 	Staged  Version `json:"staged,omitempty"`
+	OS      string  `json:"os,omitempty"`
+	// Behind is the newer version that the rest of the fleet runs.
+	Behind Version `json:"behind,omitempty"`
 	// WantsTurn is set from a need or a request until the turn has ended.
 	WantsTurn bool      `json:"wantsTurn,omitempty"`
 	Turn      TurnID    `json:"turn,omitempty"`

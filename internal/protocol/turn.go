@@ -50,6 +50,10 @@ const (
 	OutcomeRebooted  Outcome = "Rebooted"
 	OutcomeBackedOut Outcome = "BackedOut"
 	OutcomeReleased  Outcome = "Released"
+	// OutcomeRolledBack is a reboot that did not bring the staged version.
+	OutcomeRolledBack Outcome = "RolledBack"
+	// OutcomeLost is a reboot after which another machine took the Node over.
+	OutcomeLost Outcome = "Lost"
 )
 
 // Turn is the coordinator's record of a node's current or last turn.
@@ -61,8 +65,12 @@ type Turn struct {
 
 	// BootID is the boot that this turn is to end. A grant is good for no other.
 	BootID BootID  `json:"bootID,omitempty"`
+	Need   Need    `json:"need,omitempty"`
+	OS     string  `json:"os,omitempty"`
 	From   Version `json:"from,omitempty"`
 	Target Version `json:"target,omitempty"`
+	// Booted is the version that the host came back on, once that has been judged.
+	Booted *Version `json:"booted,omitempty"`
 	// Request is the request that this turn serves. One that is set or changed
 	// after the grant is left for another turn.
 	Request *string `json:"request,omitempty"`
@@ -71,6 +79,8 @@ type Turn struct {
 	Baseline Baseline `json:"baseline,omitzero"`
 
 	Outcome Outcome `json:"outcome,omitempty"`
+	// Suspect marks the release of a node that came back broken on an unproven version.
+	Suspect bool `json:"suspect,omitempty"`
 	// Cause is why the turn was backed out.
 	Cause *Obstacle `json:"cause,omitempty"`
 	// Blocker is the UID of the pod that alone kept the last drain from ending.
@@ -78,17 +88,37 @@ type Turn struct {
 	// Failures counts the turns in a row that timed out, and sets NotBefore.
 	Failures  int       `json:"failures,omitempty"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
+	Streak    Streak    `json:"streak,omitzero"`
+}
+
+// Streak counts the reboots in a row that met a need and changed no version.
+type Streak struct {
+	Reboots int     `json:"reboots"`
+	Target  Version `json:"target,omitempty"`
+}
+
+// RolledBack reports whether the host came back on its old version, though
+// update-engine had staged another or one that it could not name.
+func (t Turn) RolledBack() bool {
+	return t.Need == NeedUpdate && t.Booted != nil && t.Booted.Same(t.From) && !t.Target.Same(t.From)
 }
 
 // Marks are the changes to the Node that this turn made, and so may undo.
 type Marks struct {
-	Cordon bool `json:"cordon,omitempty"`
+	Cordon       bool `json:"cordon,omitempty"`
+	LoadBalancer bool `json:"loadBalancer,omitempty"`
+	// Autoscalers are the annotations that were set, with what each held before.
+	Autoscalers map[string]*string `json:"autoscalers,omitempty"`
+	// Hooks are the annotations that were cleared for the hook now running.
+	Hooks []string `json:"hooks,omitempty"`
 }
 
 // Baseline is what the node ran when it was cordoned.
 type Baseline struct {
 	// Residents were ready, and must be so again before the cordon lifts.
 	Residents []Resident `json:"residents,omitempty"`
+	// Workloads had ready pods here, and must recover before the slot is freed.
+	Workloads []Workload `json:"workloads,omitempty"`
 	// Containers are digests of the ids of containers from the old boot, whose
 	// pods can still show as ready in the new one.
 	Containers []string `json:"containers,omitempty"`
@@ -96,6 +126,21 @@ type Baseline struct {
 	// UID of their owner. That owner's later pods came back, and are left alone.
 	Returners map[string][]string `json:"returners,omitempty"`
 }
+
+// Workload is the owner of pods that a turn displaces.
+type Workload struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	UID       string `json:"uid"`
+	// Ready counts its pods across the cluster; Pinned, those that can run only on this node.
+	Ready  int `json:"ready"`
+	Pinned int `json:"pinned,omitempty"`
+	// Short means that it lacked pods before Rota evicted any.
+	Short bool `json:"short,omitempty"`
+}
+
+func (w Workload) String() string { return Clean(w.Kind + " " + w.Namespace + "/" + w.Name) }
 
 // Resident is a DaemonSet or a static pod.
 type Resident struct {

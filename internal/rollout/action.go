@@ -1,12 +1,15 @@
 package rollout
 
 import (
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/pkg/drain"
 )
 
-// Action is one of the six types in this file.
+// Action is one of the types in this file.
 type Action interface{ isAction() }
 
 // Step names a write.
@@ -18,7 +21,8 @@ const (
 	Commit  Step = "commit"
 	Free    Step = "free"
 	Rebuild Step = "rebuild"
-	Tidy    Step = "tidy" // drops a release that names no turn
+	Block   Step = "block" // after a rollback
+	Note    Step = "note"  // versions seen, an approval taken, the end of a roll
 )
 
 // The writes to a Node.
@@ -32,6 +36,7 @@ const (
 	Finish  Step = "finish"
 	BackOut Step = "back-out"
 	Release Step = "release"
+	Taint   Step = "taint" // adds or removes rota/pending
 )
 
 // WriteNode changes a Node from Before to After, unless it has changed since.
@@ -67,9 +72,29 @@ type ListNodes struct{}
 // a cache. If so, that goes to Memory.NoteGone.
 type FindNode struct{ Slot protocol.Slot }
 
-func (WriteNode) isAction()  {}
-func (WriteLease) isAction() {}
-func (Evict) isAction()      {}
-func (ListPods) isAction()   {}
-func (ListNodes) isAction()  {}
-func (FindNode) isAction()   {}
+// CheckGates asks for Live.Gates.
+type CheckGates struct{ Prometheus policy.Prometheus }
+
+// CheckReplacements asks for a turn's Live.Replacements: whether the API server
+// would admit a new pod in place of each of these.
+type CheckReplacements struct {
+	Turn protocol.TurnID
+	Pods []*cluster.Pod
+}
+
+// FindWarning asks for the last warning Event of an object, which goes to Memory.NoteWarning.
+type FindWarning struct {
+	Turn      protocol.TurnID
+	Namespace string
+	Owner     types.UID
+}
+
+func (CheckGates) isAction()        {}
+func (CheckReplacements) isAction() {}
+func (FindWarning) isAction()       {}
+func (WriteNode) isAction()         {}
+func (WriteLease) isAction()        {}
+func (Evict) isAction()             {}
+func (ListPods) isAction()          {}
+func (ListNodes) isAction()         {}
+func (FindNode) isAction()          {}

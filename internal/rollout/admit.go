@@ -5,138 +5,148 @@ import (
 	"slices"
 
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
 
+// waiter is a node that wants a turn and has none.
+type waiter struct {
+	node      *cluster.Node
+	obstacles []protocol.Obstacle
+}
+
+func (w waiter) stoppedBy(reasons ...protocol.Reason) bool {
+	return slices.ContainsFunc(w.obstacles, func(o protocol.Obstacle) bool { return slices.Contains(reasons, o.Reason) })
+}
+
+// couldGetTurn is false for a node that only someone's work on it can help.
+func (w waiter) couldGetTurn() bool {
+	return !w.stoppedBy(protocol.Held, protocol.InvalidLabel, protocol.InvalidAnnotation, protocol.MarkedForRemoval,
+		protocol.Cordoned, protocol.NodeNotReady, protocol.AgentUnavailable, protocol.HostError, protocol.BarePod, protocol.LocalData,
+		protocol.VersionBlocked, protocol.Downgrade, protocol.RebootLoop)
+}
+
 // admit gives the first node that could go a slot, and each of the others its reason.
 func (d *decider) admit() {
+	waiters := d.waiters()
+	if len(d.holders) == 0 && d.Stale == nil &&
+		!slices.ContainsFunc(waiters, func(w waiter) bool { return w.couldGetTurn() && !d.joinedLate(w.node) }) {
+		d.endRoll()
+	}
+	d.waitForEarlierGroups(waiters)
+
 	var candidates []*cluster.Node
-	for _, node := range d.AllNodes() {
-		if _, labelled := node.Mode(); !labelled {
-			continue
-		}
-		if _, inTurn := d.standing[node.Name]; inTurn {
-			continue
-		}
-		if obstacle := d.obstacleToAdmission(node); obstacle != nil {
-			d.standing[node.Name] = *obstacle
+	for _, w := range waiters {
+		if len(w.obstacles) > 0 {
+			d.standing[w.node.Name] = w.obstacles[0]
 		} else {
-			candidates = append(candidates, node)
+			candidates = append(candidates, w.node)
 		}
 	}
 	if len(candidates) == 0 {
 		return
 	}
-	if len(d.holders) == 0 {
-		first := d.first(candidates)
-		after, slot := d.Lease.Edit(), d.slotFor(first, d.NextTurn)
-		after.Slots = append(after.Slots, slot)
-		d.writeLease(WriteLease{Step: Admit, After: after, Slot: slot})
-		d.holders = append(d.holders, first.Name)
+	// Only the first is tried. Letting others past one that must go alone would starve it.
+	var closed *protocol.Obstacle
+	holders := d.holders
+	if first := d.first(candidates); d.hasRoomFor(first) {
+		var open bool
+		if open, closed = d.gates(); open {
+			d.giveSlot(first)
+		}
+		holders = append(slices.Clone(holders), first.Name)
 	}
-	waiting := queued(d.holders)
+	waiting := either(closed, queued(holders))
 	for _, node := range candidates {
 		d.standing[node.Name] = waiting
 	}
 }
 
-// obstacleToAdmission puts first what a person would want to hear first.
-func (d *decider) obstacleToAdmission(node *cluster.Node) *protocol.Obstacle {
-	if obstacle := personObstacle(node); obstacle != nil {
-		return obstacle
-	}
-	if !wantsTurn(node) {
-		if len(d.Missing.Coordinator) > 0 { // shown before any node needs a turn
-			return d.pause()
+// waiters also gives its reason to each idle node that wants no turn.
+func (d *decider) waiters() (waiters []waiter) {
+	for _, node := range d.AllNodes() {
+		_, labelled := node.Mode()
+		_, inTurn := d.standing[node.Name]
+		switch {
+		case !labelled || inTurn:
+		case wantsTurn(node):
+			waiters = append(waiters, waiter{node, d.obstacles(node)})
+		case len(d.Missing.Coordinator) > 0: // shown before any node needs a turn
+			d.standing[node.Name] = *d.pause()
+		default:
+			d.standing[node.Name] = either(cmp.Or(personObstacle(node), d.hostObstacle(node)), upToDate())
 		}
-		return cmp.Or(d.hostObstacle(node), new(upToDate()))
 	}
-	if len(d.stops) > 0 {
-		return &d.stops[0]
-	}
-	if obstacle := d.hostObstacle(node); obstacle != nil {
-		return obstacle
-	}
-	requested, last := node.Wish(protocol.KeyRequest).Set, node.Turn
-	switch upEnough := node.Report.BootTime.Add(d.Policy.MinUptime); {
-	case !node.Ready && !requested:
-		return new(notReady(node.Name))
-	case node.Cordoned && !requested:
-		return new(cordoned(node.Name))
-	case d.Policy.MinUptime > 0 && !d.reached(upEnough):
-		return new(recentlyBooted(upEnough))
-	case last != nil && !d.reached(last.NotBefore):
-		return new(backOff(last))
-	}
-	return d.protectedPod(node, nil)
+	return waiters
 }
 
-func wantsTurn(node *cluster.Node) bool {
-	return node.Wish(protocol.KeyRequest).Set || node.Report != nil && node.Report.Need != ""
-}
-
-// personObstacle is a person's wish that this node be left alone.
-func personObstacle(node *cluster.Node) *protocol.Obstacle {
-	mode, labelled := node.Mode()
-	switch hold := node.Wish(protocol.KeyHold); {
-	case !labelled:
-		return new(notManaged())
-	case !mode.TakesTurns():
-		return new(invalidLabel(node.Name, mode))
-	case hold.Set:
-		return new(held(node.Name, hold.Text))
+// hasRoomFor is invariant 3.
+func (d *decider) hasRoomFor(node *cluster.Node) bool {
+	slots := d.books.Slots
+	if len(d.holders) == 0 {
+		return true
 	}
-	return nil
-}
-
-func (d *decider) agentUnauthorized() *protocol.Obstacle {
-	if len(d.Missing.Agent) == 0 {
-		return nil
+	slot := d.slotFor(node, "")
+	if len(d.holders) > len(slots) || d.stalled || slot.Alone || len(slots) >= d.limit(node) {
+		return false
 	}
-	return new(missingPermission("agent", d.Missing.Agent))
-}
-
-// hostObstacle is nil only if there is a report, of this boot, with no fault.
-func (d *decider) hostObstacle(node *cluster.Node) *protocol.Obstacle {
-	switch report := node.Report; {
-	case node.ReportErr != nil:
-		return new(unreadableReport(node.Name, node.ReportErr))
-	case report == nil:
-		return cmp.Or(d.agentUnauthorized(), new(noReport(node.Name)))
-	case report.BootID != node.BootID:
-		return cmp.Or(d.agentUnauthorized(), new(staleReport(node.Name)))
-	case report.Fault != nil:
-		return new(hostError(node.Name, *report.Fault))
-	}
-	return nil
-}
-
-// first picks among the candidates, which come sorted by name.
-func (d *decider) first(candidates []*cluster.Node) *cluster.Node {
-	type ranked struct {
-		node *cluster.Node
-		rank []int
-	}
-	var leader string
-	if self := d.Pods.Get(d.Self); self != nil {
-		leader = self.Node
-	}
-	ranking := make([]ranked, len(candidates))
-	for i, node := range candidates {
-		var failures int
-		if node.Turn != nil {
-			failures = node.Turn.Failures
+	for _, held := range slots {
+		holder := d.Node(held.Node)
+		if held.Alone || held.Rebuilt || held.Zone != slot.Zone || held.Group != slot.Group || holder == nil ||
+			!held.Committed && d.unproven(holder) {
+			return false
 		}
-		// A closed budget orders but does not veto: some operators open it on seeing the cordon.
-		blocked := slices.ContainsFunc(d.PodsOn(node.Name), func(p *cluster.Pod) bool { return !d.stays(p) && d.blocked(p) })
-		ranking[i] = ranked{node, []int{failures, later(blocked), later(node.Name == leader)}}
 	}
-	return slices.MinFunc(ranking, func(a, b ranked) int { return slices.Compare(a.rank, b.rank) }).node
+	// With no node left to take pods, two holders could each wait on the other's.
+	return slices.ContainsFunc(d.AllNodes(), func(n *cluster.Node) bool {
+		return n != node && n.Schedulable() && n.Role() == protocol.Worker && !d.holdsSlot(n)
+	})
 }
 
-func later(yes bool) int {
-	if yes {
-		return 1
+// limit is maxUnavailable for a node: its group's, if that has one.
+func (d *decider) limit(node *cluster.Node) int {
+	amount := d.Policy.MaxUnavailable
+	_, group := d.group(node)
+	ownLimit := group != nil && group.MaxUnavailable != nil
+	if ownLimit {
+		amount = *group.MaxUnavailable
 	}
-	return 0
+	var total int
+	for _, other := range d.AllNodes() {
+		if _, labelled := other.Mode(); !labelled {
+			continue
+		}
+		if _, its := d.group(other); !ownLimit || its == group {
+			total++
+		}
+	}
+	return max(1, amount.Of(total))
+}
+
+func (d *decider) unproven(node *cluster.Node) bool { return !proven(&d.books.Roll, targetOf(node)) }
+
+func (d *decider) slotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slot {
+	slot := protocol.Slot{
+		Turn:      turn,
+		Node:      node.Name,
+		UID:       string(node.UID),
+		MachineID: node.MachineID,
+		Zone:      node.Zone(),
+		Role:      node.Role(),
+		Admitted:  d.stamp(),
+		Alone:     node.Role() == protocol.ControlPlane || d.unproven(node) || d.Policy.Approval == policy.ApproveEveryNode,
+	}
+	if _, group := d.group(node); group != nil {
+		slot.Group = group.Name
+	}
+	return slot
+}
+
+func (d *decider) giveSlot(node *cluster.Node) {
+	after, slot := d.books.Edit(), d.slotFor(node, d.NextTurn)
+	after.Slots, after.Roll.Zone = append(after.Slots, slot), slot.Zone
+	if after.Roll.Started.IsZero() {
+		after.Roll.Started = d.stamp()
+	}
+	d.writeLease(WriteLease{Step: Admit, After: after, Slot: slot})
 }

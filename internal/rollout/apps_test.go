@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,12 +18,17 @@ import (
 
 // app is some pods, and the controller and budget that go with them. Its options:
 //
-//	--kind=K          of the owner: ReplicaSet if not given, DaemonSet, Job, none (bare), static, ...
+//	--kind=K          of the owner: Deployment if not given, StatefulSet, DaemonSet, Job, Custom, none (bare), static
 //	--min-available=N give it a budget
 //	--slow            new containers are not ready until `ready`
 //	--stuck           evicted pods never finish terminating
 //	--refused=TEXT    evictions fail with this error
 //	--tolerant        it tolerates the cordon, and returns to the same node
+//	--rejected=TEXT   new pods cannot be created, for this cause
+//	--replicas=N      it is scaled to this
+//	--revision=R      its Deployment has rolled out anew
+//	--volume[=NODE]   its pods share a volume, local to that node if one is given
+//	--crashing        its containers keep restarting
 //	--critical, --empty-dir, --coordinator, --select=LABEL
 type app struct {
 	args
@@ -38,7 +42,30 @@ func (a *app) kind() string {
 	if kind := a.options["kind"]; kind != "" {
 		return kind
 	}
-	return "ReplicaSet"
+	return "Deployment"
+}
+
+func (a *app) replicas() int {
+	if a.has("replicas") {
+		return must(strconv.Atoi(a.options["replicas"]))
+	}
+	return len(a.nodes)
+}
+
+func (a *app) controls() []metav1.OwnerReference {
+	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: a.kind(), Name: a.name, UID: a.meta().UID, Controller: new(true)}
+	if a.kind() == "Custom" {
+		owner.APIVersion = "example.org/v1"
+	}
+	return []metav1.OwnerReference{owner}
+}
+
+// replicaSet is a Deployment's present one.
+func (a *app) replicaSet() metav1.ObjectMeta {
+	meta := a.meta()
+	meta.Name += "-rs" + a.options["revision"]
+	meta.UID, meta.OwnerReferences = types.UID(meta.Name), a.controls()
+	return meta
 }
 
 func (a *app) meta() metav1.ObjectMeta {
@@ -60,6 +87,9 @@ func (a *app) spec() corev1.PodSpec {
 	if a.has("empty-dir") {
 		spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 	}
+	if a.has("volume") {
+		spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: a.name}}}}
+	}
 	if a.has("coordinator") {
 		spec.ServiceAccountName = cluster.CoordinatorAccount
 	}
@@ -78,12 +108,14 @@ func (w *world) addPod(a *app, node string, ready bool) {
 	case "none":
 	case "static":
 		pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "hash"}
+	case "Deployment":
+		pod.OwnerReferences = a.controls()
+		pod.OwnerReferences[0].Kind, pod.OwnerReferences[0].Name, pod.OwnerReferences[0].UID = "ReplicaSet", a.replicaSet().Name, a.replicaSet().UID
 	default:
-		pod.OwnerReferences = []metav1.OwnerReference{{
-			APIVersion: "apps/v1", Kind: a.kind(), Name: a.name, UID: a.meta().UID, Controller: new(true),
-		}}
+		pod.OwnerReferences = a.controls()
 	}
 	pod.Status.Phase = corev1.PodPending
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: "0 nodes are available"}}
 	w.pods[pod.Name] = pod
 	w.version++
 	if node != "" {
@@ -94,6 +126,9 @@ func (w *world) addPod(a *app, node string, ready bool) {
 func (w *world) startPod(pod *corev1.Pod, node string, ready bool) {
 	pod.Spec.NodeName, pod.Status.Phase = node, corev1.PodRunning
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{ContainerID: w.unique("container")}}
+	if status := &pod.Status.ContainerStatuses[0]; w.appOf(pod).has("crashing") {
+		status.RestartCount, status.LastTerminationState.Terminated = 7, &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(w.now)}
+	}
 	w.setReady(pod, ready)
 }
 
@@ -140,7 +175,7 @@ func (w *world) runControllers() {
 	}
 	for _, name := range sorted(w.apps) {
 		a := w.apps[name]
-		if len(w.podsOf(a)) < len(a.nodes) && !slices.Contains([]string{"none", "static", "DaemonSet"}, a.kind()) {
+		if len(w.podsOf(a)) < a.replicas() && !a.has("rejected") && !slices.Contains([]string{"none", "static", "DaemonSet"}, a.kind()) {
 			w.addPod(a, "", false)
 		}
 		for _, pod := range w.podsOf(a) {
@@ -161,7 +196,7 @@ func (w *world) schedule(a *app) string {
 		node := cluster.NodeOf(w.nodes[name])
 		wanted := maps.Clone(node.Labels)
 		maps.Copy(wanted, a.spec().NodeSelector)
-		if node.Schedulable() && maps.Equal(wanted, node.Labels) {
+		if local := a.options["volume"]; (local == "" || local == name) && node.Schedulable() && maps.Equal(wanted, node.Labels) {
 			return name
 		}
 	}
@@ -179,20 +214,5 @@ func (w *world) updateBudget(a *app) {
 		a.budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}
 		a.budget.Status.DisruptionsAllowed = allowed
 		w.touch(a.budget)
-	}
-}
-
-// showApps puts the objects behind the pods into a view.
-func (w *world) showApps(state *cluster.State) {
-	state.Budgets.Clear()
-	state.DaemonSets.Clear()
-	for _, a := range w.apps {
-		if a.budget != nil {
-			state.Budgets.Put(cluster.BudgetOf(a.budget))
-		}
-		template := corev1.PodTemplateSpec{Spec: a.spec()}
-		if a.kind() == "DaemonSet" {
-			state.DaemonSets.Put(cluster.DaemonSetOf(&appsv1.DaemonSet{ObjectMeta: a.meta(), Spec: appsv1.DaemonSetSpec{Template: template}}))
-		}
 	}
 }

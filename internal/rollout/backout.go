@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
@@ -33,12 +34,15 @@ func (t turn) causeToBackOut() *protocol.Obstacle {
 		return new(cancelled("the node no longer needs a reboot"))
 	case cordonDue && !node.Cordoned:
 		return new(cancelled("someone uncordoned the node"))
-	case node.Cordoned && !t.record.Marks.Cordon && !node.Wish(protocol.KeyRequest).Set:
+	case node.Cordoned && !t.record.Marks.Cordon && !requested(node):
 		return new(cordoned(node.Name))
 	case t.record.Phase == "" && t.hostObstacle(node) != nil:
 		return t.hostObstacle(node)
 	}
-	return t.protectedPod(node, t.record)
+	if !t.slot.Alone && len(t.books.Slots) > 1 && t.unproven(node) && t.record.Phase != protocol.Rebooting {
+		return new(cancelled("the node has staged a new version, which it must be first to try, alone"))
+	}
+	return cmp.Or(t.versionObstacle(node), t.windowObstacle(node), t.podObstacle(node, t.record))
 }
 
 func (t turn) backOut(cause protocol.Obstacle) protocol.Obstacle {
@@ -56,7 +60,7 @@ func (t turn) fail(cause protocol.Obstacle) protocol.Obstacle { return t.failAt(
 func (t turn) failAt(blocker string, cause protocol.Obstacle) protocol.Obstacle {
 	after := t.backedOut(cause)
 	after.Turn.Blocker = blocker
-	t.backOff(after.Turn)
+	t.backOff(after)
 	t.write(BackOut, after)
 	return backingOut(cause)
 }
@@ -65,11 +69,19 @@ func (t turn) backedOut(cause protocol.Obstacle) *cluster.Node {
 	after := t.edit(protocol.BackingOut)
 	undoMarks(after)
 	after.Turn.Cause = &cause
+	if t.record.Phase == protocol.Preparing { // nothing was evicted
+		after.Turn.Baseline = protocol.Baseline{}
+	}
+	if !wantsTurn(t.node) { // or they would shape a turn that nobody meant them for
+		spendWishes(after)
+	}
 	return after
 }
 
-func (t turn) backOff(record *protocol.Turn) {
-	wait := firstBackOff
+// backOff also ends the node's urgency, which would have it retry at once for ever.
+func (t turn) backOff(after *cluster.Node) {
+	after.Forget(protocol.KeyUrgent)
+	record, wait := after.Turn, firstBackOff
 	for i := 0; i < record.Failures && wait < maxBackOff; i++ {
 		wait *= 4
 	}
@@ -78,6 +90,10 @@ func (t turn) backOff(record *protocol.Turn) {
 }
 
 func (t turn) backingOut() protocol.Obstacle {
+	t.remember(t.record.ID) // its evictions, which the cache may not show yet
+	if obstacle := t.unrecovered(); obstacle != nil {
+		return afterBackingOut(*obstacle, t.record.Cause)
+	}
 	t.write(Finish, t.done(protocol.OutcomeBackedOut))
 	return backingOut(either(t.record.Cause, cancelled("its record gives no cause")))
 }
@@ -99,17 +115,26 @@ func (t turn) endUnstarted(step Step, outcome protocol.Outcome, cause *protocol.
 func (t turn) release() protocol.Obstacle {
 	phase := t.record.Phase
 	var after *cluster.Node
-	if t.accepted() || phase == protocol.Verifying || t.undoable() && t.rebooted() {
+	if !t.replaced() && (t.accepted() || phase == protocol.Verifying || t.undoable() && t.rebooted()) {
 		after = t.edit(protocol.Released)
 		after.Turn.Outcome = protocol.OutcomeReleased
+		releaseToAutoscalers(after)
 	} else {
 		after = t.done(protocol.OutcomeReleased)
 		if t.undoable() {
-			t.backOff(after.Turn)
+			t.backOff(after)
 		}
 	}
+	after.Turn.Suspect = t.suspect()
 	t.write(Release, after)
 	return inProgress("Releasing the turn.")
+}
+
+// suspect reports whether the node came back broken on a version that no other has proven.
+func (t turn) suspect() bool {
+	target := protocol.Release{OS: t.record.OS, Version: t.record.Target}
+	return target.Version != "" && !proven(&t.books.Roll, target) && t.record.Phase != protocol.BackingOut && t.rebooted() &&
+		(t.record.Phase != protocol.Settling || t.awaitedOfHost()+t.awaitedResident() != "")
 }
 
 // awaitReturn lifts a released turn's cordon once the node is back and well.
@@ -125,7 +150,12 @@ func (t turn) awaitReturn() protocol.Obstacle {
 	case awaited != "":
 		return releasedUnwell(t.node.Name, awaited)
 	default:
-		t.write(Finish, t.done(protocol.OutcomeReleased))
+		if keys, _ := t.unanswered(protocol.AfterReboot, t.Policy.Hooks.AfterReboot); len(keys) > 0 {
+			return awaitingHook(protocol.AfterReboot, keys)
+		}
+		after = t.leaveReboot(protocol.Done)
+		after.Turn.Baseline = protocol.Baseline{}
+		t.write(Finish, after)
 	}
 	return inProgress("The released node is back.")
 }

@@ -25,11 +25,17 @@ func (t turn) baseline() protocol.Baseline {
 // extend adds what a baseline lacks for evicting these pods. The scheduler can
 // still place one just after the cordon.
 func (t turn) extend(baseline protocol.Baseline, pods []*cluster.Pod) (extended protocol.Baseline, grew bool) {
-	returners := map[string][]string{}
+	returners, rules := map[string][]string{}, t.drainRules()
 	for _, pod := range pods {
 		owner := string(pod.Owner.UID)
-		if _, known := baseline.Returners[owner]; pod.Returner && owner != "" && !known && !t.stays(pod) {
+		if _, known := baseline.Returners[owner]; pod.Returner && owner != "" && !known && !t.stays(rules, pod) {
 			returners[owner] = append(returners[owner], string(pod.UID))
+		}
+		if findWorkload(baseline, t.WorkloadOwner(pod).UID) != nil {
+			continue
+		}
+		if workload, ok := t.displaced(pod); ok {
+			baseline.Workloads, grew = append(slices.Clip(baseline.Workloads), workload), true
 		}
 	}
 	if len(returners) > 0 {

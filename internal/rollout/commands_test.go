@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,8 +15,63 @@ import (
 )
 
 var commands = map[string]func(*world, args){
-	// nodes NAME...: add healthy, managed nodes that run 1.0.0.
-	"nodes": each(func(w *world, name string, _ args) { w.addNode(name) }),
+	// nodes NAME... [--zone=Z] [--control-plane] [--label=K=V] [--new] [--starting] [--os=ID] [--version=V]:
+	// add managed nodes, by default healthy, an hour old and on flatcar 1.0.0.
+	"nodes": each(func(w *world, name string, a args) {
+		w.addNode(name)
+		report := &w.hosts[name].report
+		report.OS, report.Version = cmp.Or(a.options["os"], report.OS), cmp.Or(protocol.Version(a.options["version"]), report.Version)
+		w.report(name)
+		w.editNode(name, func(n *corev1.Node) {
+			setKey(n.Labels, a.options["label"])
+			if a.has("zone") {
+				n.Labels[corev1.LabelTopologyZone] = a.options["zone"]
+			}
+			if a.has("control-plane") {
+				n.Labels["node-role.kubernetes.io/control-plane"] = ""
+			}
+			if a.has("new") || a.has("starting") {
+				n.CreationTimestamp.Time = w.now
+			}
+			if a.has("starting") {
+				n.Status.Conditions[0].Status, n.Status.Conditions[0].LastTransitionTime = corev1.ConditionFalse, n.CreationTimestamp
+			}
+		})
+	}),
+	// attach APP [NODE]: its volume is attached to that node, or to none.
+	"attach": func(w *world, a args) { w.attached[a.words[0]] = a.from(1) },
+	// gate [CAUSE]: Prometheus's gates are closed for this cause, or open.
+	"gate": func(w *world, a args) {
+		if w.gate = nil; len(a.words) > 0 {
+			w.gate = errors.New(a.from(0))
+		}
+	},
+	"scale-down": eachNode(func(n *corev1.Node) {
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule})
+	}),
+	// sentinel NODE... [--always]: a host with no update-engine wants a reboot, maybe after each one too.
+	"sentinel": each(func(w *world, name string, a args) {
+		h := w.hosts[name]
+		h.report.Need, h.report.NeedSince, h.sentinel = "sentinel", w.now, a.has("always")
+		w.report(name)
+	}),
+	// show-taints: from now on, log the writes of rota/pending.
+	"show-taints": func(w *world, _ args) { w.showTaints = true },
+	// keys NODE|lease: the labels and annotations, less those that every one has.
+	"keys": each(func(w *world, name string, _ args) {
+		keys := maps.Clone(w.lease.Annotations)
+		if name != "lease" {
+			keys = maps.Clone(w.nodes[name].Labels)
+			maps.Copy(keys, w.nodes[name].Annotations)
+		}
+		var pairs []string
+		for _, key := range sorted(keys) {
+			if !slices.Contains([]string{corev1.LabelHostname, protocol.KeyManaged, protocol.KeyReport, protocol.KeyTurn, protocol.KeySlots, protocol.KeyRoll}, key) {
+				pairs = append(pairs, key+"="+keys[key])
+			}
+		}
+		w.logf("%s: %v", name, pairs)
+	}),
 	// app NAME NODE... [OPTION...]: run a ready pod on each node; see app for the options.
 	"app": func(w *world, a args) {
 		created := &app{args: a, name: a.words[0], nodes: a.words[1:]}
@@ -30,6 +86,11 @@ var commands = map[string]func(*world, args){
 		changed := w.apps[a.words[0]]
 		maps.Copy(changed.options, a.options)
 		maps.DeleteFunc(changed.options, func(name, _ string) bool { return slices.Contains(a.words[1:], name) })
+		if a.has("revision") {
+			for _, pod := range w.podsOf(changed) {
+				delete(w.pods, pod.Name)
+			}
+		}
 		w.updateBudget(changed)
 	},
 	// ready POD..., unready POD...
@@ -70,8 +131,8 @@ var commands = map[string]func(*world, args){
 
 	// stage NODE... [--version=V]: update-engine stages 2.0.0, or V.
 	"stage": eachReport(func(r *protocol.Report, a args) {
-		r.Updater, r.Need = protocol.UpdaterStaged, protocol.NeedUpdate
-		r.Staged = protocol.Version(cmp.Or(a.options["version"], "2.0.0"))
+		r.Updater, r.Need, r.NeedSince = protocol.UpdaterStaged, protocol.NeedUpdate, r.BootTime
+		r.Staged = protocol.ParseVersion(cmp.Or(a.options["version"], "2.0.0"))
 	}),
 	// fault NODE... [--source=S]: report a host error, or with no source none.
 	"fault": eachReport(func(r *protocol.Report, a args) {
@@ -87,18 +148,14 @@ var commands = map[string]func(*world, args){
 	// reboot NODE...: the host reboots unasked.
 	"reboot": each(func(w *world, name string, _ args) { w.reboot(name) }),
 
-	// run [COORDINATOR] [--until=METHOD] [--quiet]: run it, c1 by default, and the world, until both
-	// rest or it is about to make that request.
+	// run [COORDINATOR] [--until=METHOD] [--quiet] [--slots]: run it, c1 by default, and the world, until both
+	// rest or it is about to make that request. Quiet shows only reboots, and slots also admissions and ends.
 	"run": func(w *world, a args) {
 		quietFrom := len(w.log)
 		w.run(a)
-		if a.has("quiet") {
-			w.log = slices.Concat(w.log[:quietFrom], slices.DeleteFunc(w.log[quietFrom:], func(line string) bool {
-				return !strings.HasPrefix(line, "HOST")
-			}))
-		}
+		w.filterLog(quietFrom, a)
 	},
-	// wait DURATION [--quiet]: let time pass, with c1 running only when it asked to be woken.
+	// wait DURATION [--quiet] [--slots]: let time pass, with c1 running only when it asked to be woken.
 	"wait": func(w *world, a args) {
 		end, from := w.now.Add(must(time.ParseDuration(a.words[0]))), len(w.log)
 		for p := w.process("c1"); !p.last.Wake.IsZero() && !p.last.Wake.After(end); {
@@ -108,9 +165,8 @@ var commands = map[string]func(*world, args){
 				w.log = slices.Insert(w.log, at, "at "+w.now.Format("Mon 15:04:05"))
 			}
 		}
-		if w.now = end; a.has("quiet") {
-			w.log = w.log[:from]
-		}
+		w.now = end
+		w.filterLog(from, a)
 	},
 	// world: let hosts and controllers act while no coordinator does.
 	"world": func(w *world, _ args) {
@@ -174,6 +230,17 @@ func (w *world) run(a args) {
 		}
 	}
 	w.t.Fatal("the world never comes to rest")
+}
+
+func (w *world) filterLog(from int, a args) {
+	if !a.has("quiet") && !a.has("slots") {
+		return
+	}
+	shown := regexp.MustCompile(`^HOST`)
+	if a.has("slots") {
+		shown = regexp.MustCompile(`^HOST|^at |Lease: (admit|free|block)|BackingOut`)
+	}
+	w.log = slices.Concat(w.log[:from], slices.DeleteFunc(w.log[from:], func(line string) bool { return !shown.MatchString(line) }))
 }
 
 func each(do func(w *world, word string, a args)) func(*world, args) {

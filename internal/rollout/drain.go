@@ -1,10 +1,14 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/pkg/drain"
 )
@@ -12,39 +16,55 @@ import (
 // cacheGrace is the pause after a live list has shown the cache to be behind.
 const cacheGrace = time.Second
 
-func (d *decider) rules() drain.Rules { return drain.Rules{EvictEmptyDir: true} }
+// rules joins the policy with a person's wishes for one node. The error is that
+// of a rota/skip-pods which cannot be read, and is then left out.
+func (d *decider) rules(node *cluster.Node) (rules drain.Rules, err error) {
+	rules.EvictBare, rules.EvictEmptyDir = d.Policy.Drain.BarePods == policy.Evict, d.Policy.Drain.EmptyDir == policy.Evict
+	if d.Policy.Drain.SkipSelector != nil {
+		rules.Skip = append(rules.Skip, d.Policy.Drain.SkipSelector)
+	}
+	if node.Wish(protocol.KeySkipDrain).Set {
+		rules.Skip = append(rules.Skip, labels.Everything())
+	}
+	if node.Wish(protocol.KeySkipPods).Set {
+		var selector labels.Selector // not from the wish's text, which is cut short for display
+		if selector, err = policy.ParseSelector(cmp.Or(node.Annotations[protocol.KeySkipPods], node.Labels[protocol.KeySkipPods])); err == nil {
+			rules.Skip = append(rules.Skip, selector)
+		}
+	}
+	return rules, err
+}
 
 // stays reports whether a pod goes down with its host. The coordinator's own
 // do, so that even a one-node cluster comes back.
-func (d *decider) stays(pod *cluster.Pod) bool {
-	return pod.Coordinator && pod.Namespace == d.Self.Namespace || d.rules().Classify(pod.Pod).Stays()
+func (d *decider) stays(rules drain.Rules, pod *cluster.Pod) bool {
+	return pod.Coordinator && pod.Namespace == d.Self.Namespace || rules.Classify(pod.Pod).Stays()
+}
+
+// drainRules are those of a turn, which would have backed out on an error.
+func (t turn) drainRules() drain.Rules {
+	rules, _ := t.rules(t.node)
+	return rules
+}
+
+// leaving keeps the pods that have to be off the node before its reboot.
+func (t turn) leaving(pods []*cluster.Pod) []*cluster.Pod {
+	rules := t.drainRules()
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return t.stays(rules, pod) || cameBack(pod, t.record) })
 }
 
 // plan sorts the pods that have to leave into those due now and the rest.
-func (d *decider) plan(pods []*cluster.Pod, record *protocol.Turn) (due []*cluster.Pod, rest []drain.Remaining) {
-	leaving := map[string]*cluster.Pod{}
+func (t turn) plan(leaving []*cluster.Pod) (due []*cluster.Pod, rest []drain.Remaining) {
+	byUID := map[string]*cluster.Pod{}
 	var described []drain.Pod
-	for _, pod := range pods {
-		if !d.stays(pod) && !cameBack(pod, record) {
-			leaving[string(pod.UID)] = pod
-			described = append(described, pod.Pod)
-		}
+	for _, pod := range leaving {
+		byUID[string(pod.UID)], described = pod, append(described, pod.Pod)
 	}
-	evict, result := d.rules().Plan(described)
+	evict, result := t.drainRules().Plan(described)
 	for _, pod := range evict {
-		due = append(due, leaving[string(pod.UID)])
+		due = append(due, byUID[string(pod.UID)])
 	}
 	return due, result.Remaining
-}
-
-// protectedPod names a pod that the policy forbids evicting.
-func (d *decider) protectedPod(node *cluster.Node, record *protocol.Turn) *protocol.Obstacle {
-	for _, pod := range d.PodsOn(node.Name) {
-		if pod.Class() == drain.Bare && !d.stays(pod) && !cameBack(pod, record) {
-			return new(barePod(pod.Pod))
-		}
-	}
-	return nil
 }
 
 func (t turn) draining() protocol.Obstacle {
@@ -53,12 +73,12 @@ func (t turn) draining() protocol.Obstacle {
 	if !listed {
 		pods = t.PodsOn(t.node.Name)
 	}
-	if due, rest := t.plan(pods, t.record); len(due)+len(rest) > 0 {
+	if leaving := t.leaving(pods); len(leaving) > 0 {
 		progress.clearSince = time.Time{}
 		if listed {
 			progress.clearSince = t.now.Add(cacheGrace)
 		}
-		return t.empty(pods, due, rest)
+		return t.empty(leaving)
 	}
 	if progress.clearSince.IsZero() {
 		progress.clearSince = t.now
@@ -66,7 +86,7 @@ func (t turn) draining() protocol.Obstacle {
 	if until := progress.clearSince.Add(t.Policy.Drain.PostDelay); !t.slot.Committed && !t.reached(until) {
 		return inProgress("Drained; traffic has until " + clock(until) + " to move away (drain.postDelay).")
 	}
-	if obstacle := t.hostObstacle(t.node); obstacle != nil {
+	if obstacle := t.obstacleToReboot(pods); obstacle != nil {
 		if t.drainTimedOut() {
 			return t.fail(*obstacle)
 		}
@@ -83,26 +103,57 @@ func (t turn) draining() protocol.Obstacle {
 	return inProgress("Drained; making the last checks before the reboot.")
 }
 
-func (t turn) drainTimedOut() bool { return t.reached(t.record.Since().Add(t.Policy.Drain.Timeout)) }
+// obstacleToReboot is something that a drained node waits out.
+func (t turn) obstacleToReboot(pods []*cluster.Pod) *protocol.Obstacle {
+	if volume := t.attachedVolume(pods); volume != "" {
+		return new(volumeAttached(volume))
+	}
+	return cmp.Or(t.hostObstacle(t.node), t.healthObstacle(t.node, t.slot.Admitted))
+}
+
+// drainTimedOut reports whether to give up. Hooks, volumes and the cluster's
+// health share the time with the evictions.
+func (t turn) drainTimedOut() bool {
+	since := t.record.Since()
+	if len(t.Policy.Hooks.BeforeDrain) > 0 {
+		since = t.record.Times[protocol.Preparing]
+	}
+	return t.Policy.Drain.OnTimeout == policy.BackOut && t.reached(since.Add(t.Policy.Drain.Timeout))
+}
 
 // empty works on a node that still has pods to lose.
-func (t turn) empty(pods, due []*cluster.Pod, rest []drain.Remaining) protocol.Obstacle {
+func (t turn) empty(leaving []*cluster.Pod) protocol.Obstacle {
+	due, rest := t.plan(leaving)
 	left := t.remaining(due, rest)
+	hitch := t.hitch(due, left)
 	if t.drainTimedOut() {
 		var blocker string
-		if len(left) == 1 && refused(left[0]) {
+		if len(left) == 1 && (left[0].Why == drain.Budget || left[0].Why == drain.Refused) {
 			blocker = string(left[0].Pod.UID)
 		}
-		return t.failAt(blocker, drainTimedOut(t.Policy.Drain.Timeout, left))
+		return t.failAt(blocker, drainTimedOut(t.Policy.Drain.Timeout, *cmp.Or(hitch, podLingers(left[0].Pod))))
 	}
-	if baseline, grew := t.extend(t.record.Baseline, pods); grew {
+	if baseline, grew := t.extend(t.record.Baseline, leaving); grew {
 		after := t.edit(protocol.Draining)
 		after.Turn.Baseline = baseline
 		t.write(Amend, after)
 	} else {
-		t.evict(t.choose(pods, due))
+		t.evict(t.choose(leaving, due))
 	}
-	return drainUnderWay(left)
+	return drainUnderWay(left, hitch)
+}
+
+// hitch is what keeps a pod from being evicted, if anything does.
+func (t turn) hitch(due []*cluster.Pod, left []drain.Remaining) *hitch {
+	if left[0].Err != nil {
+		return evictionRefused(t.node.Name, left[0])
+	}
+	for _, pod := range due {
+		if record := t.lastReady(pod); record != nil && !t.mayBeLeaving(pod) {
+			return lastReadyPod(pod.Pod, *record, t.causeOfShortfall(*record, t.workload(*record)))
+		}
+	}
+	return nil
 }
 
 // remaining joins the plan with the answers so far, the most telling first.
@@ -121,11 +172,10 @@ func (t turn) remaining(due []*cluster.Pod, rest []drain.Remaining) []drain.Rema
 	return left
 }
 
-func refused(pod drain.Remaining) bool { return pod.Why == drain.Budget || pod.Why == drain.Refused }
-
 func (t turn) commit() {
-	after := t.Lease.Edit()
+	after := t.books.Edit()
 	at := slices.IndexFunc(after.Slots, func(s protocol.Slot) bool { return s.Turn == t.record.ID })
 	after.Slots[at].Committed = true
+	after.Slots[at].Alone = after.Slots[at].Alone || t.unproven(t.node)
 	t.writeLease(WriteLease{Step: Commit, After: after, Slot: after.Slots[at]})
 }

@@ -56,8 +56,8 @@ func (t turn) paced(pods []*cluster.Pod) []*cluster.Pod {
 		budget := t.BudgetOf(pod)
 		opened := last.Why == drain.Budget && last.budgetVersion != versionOf(budget) &&
 			(budget == nil || spent[budget] < budget.Allowed)
-		if !asked || opened || t.reached(last.at.Add(retryAfter)) {
-			chosen = append(chosen, pod)
+		if (!asked || opened || t.reached(last.at.Add(retryAfter))) && t.lastReady(pod) == nil {
+			chosen, t.asked[pod.UID] = append(chosen, pod), true
 			spent[budget]++
 		}
 	}
@@ -76,7 +76,7 @@ func (t turn) evict(pods []*cluster.Pod) {
 	if len(pods) == 0 {
 		return
 	}
-	action := Evict{Turn: t.record.ID, Node: t.node.Name, Rules: t.rules()}
+	action := Evict{Turn: t.record.ID, Node: t.node.Name, Rules: t.drainRules()}
 	for _, pod := range pods {
 		action.Pods = append(action.Pods, pod.Pod)
 		t.remember(t.record.ID).attempts[pod.UID] = attempt{

@@ -12,13 +12,24 @@ import (
 
 // Memory is what a coordinator has seen of the running turns. It is not
 // stored: losing it only restarts a wait or repeats a request.
-type Memory map[protocol.TurnID]*progress
+type Memory struct {
+	turns map[protocol.TurnID]*progress
+	gate  closedGate
+}
 
 type progress struct {
 	clearSince   time.Time // of the node, with no pod left to evict
 	healthySince time.Time
 	nodeGone     bool
 	attempts     map[types.UID]attempt
+	warning      warning
+}
+
+// warning is the last warning Event of a workload that lacks pods.
+type warning struct {
+	owner types.UID
+	text  string
+	due   time.Time // to look again
 }
 
 // attempt is the last request for one pod's eviction.
@@ -41,21 +52,21 @@ func (p *progress) evicted() bool {
 
 // remember carries a turn's progress into the next Memory, as a copy to change.
 func (d *decider) remember(turn protocol.TurnID) *progress {
-	if kept := d.out.Memory[turn]; kept != nil {
+	if kept := d.out.Memory.turns[turn]; kept != nil {
 		return kept
 	}
 	kept := &progress{attempts: map[types.UID]attempt{}}
-	if old := d.Memory[turn]; old != nil {
+	if old := d.Memory.turns[turn]; old != nil {
 		*kept = *old
 		kept.attempts = maps.Clone(old.attempts)
 	}
-	d.out.Memory[turn] = kept
+	d.out.Memory.turns[turn] = kept
 	return kept
 }
 
 // NoteEvictions records the answers to an Evict of the same Decision.
 func (m Memory) NoteEvictions(evict Evict, result drain.Result) {
-	attempts := m[evict.Turn].attempts
+	attempts := m.turns[evict.Turn].attempts
 	note := func(answer drain.Remaining) {
 		asked := attempts[answer.Pod.UID]
 		asked.Remaining = answer
@@ -70,4 +81,9 @@ func (m Memory) NoteEvictions(evict Evict, result drain.Result) {
 }
 
 // NoteGone records the answer to a FindNode of the same Decision.
-func (m Memory) NoteGone(find FindNode) { m[find.Slot.Turn].nodeGone = true }
+func (m Memory) NoteGone(find FindNode) { m.turns[find.Slot.Turn].nodeGone = true }
+
+// NoteWarning records the answer to a FindWarning of the same Decision.
+func (m Memory) NoteWarning(find FindWarning, text string) {
+	m.turns[find.Turn].warning.text = protocol.Clean(text)
+}

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/coordinator"
@@ -121,12 +123,18 @@ func (w *world) storedLease() *cluster.Lease {
 func (p *process) logAction(action rollout.Action) {
 	switch a := action.(type) {
 	case rollout.WriteLease:
+		if a.Step == rollout.Note {
+			return
+		}
 		line := strings.TrimSpace(fmt.Sprintf("%s: Lease: %s %s %s", p.name, a.Step, a.Slot.Node, a.Slot.Turn))
 		if a.Step == rollout.Rebuild {
 			line += fmt.Sprintf(" with holders [%s], paused: %t", a.After.Slots.Holders(), a.After.Wish(protocol.KeyPaused).Set)
 		}
 		p.logf("%s", line)
 	case rollout.WriteNode:
+		if a.Step == rollout.Taint && !p.showTaints {
+			return
+		}
 		p.logf("%s: %s: %s", p.name, a.After.Name, strings.Join(describeWrite(a), ", "))
 	}
 }
@@ -143,11 +151,18 @@ func describeWrite(write rollout.WriteNode) []string {
 	if before.Cordoned != after.Cordoned {
 		parts = append(parts, map[bool]string{true: "cordon", false: "uncordon"}[after.Cordoned])
 	}
+	if write.Step == rollout.Taint && len(after.Taints) < len(before.Taints) {
+		parts[0] = "untaint"
+	}
 	parts = append(parts, describeKeys(before.Labels, after.Labels)...)
 	return append(parts, describeKeys(before.Annotations, after.Annotations)...)
 }
 
+// describeKeys leaves out other tools' keys, which the command `keys` shows.
 func describeKeys(before, after map[string]string) (parts []string) {
+	defer func() {
+		parts = slices.DeleteFunc(parts, func(part string) bool { return !strings.HasPrefix(part[1:], "rota/") })
+	}()
 	for _, key := range sorted(before) {
 		if _, kept := after[key]; !kept {
 			parts = append(parts, "-"+key)
@@ -227,8 +242,16 @@ func patched[T any, P interface {
 	return result, nil
 }
 
+// method tells the writes that move a turn from mere book-keeping, which no script stops at.
+func method(name string, moves bool) string {
+	if moves {
+		return name
+	}
+	return "Note"
+}
+
 func (p *process) WriteLease(_ context.Context, before, after *cluster.Lease) (*cluster.Lease, error) {
-	return request(p, "WriteLease", func() (*cluster.Lease, error) {
+	return request(p, method("WriteLease", before == nil || !slices.Equal(before.Slots, after.Slots) || len(before.Blocked()) != len(after.Blocked())), func() (*cluster.Lease, error) {
 		switch {
 		case before != nil:
 			lease, err := patched(p, "Lease", p.lease, must(cluster.LeasePatch(before, after)))
@@ -253,7 +276,7 @@ func (p *process) WriteLease(_ context.Context, before, after *cluster.Lease) (*
 }
 
 func (p *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cluster.Node, error) {
-	return request(p, "WriteNode", func() (*cluster.Node, error) {
+	return request(p, method("WriteNode", slices.Equal(before.Taints, after.Taints) || before.Cordoned != after.Cordoned), func() (*cluster.Node, error) {
 		node, err := patched(p, before.Name, p.nodes[before.Name], must(cluster.NodePatch(before, after)))
 		if err != nil {
 			return nil, err
@@ -261,6 +284,24 @@ func (p *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cl
 		p.nodes[before.Name] = node
 		return cluster.NodeOf(node), nil
 	})
+}
+
+func (p *process) CheckGates(context.Context, policy.Prometheus) error {
+	_, err := request(p, "CheckGates", func() (struct{}, error) { return struct{}{}, p.gate })
+	return err
+}
+
+func (p *process) CheckReplacements(_ context.Context, pods []*cluster.Pod) error {
+	for _, pod := range pods {
+		if cause, rejected := p.apps[pod.Labels["app"]].options["rejected"]; rejected {
+			return fmt.Errorf("a replacement for pod %s would be refused (%s)", pod.Pod, cause)
+		}
+	}
+	return nil
+}
+
+func (p *process) LastWarning(_ context.Context, _ string, object types.UID) string {
+	return p.apps[string(object)].options["rejected"]
 }
 
 func (p *process) Evict(_ context.Context, _ drain.Rules, pods []drain.Pod) drain.Result {

@@ -5,6 +5,8 @@ package rollout
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
@@ -42,6 +44,16 @@ type Live struct {
 	Nodes       []*cluster.Node
 	NodesListed bool
 	Pods        map[string][]*cluster.Pod // by node
+	Gates       *GateAnswer
+	// Replacements holds nil for a turn whose pods would all be admitted anew.
+	Replacements map[protocol.TurnID]error
+}
+
+// GateAnswer is the answer to a CheckGates.
+type GateAnswer struct {
+	Asked policy.Prometheus
+	// Closed says which gate is closed, or could not be evaluated.
+	Closed error
 }
 
 // Decision is what to do now, and what to tell people.
@@ -61,6 +73,9 @@ type decider struct {
 	now time.Time
 	out Decision
 
+	// books is the Lease as the next write to it will leave it.
+	books           *cluster.Lease
+	blockedVersions protocol.Blocked
 	// stops are the obstacles to admitting any node.
 	stops []protocol.Obstacle
 	// holders are the nodes that have a slot or an unfinished turn.
@@ -68,8 +83,16 @@ type decider struct {
 	// standing is the first obstacle of each node that has one.
 	standing map[string]protocol.Obstacle
 	// lost are the committed slots whose Node has gone.
-	lost         []protocol.Slot
-	writingLease bool
+	lost []protocol.Slot
+	// asked are the pods whose eviction this decision asks for.
+	asked map[types.UID]bool
+	// stalled means that a holder has run out of time; preparing, that one is about to be cordoned.
+	stalled, preparing bool
+	writingLease       bool
+
+	// These two are worked out once, when first needed.
+	health  *health
+	windows map[*policy.Group]*protocol.Obstacle
 }
 
 // Decide moves each turn one step, and admits a node if one may go.
@@ -77,7 +100,10 @@ func Decide(snapshot Snapshot, now time.Time) Decision {
 	d := &decider{
 		Snapshot: snapshot,
 		now:      now,
-		out:      Decision{Memory: Memory{}},
+		out:      Decision{Memory: Memory{turns: map[protocol.TurnID]*progress{}}},
+		books:    new(cluster.Lease).Edit(),
+		asked:    map[types.UID]bool{},
+		windows:  map[*policy.Group]*protocol.Obstacle{},
 		standing: map[string]protocol.Obstacle{},
 	}
 	if pause := d.pause(); pause != nil {
@@ -89,12 +115,17 @@ func Decide(snapshot Snapshot, now time.Time) Decision {
 	switch {
 	case d.Lease == nil || d.Lease.Blank:
 		d.rebuild()
+		d.admit()
 	case d.Lease.Err != nil:
 		d.stops = append(d.stops, unreadableLease(d.Self.Namespace, d.Lease.Err))
+		d.admit()
 	default:
+		d.openBooks()
 		d.moveTurns()
+		d.admit()
+		d.closeBooks()
+		d.markPending()
 	}
-	d.admit()
 	d.describe()
 	return d.out
 }

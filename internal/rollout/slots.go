@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -33,17 +34,16 @@ func (d *decider) moveTurns() {
 			releasing = releasing || d.released(record.ID)
 			d.standing[node.Name] = d.turn(node, nil).move()
 		case mine: // rule 3
-			d.free(*slot)
+			d.free(*slot, record)
+			d.standing[node.Name] = inProgress("Freeing its slot.")
 		case slot != nil:
 			d.standing[node.Name] = d.slotWithoutRecord(node, *slot)
 		case record != nil && record.Phase == protocol.Released:
 			d.standing[node.Name] = d.turn(node, nil).move()
 		}
 	}
-	if d.leaseWish(protocol.KeyRelease).Set && !releasing {
-		after := d.Lease.Edit()
-		delete(after.Annotations, protocol.KeyRelease)
-		d.writeLease(WriteLease{Step: Tidy, After: after})
+	if !releasing && d.Stale == nil {
+		delete(d.books.Annotations, protocol.KeyRelease)
 	}
 }
 
@@ -58,8 +58,9 @@ func (d *decider) released(turn protocol.TurnID) bool {
 	return wish.Set && protocol.TurnID(protocol.Unquote(wish.Text)) == turn
 }
 
-func (d *decider) free(slot protocol.Slot) {
-	after := d.Lease.Edit()
+func (d *decider) free(slot protocol.Slot, record *protocol.Turn) {
+	after := d.books.Edit()
+	d.account(after, slot, record)
 	after.Slots = slices.DeleteFunc(after.Slots, func(s protocol.Slot) bool { return s.Turn == slot.Turn })
 	if d.released(slot.Turn) {
 		delete(after.Annotations, protocol.KeyRelease)
@@ -73,12 +74,19 @@ func (d *decider) slotWithoutNode(slot protocol.Slot) {
 	switch {
 	case !d.remember(slot.Turn).nodeGone:
 		d.act(FindNode{slot})
-	case !slot.Committed || d.released(slot.Turn):
-		d.free(slot)
+	case !slot.Committed:
+		d.free(slot, &protocol.Turn{Outcome: protocol.OutcomeBackedOut})
+	case d.released(slot.Turn) || d.toleratesLoss():
+		d.free(slot, &protocol.Turn{Outcome: protocol.OutcomeLost})
 	default:
 		d.lost = append(d.lost, slot)
 		d.stopAt(slot.Node, nodeLost(d.Self.Namespace, slot))
 	}
+}
+
+// toleratesLoss is for spot fleets. A second loss in a row is no longer chance.
+func (d *decider) toleratesLoss() bool {
+	return d.Policy.OnNodeLost == policy.Continue && d.PolicyErr == nil && d.books.Roll.Losses == 0
 }
 
 // slotWithoutRecord starts the slot's turn, or else ends it on the Node before
@@ -118,20 +126,8 @@ func (d *decider) rebuild() {
 		if node.Turn != nil && !node.Turn.Phase.Ended() {
 			slot := d.slotFor(node, node.Turn.ID)
 			slot.Committed, slot.Rebuilt = true, true
-			after.Slots = append(after.Slots, slot)
+			after.Slots, after.Roll.Started = append(after.Slots, slot), d.stamp()
 		}
 	}
 	d.writeLease(WriteLease{Step: Rebuild, After: after})
-}
-
-func (d *decider) slotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slot {
-	return protocol.Slot{
-		Turn:      turn,
-		Node:      node.Name,
-		UID:       string(node.UID),
-		MachineID: node.MachineID,
-		Zone:      node.Zone(),
-		Role:      node.Role(),
-		Admitted:  d.stamp(),
-	}
 }

@@ -11,14 +11,29 @@ import (
 // describe fills in the status from what the decision found.
 func (d *decider) describe() {
 	status := protocol.Status{
-		Paused:    d.Policy.Paused || d.leaseWish(protocol.KeyPaused).Set,
-		Obstacles: d.stops,
-		Nodes:     make([]protocol.NodeStatus, 0, len(d.standing)),
+		Paused:     d.Policy.Paused || d.leaseWish(protocol.KeyPaused).Set,
+		Obstacles:  d.stops,
+		Blocked:    d.blockedVersions,
+		Checkpoint: d.books.Roll.Checkpoint,
+		Nodes:      make([]protocol.NodeStatus, 0, len(d.standing)),
 	}
 	for name, obstacle := range d.standing {
 		status.Nodes = append(status.Nodes, d.describeNode(name, obstacle))
 	}
 	slices.SortFunc(status.Nodes, func(a, b protocol.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
+	fleet, behind := d.fleetVersions(status.Nodes), map[protocol.Release]bool{}
+	for i, node := range status.Nodes {
+		running := protocol.Release{OS: node.OS, Version: node.Version}
+		if _, known := behind[running]; !known {
+			behind[running] = node.Version.Before(fleet[node.OS])
+		}
+		if behind[running] {
+			status.Nodes[i].Behind = fleet[node.OS]
+		}
+		if behind[running] && node.Reason == protocol.UpToDate {
+			status.Nodes[i].Message = behindTheRest(node.Version, fleet[node.OS])
+		}
+	}
 	status.Summary = summarize(status)
 	d.out.Status = status
 }
@@ -28,7 +43,7 @@ func (d *decider) describeNode(name string, obstacle protocol.Obstacle) protocol
 	if node := d.Node(name); node != nil {
 		status.WantsTurn = wantsTurn(node)
 		if report := node.Report; report != nil {
-			status.Version, status.Staged = report.Version, report.Staged
+			status.OS, status.Version, status.Staged = report.OS, report.Version, report.Staged
 		}
 		if record := node.Turn; record != nil && record.Phase != protocol.Done {
 			status.Phase, status.Turn, status.Since, status.WantsTurn = record.Phase, record.ID, record.Since(), true
@@ -42,7 +57,7 @@ func (d *decider) describeNode(name string, obstacle protocol.Obstacle) protocol
 
 func summarize(status protocol.Status) string {
 	var active []string
-	var waiting, unknown int
+	var waiting, behind, unknown int
 	for _, node := range status.Nodes {
 		switch {
 		case node.Phase != protocol.Idle && node.Reason == protocol.InProgress:
@@ -51,6 +66,8 @@ func summarize(status protocol.Status) string {
 			active = append(active, fmt.Sprintf("%s is %s (%s)", node.Name, node.Phase, node.Reason))
 		case node.WantsTurn:
 			waiting++
+		case node.Behind != "":
+			behind++
 		case node.Reason != protocol.UpToDate:
 			unknown++
 		}
@@ -64,6 +81,8 @@ func summarize(status protocol.Status) string {
 		return fmt.Sprintf("%s; %s waiting.", list(active), count(waiting, "node"))
 	case waiting > 0:
 		return count(waiting, "node") + " waiting for a turn."
+	case behind > 0:
+		return fmt.Sprintf("No node wants a turn; %s of %d behind the rest.", count(behind, "node"), len(status.Nodes))
 	case unknown > 0:
 		return fmt.Sprintf("No node wants a turn; %s of %d not known to be up to date.", count(unknown, "node"), len(status.Nodes))
 	}

@@ -27,6 +27,7 @@ func (d *decider) newTurn(node *cluster.Node, slot protocol.Slot) turn {
 	record := &protocol.Turn{ID: slot.Turn, BootID: node.BootID, Times: map[protocol.Phase]time.Time{}}
 	if last := node.Turn; last != nil {
 		record.Failures, record.Blocker, record.NotBefore = last.Failures, last.Blocker, last.NotBefore
+		record.Streak = streakOf(node)
 	}
 	return turn{d, node, record, &slot}
 }
@@ -39,13 +40,13 @@ func (t turn) move() protocol.Obstacle {
 	case t.released(t.record.ID) && phase != protocol.Released:
 		return t.release()
 	case t.replaced() && t.slot.Committed && phase != protocol.BackingOut:
-		lost := nodeLost(t.Self.Namespace, *t.slot)
-		t.stops = append(t.stops, lost)
-		return lost
+		return t.lose()
 	case t.record.Marks.Cordon && !t.node.Cordoned && !t.undoable():
 		return t.dropCordonClaim()
 	case early && t.rebooted() && !t.replaced():
 		return t.verify()
+	case !early && phase != protocol.BackingOut && t.judgeVersion():
+		return inProgress("The host came back on its old version.")
 	}
 	if t.undoable() {
 		if cause := t.causeToBackOut(); cause != nil {
@@ -118,40 +119,8 @@ func (t turn) noteNeed(after *cluster.Node) {
 		after.Turn.Request = &request.Text
 	}
 	if report := t.node.Report; report != nil {
-		after.Turn.From, after.Turn.Target = report.Version, report.Staged
+		after.Turn.Need, after.Turn.OS, after.Turn.From, after.Turn.Target = report.Need, report.OS, report.Version, report.Staged
 	}
-}
-
-func (t turn) prepare() {
-	after := t.edit(protocol.Preparing)
-	t.noteNeed(after)
-	after.Turn.Baseline = t.baseline()
-	t.write(Prepare, after)
-}
-
-func (t turn) preparing() protocol.Obstacle {
-	hostErr := t.hostObstacle(t.node)
-	if hostErr == nil && t.node.Report.Acknowledged == t.record.ID {
-		return t.cordon()
-	}
-	if hostErr != nil && t.node.Report != nil && t.node.Report.Fault != nil &&
-		t.node.Report.Fault.Source == protocol.FaultLogind {
-		return t.fail(*hostErr)
-	}
-	if t.reached(t.record.Since().Add(answerTimeout)) {
-		return t.fail(either(hostErr, t.agentSilent("acknowledge its turn")))
-	}
-	return either(hostErr, inProgress("Waiting for the agent to acknowledge its turn."))
-}
-
-func (t turn) cordon() protocol.Obstacle {
-	after := t.edit(protocol.Draining)
-	t.noteNeed(after)
-	after.Turn.Baseline = t.baseline()
-	after.Turn.Marks.Cordon = !t.node.Cordoned
-	after.Cordoned = true
-	t.write(Cordon, after)
-	return inProgress("Cordoning the node.")
 }
 
 func (t turn) grant() protocol.Obstacle {
@@ -187,6 +156,7 @@ func (t turn) overdueOr(awaited string) protocol.Obstacle {
 		since = t.record.Times[protocol.Verifying]
 	}
 	if t.reached(since.Add(t.Policy.RebootTimeout)) {
+		t.stalled = true
 		return overdue(t.Self.Namespace, t.node.Name, t.record.ID, since, awaited)
 	}
 	return inProgress("Waiting for " + awaited + ".")
@@ -201,10 +171,15 @@ func (t turn) dropCordonClaim() protocol.Obstacle {
 	return inProgress("Someone uncordoned the node.")
 }
 
-// undoMarks takes back what the record claims, and nothing else (invariant 6).
-func undoMarks(after *cluster.Node) {
-	after.Cordoned = after.Cordoned && !after.Turn.Marks.Cordon
-	after.Turn.Marks = protocol.Marks{}
+// lose handles a Node that another machine took over during its reboot.
+func (t turn) lose() protocol.Obstacle {
+	lost := nodeLost(t.Self.Namespace, *t.slot)
+	if t.toleratesLoss() {
+		t.write(Finish, t.done(protocol.OutcomeLost))
+	} else {
+		t.stops = append(t.stops, lost)
+	}
+	return lost
 }
 
 // removeServed removes the request that the reboot has answered.

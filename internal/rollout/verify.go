@@ -13,6 +13,7 @@ import (
 func (t turn) verify() protocol.Obstacle {
 	after := t.edit(protocol.Verifying)
 	removeServed(after)
+	startHook(after, protocol.AfterReboot, t.Policy.Hooks.AfterReboot)
 	t.write(Verify, after)
 	return inProgress("The host has rebooted.")
 }
@@ -21,10 +22,26 @@ func (t turn) verifying() protocol.Obstacle {
 	if awaited := t.awaitedBeforeUncordon(); awaited != "" {
 		return t.overdueOr(awaited)
 	}
-	after := t.edit(protocol.Settling)
-	undoMarks(after)
-	t.write(Settle, after)
+	if keys, _ := t.unanswered(protocol.AfterReboot, t.Policy.Hooks.AfterReboot); len(keys) > 0 {
+		if obstacle := t.overdueOr("the after-reboot hook to set " + list(keys)); obstacle.Reason == protocol.Overdue {
+			return obstacle
+		}
+		return awaitingHook(protocol.AfterReboot, keys)
+	}
+	t.write(Settle, t.leaveReboot(protocol.Settling))
 	return inProgress("Uncordoning the node.")
+}
+
+// leaveReboot starts the write that puts a rebooted node back in service.
+func (t turn) leaveReboot(phase protocol.Phase) *cluster.Node {
+	after := t.edit(phase)
+	t.noteBooted(after)
+	if after.Wish(protocol.KeyKeepCordoned).Set {
+		after.Turn.Marks.Cordon = false // the cordon is that person's now
+	}
+	returnToService(after)
+	spendWishes(after)
+	return after
 }
 
 func (t turn) settling() protocol.Obstacle {
@@ -35,6 +52,10 @@ func (t turn) settling() protocol.Obstacle {
 			return t.overdueOr(awaited)
 		}
 	}
+	if obstacle := t.unrecovered(); obstacle != nil {
+		progress.healthySince = time.Time{}
+		return *obstacle
+	}
 	if progress.healthySince.IsZero() {
 		progress.healthySince = t.now
 	}
@@ -42,6 +63,9 @@ func (t turn) settling() protocol.Obstacle {
 		return inProgress("The node is back, and must stay healthy until " + clock(until) + " (settleTime).")
 	}
 	after := t.done(protocol.OutcomeRebooted)
+	if t.record.RolledBack() {
+		after.Turn.Outcome = protocol.OutcomeRolledBack
+	}
 	after.Turn.Failures, after.Turn.NotBefore, after.Turn.Blocker = 0, time.Time{}, ""
 	t.write(Finish, after)
 	return inProgress("Ending the turn.")

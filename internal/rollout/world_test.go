@@ -34,6 +34,11 @@ type world struct {
 	apps   map[string]*app
 	lease  *coordinationv1.Lease
 	policy []string
+	// gate is why Prometheus's gates are closed.
+	gate error
+	// attached maps a volume, named after its app, to the node that it is attached to.
+	attached   map[string]string
+	showTaints bool
 
 	coordinators map[string]*process
 	// failing makes the next call of each named API method fail; true means after taking effect.
@@ -47,6 +52,8 @@ type host struct {
 	stalled   string
 	refuses   bool
 	rollsBack bool
+	// sentinel makes it want another reboot after each one.
+	sentinel  bool
 	goingDown bool
 }
 
@@ -59,6 +66,7 @@ func newWorld(t *testing.T) *world {
 		pods:         map[string]*corev1.Pod{},
 		apps:         map[string]*app{},
 		coordinators: map[string]*process{},
+		attached:     map[string]string{},
 		failing:      map[string]bool{},
 		policy:       []string{"settleTime: 0s", "minUptime: 0s", "drain: {postDelay: 0s}"},
 		lease:        &coordinationv1.Lease{},
@@ -157,6 +165,9 @@ func (w *world) reboot(name string) {
 		version = h.report.Staged
 	}
 	h.goingDown = false
+	if h.sentinel {
+		defer func() { h.report.Need, h.report.NeedSince = "sentinel", w.now }()
+	}
 	h.report = protocol.Report{
 		BootID: protocol.BootID(w.unique("boot")), BootTime: w.now,
 		OS: h.report.OS, Version: version, Updater: protocol.UpdaterIdle,

@@ -37,6 +37,24 @@ type Result struct {
 // Drained reports whether only pods that may stay are left.
 func (r Result) Drained() bool { return len(r.Remaining) == 0 }
 
+// Protects reports whether a pod would have to leave but the rules forbid
+// evicting it, and why. Ask before cordoning: such a drain cannot finish.
+func (r Rules) Protects(pod Pod) (Why, bool) {
+	var why Why
+	switch {
+	case pod.bare && !r.EvictBare:
+		why = NoController
+	case pod.emptyDir && !r.EvictEmptyDir:
+		why = LocalData
+	default:
+		return "", false
+	}
+	if class := r.Classify(pod); class.Stays() || class == Terminating {
+		return "", false
+	}
+	return why, true
+}
+
 // Plan says which of a node's pods [Pass] would evict now, and why the others
 // remain. Critical pods wait until the ordinary ones are gone, since those may
 // need them to shut down. While the rules protect any pod, nothing is evicted:
@@ -50,14 +68,11 @@ func (r Rules) Plan(pods []Pod) (evict []Pod, rest Result) {
 			continue
 		}
 		ordinaryLeft = ordinaryLeft || !pod.critical
-		switch {
+		switch why, protects := r.Protects(pod); {
 		case class == Terminating:
 			rest.add(pod, Leaving)
-		case pod.bare && !r.EvictBare:
-			rest.add(pod, NoController)
-			protected = true
-		case pod.emptyDir && !r.EvictEmptyDir:
-			rest.add(pod, LocalData)
+		case protects:
+			rest.add(pod, why)
 			protected = true
 		default:
 			due = append(due, pod)

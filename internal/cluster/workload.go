@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// Controller is a Deployment, a ReplicaSet or a StatefulSet.
+type Controller struct {
+	Namespace, Name string
+	UID             types.UID
+	Owner           Owner
+	// Replicas is how many pods it wants: none, once it is being deleted.
+	Replicas  int
+	Placement Placement
+	// Failure is its own word on why it cannot create pods.
+	Failure string
+}
+
+// Key implements Object.
+func (c *Controller) Key() Key { return Key{c.Namespace, c.Name} }
+
+func controllerOf(meta *metav1.ObjectMeta, replicas *int32, spec *corev1.PodSpec) *Controller {
+	c := &Controller{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Owner: ownerOf(meta)}
+	if replicas != nil && *replicas > 0 && meta.DeletionTimestamp == nil {
+		c.Replicas, c.Placement = int(*replicas), placementOf(spec)
+	}
+	return c
+}
+
+// DeploymentOf reduces a Deployment.
+func DeploymentOf(d *appsv1.Deployment) *Controller {
+	return controllerOf(&d.ObjectMeta, d.Spec.Replicas, &d.Spec.Template.Spec)
+}
+
+// StatefulSetOf reduces a StatefulSet.
+func StatefulSetOf(s *appsv1.StatefulSet) *Controller {
+	return controllerOf(&s.ObjectMeta, s.Spec.Replicas, &s.Spec.Template.Spec)
+}
+
+// ReplicaSetOf reduces a ReplicaSet.
+func ReplicaSetOf(r *appsv1.ReplicaSet) *Controller {
+	c := controllerOf(&r.ObjectMeta, r.Spec.Replicas, &r.Spec.Template.Spec)
+	for _, condition := range r.Status.Conditions {
+		if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue {
+			c.Failure = protocol.Clean(condition.Message)
+		}
+	}
+	return c
+}
+
+// Workload is what keeps a number of pods running, across rollouts.
+type Workload struct {
+	// Controllers are empty for a custom resource that owns pods directly, of
+	// which nothing is known but those pods.
+	Controllers []*Controller
+	Pods        []*Pod
+	Wants       int
+	// Gone means that it has been deleted.
+	Gone bool
+}
+
+// WorkloadOwner is the top of a pod's owners: a Deployment or a custom resource
+// rather than its ReplicaSet.
+func (s *State) WorkloadOwner(pod *Pod) Owner {
+	if pod.Owner.Kind == KindReplicaSet {
+		if set := controller(s.ReplicaSets, pod.Namespace, pod.Owner); set != nil && set.Owner.UID != "" {
+			return set.Owner
+		}
+	}
+	return pod.Owner
+}
+
+// Workload gathers what there is of a WorkloadOwner now.
+func (s *State) Workload(namespace string, owner Owner) Workload {
+	w := Workload{Pods: s.PodsOf(owner.UID)}
+	for _, set := range s.ReplicaSets.group(0, string(owner.UID)) {
+		w.Controllers = append(w.Controllers, set)
+		w.Pods = append(w.Pods[:len(w.Pods):len(w.Pods)], s.PodsOf(set.UID)...)
+		w.Wants += set.Replicas
+	}
+	table := map[Kind]*Table[*Controller]{KindDeployment: s.Deployments, KindStatefulSet: s.StatefulSets, KindReplicaSet: s.ReplicaSets}[owner.Kind]
+	if table == nil {
+		return w
+	}
+	top := controller(table, namespace, owner)
+	if top == nil {
+		return Workload{Gone: true}
+	}
+	w.Controllers, w.Wants = append(w.Controllers, top), top.Replicas
+	return w
+}
+
+func controller(table *Table[*Controller], namespace string, owner Owner) *Controller {
+	if c := table.Get(Key{namespace, owner.Name}); c != nil && c.UID == owner.UID {
+		return c
+	}
+	return nil
+}

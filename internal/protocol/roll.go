@@ -1,0 +1,100 @@
+package protocol
+
+import (
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Release is a version of one OS, since versions compare only within one.
+type Release struct {
+	OS      string  `json:"os,omitempty"` // os-release's ID
+	Version Version `json:"version,omitempty"`
+}
+
+// Same reports whether both name one known version of one OS.
+func (r Release) Same(other Release) bool { return r.OS == other.OS && r.Version.Same(other.Version) }
+
+// String gives OS/VERSION, or the version alone if it stands for any OS.
+func (r Release) String() string { return strings.TrimPrefix(r.OS+"/"+string(r.Version), "/") }
+
+// Roll is what the coordinator knows beyond the running turns.
+type Roll struct {
+	// Started is zero between rolls, as are the three fields after it.
+	Started time.Time `json:"started,omitzero"`
+	// Zone is that of the last node admitted.
+	Zone string `json:"zone,omitempty"`
+	// Finished counts the turns that ended well.
+	Finished int `json:"finished,omitempty"`
+	// Tried are the OSes of which a host that named no target has come back well.
+	Tried []string `json:"tried,omitempty"`
+
+	Versions []Sighting `json:"versions,omitempty"`
+	// Checkpoint is the one that awaits approval.
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	// Losses counts the nodes lost in their reboot since a turn last ended well.
+	Losses int `json:"losses,omitempty"`
+}
+
+// Sighting is a version that a node has run or staged.
+type Sighting struct {
+	Release
+	FirstSeen time.Time `json:"firstSeen"`
+	// Proven means that a turn onto it ended well.
+	Proven bool `json:"proven,omitempty"`
+}
+
+// Checkpoint is a point at which a roll waits for a person.
+type Checkpoint struct {
+	// Name is the value of the policy's approval, and of rota/approve.
+	Name string `json:"name"`
+	// After is the node that reached it, and Release what that node moved to.
+	After   string  `json:"after"`
+	Release Release `json:"release,omitzero"`
+}
+
+// Encode gives the value of rota/roll.
+func (r Roll) Encode() string { return encode(r) }
+
+// DecodeRoll reads rota/roll.
+func DecodeRoll(value string) (Roll, error) { return decode[Roll]([]byte(value), maxAnnotationBytes) }
+
+// Blocked are the versions that no node is rebooted into. One with no OS
+// stands for that version of any.
+type Blocked []Release
+
+// ParseBlocked reads rota/blocked-versions, which people type too: VERSION or
+// OS/VERSION, with any usual separator, quotes or brackets around them.
+func ParseBlocked(value string) (blocked Blocked) {
+	separator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;"'[]`, r) }
+	for _, word := range strings.FieldsFunc(value, separator) {
+		release := Release{Version: ParseVersion(word)}
+		if at := strings.IndexAny(word, "/:="); at >= 0 {
+			release = Release{OS: strings.ToLower(token(word[:at])), Version: ParseVersion(word[at+1:])}
+		}
+		if release.Version != "" && word != "-" && !meansUnset(word) {
+			blocked = append(blocked, release)
+		}
+	}
+	return blocked
+}
+
+// Has reports whether a release is blocked.
+func (b Blocked) Has(release Release) bool {
+	return slices.ContainsFunc(b.For(release.OS), func(r Release) bool { return r.Version.Same(release.Version) })
+}
+
+// For keeps the blocks that bear on one OS.
+func (b Blocked) For(os string) Blocked {
+	return slices.DeleteFunc(slices.Clone(b), func(r Release) bool { return r.OS != "" && !strings.EqualFold(r.OS, os) })
+}
+
+// String gives the value of rota/blocked-versions.
+func (b Blocked) String() string {
+	words := make([]string, len(b))
+	for i, release := range b {
+		words[i] = release.String()
+	}
+	return strings.Join(words, ", ")
+}

@@ -1,0 +1,38 @@
+package rollout
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// fleetVersions gives, for each OS, the version that its nodes are measured
+// against: the newest in use that half of them have reached, or that a turn has
+// proven. One node on a newer channel thus leaves nobody behind.
+func (d *decider) fleetVersions(nodes []protocol.NodeStatus) map[string]protocol.Version {
+	running, total := map[protocol.Release]int{}, map[string]int{}
+	for _, node := range nodes {
+		if node.Version != "" {
+			running[protocol.Release{OS: node.OS, Version: node.Version}]++
+			total[node.OS]++
+		}
+	}
+	releases := slices.SortedFunc(maps.Keys(running), func(a, b protocol.Release) int { return cmp.Compare(a.String(), b.String()) })
+	releases = releases[:min(len(releases), maxVersions)]
+	fleet := map[string]protocol.Version{}
+	for _, release := range releases {
+		reached := running[release]
+		for _, other := range releases {
+			if other.OS == release.OS && release.Version.Before(other.Version) {
+				reached += running[other]
+			}
+		}
+		settled := 2*reached >= total[release.OS] || proven(&d.books.Roll, release)
+		if best, ok := fleet[release.OS]; settled && !d.blockedVersions.Has(release) && (!ok || best.Before(release.Version)) {
+			fleet[release.OS] = release.Version
+		}
+	}
+	return fleet
+}

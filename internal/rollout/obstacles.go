@@ -1,0 +1,165 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/pkg/drain"
+)
+
+// obstacles lists all that keeps a node which wants a turn from being admitted,
+// bar the queue. What a person would want to hear first comes first.
+func (d *decider) obstacles(node *cluster.Node) []protocol.Obstacle {
+	var found []protocol.Obstacle
+	add := func(obstacles ...*protocol.Obstacle) {
+		for _, obstacle := range obstacles {
+			if obstacle != nil {
+				found = append(found, *obstacle)
+			}
+		}
+	}
+	add(personObstacle(node))
+	found = append(found, d.stops...)
+	add(
+		d.hostObstacle(node),
+		ownStateObstacle(node),
+		d.versionObstacle(node),
+		d.loopObstacle(node),
+		d.podObstacle(node, nil),
+		d.backOffObstacle(node),
+		d.checkpointObstacle(node),
+		d.windowObstacle(node),
+		d.healthObstacle(node, d.now.Add(startingGrace)), // whatever the skew of the clocks
+		d.uptimeObstacle(node),
+	)
+	return found
+}
+
+func requested(node *cluster.Node) bool { return node.Wish(protocol.KeyRequest).Set }
+
+func urgent(node *cluster.Node) bool { return node.Wish(protocol.KeyUrgent).Set }
+
+func wantsTurn(node *cluster.Node) bool {
+	return requested(node) || node.Report != nil && node.Report.Need != ""
+}
+
+// personObstacle is someone's wish that this node be left alone.
+func personObstacle(node *cluster.Node) *protocol.Obstacle {
+	mode, labelled := node.Mode()
+	switch hold := node.Wish(protocol.KeyHold); {
+	case !labelled:
+		return new(notManaged())
+	case !mode.TakesTurns():
+		return new(invalidLabel(node.Name, mode))
+	case hold.Set:
+		return new(held(node.Name, hold.Text))
+	case node.Doomed:
+		return new(markedForRemoval())
+	}
+	return nil
+}
+
+func ownStateObstacle(node *cluster.Node) *protocol.Obstacle {
+	switch {
+	case requested(node):
+		return nil
+	case !node.Ready:
+		return new(notReady(node.Name))
+	case node.Cordoned:
+		return new(cordoned(node.Name))
+	}
+	return nil
+}
+
+func (d *decider) agentUnauthorized() *protocol.Obstacle {
+	if len(d.Missing.Agent) == 0 {
+		return nil
+	}
+	return new(missingPermission("agent", d.Missing.Agent))
+}
+
+// hostObstacle is nil only if there is a report, of this boot, with no fault.
+func (d *decider) hostObstacle(node *cluster.Node) *protocol.Obstacle {
+	switch report := node.Report; {
+	case node.ReportErr != nil:
+		return new(unreadableReport(node.Name, node.ReportErr))
+	case report == nil:
+		return cmp.Or(d.agentUnauthorized(), new(noReport(node.Name)))
+	case report.BootID != node.BootID:
+		return cmp.Or(d.agentUnauthorized(), new(staleReport(node.Name)))
+	case report.Fault != nil:
+		return new(hostError(node.Name, *report.Fault))
+	}
+	return nil
+}
+
+func (d *decider) uptimeObstacle(node *cluster.Node) *protocol.Obstacle {
+	if node.Report == nil || d.Policy.MinUptime == 0 {
+		return nil
+	}
+	if upEnough := node.Report.BootTime.Add(d.Policy.MinUptime); !d.reached(upEnough) {
+		return new(recentlyBooted(upEnough))
+	}
+	return nil
+}
+
+func (d *decider) backOffObstacle(node *cluster.Node) *protocol.Obstacle {
+	if last := node.Turn; last != nil && !urgent(node) && !d.reached(last.NotBefore) {
+		return new(backOff(last))
+	}
+	return nil
+}
+
+// podObstacle names a pod that the policy will not have disturbed.
+func (d *decider) podObstacle(node *cluster.Node, record *protocol.Turn) *protocol.Obstacle {
+	rules, err := d.rules(node)
+	if err != nil {
+		return new(invalidAnnotation(node.Name, protocol.KeySkipPods, err))
+	}
+	pods := d.PodsOn(node.Name)
+	for _, selector := range d.Policy.Gates.BlockingPods {
+		if at := slices.IndexFunc(pods, func(p *cluster.Pod) bool { return p.Active && p.Matches(selector) }); at >= 0 {
+			return new(blockingPod(pods[at].Pod, selector.String()))
+		}
+	}
+	for _, pod := range pods {
+		if why, protected := rules.Protects(pod.Pod); protected && !d.stays(rules, pod) && !cameBack(pod, record) {
+			return new(map[drain.Why]func(drain.Pod) protocol.Obstacle{drain.NoController: barePod, drain.LocalData: localData}[why](pod.Pod))
+		}
+	}
+	return nil
+}
+
+// group gives the node's place in the policy's groups. Those in none come last.
+func (d *decider) group(node *cluster.Node) (index int, group *policy.Group) {
+	for i := range d.Policy.Groups {
+		if node.Matches(d.Policy.Groups[i].Selector) {
+			return i, &d.Policy.Groups[i]
+		}
+	}
+	return len(d.Policy.Groups), nil
+}
+
+// windowObstacle also asks to be woken when the window opens, or closes.
+func (d *decider) windowObstacle(node *cluster.Node) *protocol.Obstacle {
+	if urgent(node) {
+		return nil
+	}
+	_, group := d.group(node)
+	obstacle, known := d.windows[group]
+	if !known {
+		switch span, ok := d.Policy.Schedule(group).Next(d.now); {
+		case !ok:
+			obstacle = new(noWindow())
+		case !d.reached(span.Start):
+			obstacle = new(outsideWindow(span.Start.In(d.Policy.TimeZone)))
+		case !span.End.IsZero():
+			d.reached(span.End)
+		}
+		d.windows[group] = obstacle
+	}
+	return obstacle
+}

@@ -1,0 +1,81 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+)
+
+const (
+	// A controller that can create pods does so sooner than this.
+	explainAfter = 2 * time.Second
+	explainEvery = 30 * time.Second
+)
+
+// unrecovered is the first displaced workload that still lacks ready pods.
+func (t turn) unrecovered() *protocol.Obstacle {
+	for _, record := range t.record.Baseline.Workloads {
+		workload := t.workload(record)
+		known := len(workload.Controllers) > 0
+		wanted := record.Ready
+		if known {
+			wanted = min(wanted, workload.Wants)
+		}
+		if t.node.Cordoned {
+			wanted = min(wanted, record.Ready-record.Pinned)
+		}
+		var ready int
+		for _, pod := range workload.Pods {
+			if t.serving(pod) && !t.mayBeLeaving(pod) {
+				ready++
+			}
+		}
+		if workload.Gone || ready >= wanted {
+			continue
+		}
+		// Rota cannot see a custom resource being scaled down or deleted, so it waits only so long.
+		late := t.reached(t.record.Since().Add(t.Policy.Recovery.Timeout))
+		if late && (!known || t.Policy.Recovery.OnTimeout == policy.Continue) {
+			continue
+		}
+		short := shortfall(record, ready, wanted, t.causeOfShortfall(record, workload))
+		if late {
+			t.stalled = true
+			return new(notRecovered(t.Self.Namespace, t.record.ID, short))
+		}
+		return new(recovering(short))
+	}
+	return nil
+}
+
+// causeOfShortfall quotes whoever knows: the controller, the scheduler or kubelet.
+func (t turn) causeOfShortfall(record protocol.Workload, workload cluster.Workload) string {
+	for _, controller := range workload.Controllers {
+		if controller.Failure != "" {
+			return controller.Failure
+		}
+	}
+	if at := slices.IndexFunc(workload.Pods, func(p *cluster.Pod) bool { return p.Active && !p.Ready }); at >= 0 {
+		pod := workload.Pods[at]
+		return "pod " + pod.Name + ": " + cmp.Or(pod.Trouble, "not ready yet")
+	}
+	if record.Kind == string(cluster.KindDeployment) || record.Kind == string(cluster.KindReplicaSet) {
+		return ""
+	}
+	// A StatefulSet says why it cannot create a pod only in an Event.
+	progress, owner := t.remember(t.record.ID), types.UID(record.UID)
+	if progress.warning.owner != owner {
+		progress.warning = warning{owner: owner, due: t.now.Add(explainAfter)}
+	}
+	if t.reached(progress.warning.due) {
+		progress.warning.due = t.now.Add(explainEvery)
+		t.act(FindWarning{Turn: t.record.ID, Namespace: record.Namespace, Owner: owner})
+	}
+	return progress.warning.text
+}

@@ -1,0 +1,122 @@
+package rollout
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+const (
+	// A need that comes this soon after a boot was not cured by it.
+	needReturnsWithin = 30 * time.Minute
+	// The first such reboot may have been followed by a real second update.
+	breakerTripsAfter = 2
+)
+
+func targetOf(node *cluster.Node) protocol.Release {
+	if node.Report == nil {
+		return protocol.Release{}
+	}
+	return node.Report.Target()
+}
+
+// targetUnknown means that update-engine has staged something and forgotten what.
+func targetUnknown(node *cluster.Node) bool {
+	return node.Report != nil && node.Report.Need == protocol.NeedUpdate && node.Report.Staged == ""
+}
+
+// versionObstacle holds even against a request: any reboot applies what is staged.
+func (d *decider) versionObstacle(node *cluster.Node) *protocol.Obstacle {
+	report := node.Report
+	if report == nil || report.Need == "" {
+		return nil
+	}
+	if d.blockedVersions.Has(report.Target()) {
+		return new(versionBlocked(report.Staged))
+	}
+	if targetUnknown(node) {
+		for _, blocked := range d.blockedVersions.For(report.OS) {
+			if order, ok := blocked.Version.Compare(report.Version); !ok || order > 0 {
+				return new(maybeBlocked(blocked.Version))
+			}
+		}
+	}
+	if report.Staged.Before(report.Version) && !d.Policy.AllowDowngrade {
+		return new(downgrade(report.Version, report.Staged))
+	}
+	if d.Policy.MinVersionAge == 0 || urgent(node) {
+		return nil
+	}
+	since := report.NeedSince
+	if report.Staged != "" {
+		since = d.now
+		if seen := sighting(&d.books.Roll, report.Target()); seen != nil {
+			since = seen.FirstSeen
+		}
+	}
+	if ripe := since.Add(d.Policy.MinVersionAge); !d.reached(ripe) {
+		return new(versionTooNew(report.Staged, ripe))
+	}
+	return nil
+}
+
+// streakOf is the run of useless reboots that the node's present need continues.
+func streakOf(node *cluster.Node) protocol.Streak {
+	last, report := node.Turn, node.Report
+	if last == nil || report == nil || report.Need == "" || report.NeedSince.Sub(report.BootTime) > needReturnsWithin ||
+		report.Staged != "" && !report.Staged.Same(last.Streak.Target) {
+		return protocol.Streak{}
+	}
+	return last.Streak
+}
+
+func (d *decider) loopObstacle(node *cluster.Node) *protocol.Obstacle {
+	if streak := streakOf(node); streak.Reboots >= breakerTripsAfter && !requested(node) {
+		return new(rebootLoop(node.Name, streak.Reboots))
+	}
+	return nil
+}
+
+// judgeVersion notes what the host came back on, once, and reports whether it
+// asked for a write. A rollback reaches the Lease before it reaches the record,
+// so that no crash can lose it.
+func (t turn) judgeVersion() bool {
+	report := t.node.Report
+	if t.record.Booted != nil || report == nil || report.BootID == t.record.BootID {
+		return false
+	}
+	after := t.edit(t.record.Phase)
+	after.Turn.Booted = new(report.Version)
+	record, lease := after.Turn, t.books.Edit()
+	target := protocol.Release{OS: record.OS, Version: record.Target}
+	switch {
+	case !record.RolledBack():
+		return false // the next write notes it
+	case target.Version != "" && !t.blockedVersions.Has(target):
+		lease.Block(target)
+	case target.Version == "" && !lease.Wish(protocol.KeyPaused).Set:
+		lease.Annotations[protocol.KeyPaused] = fmt.Sprintf("node %s rolled back from an update of unknown version", t.node.Name)
+	default:
+		t.noteBooted(after)
+		t.write(Amend, after)
+		return true
+	}
+	t.writeLease(WriteLease{Step: Block, After: lease, Slot: protocol.Slot{Node: t.node.Name, Turn: record.ID}})
+	return true
+}
+
+// noteBooted completes the record with what judgeVersion has passed.
+func (t turn) noteBooted(after *cluster.Node) {
+	record, report := after.Turn, t.node.Report
+	if t.record.Booted != nil || report == nil || report.BootID == record.BootID {
+		return
+	}
+	record.Booted = new(report.Version)
+	if record.Need != "" && report.Version == record.From {
+		record.Streak = protocol.Streak{Reboots: record.Streak.Reboots + 1, Target: record.Target}
+	} else {
+		record.Streak = protocol.Streak{}
+	}
+}

@@ -1,0 +1,56 @@
+package rollout_test
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rota/rota/internal/cluster"
+)
+
+// showApps puts the objects behind the pods into a view.
+func (w *world) showApps(state *cluster.State) {
+	fresh := cluster.NewState()
+	fresh.Nodes, fresh.Pods, fresh.Lease = state.Nodes, state.Pods, state.Lease
+	*state = *fresh
+	for _, a := range w.apps {
+		if a.budget != nil {
+			state.Budgets.Put(cluster.BudgetOf(a.budget))
+		}
+		if a.has("volume") {
+			state.Volumes.Put(cluster.VolumeOf(a.volume()))
+		}
+		a.showController(state)
+	}
+	for volume, node := range w.attached {
+		state.Attachments.Put(&cluster.Attachment{Name: volume, Node: node, Volume: volume})
+	}
+}
+
+func (a *app) showController(state *cluster.State) {
+	template, replicas := corev1.PodTemplateSpec{Spec: a.spec()}, new(int32(a.replicas()))
+	switch a.kind() {
+	case "DaemonSet":
+		state.DaemonSets.Put(cluster.DaemonSetOf(&appsv1.DaemonSet{ObjectMeta: a.meta(), Spec: appsv1.DaemonSetSpec{Template: template}}))
+	case "StatefulSet":
+		state.StatefulSets.Put(cluster.StatefulSetOf(&appsv1.StatefulSet{ObjectMeta: a.meta(), Spec: appsv1.StatefulSetSpec{Replicas: replicas, Template: template}}))
+	case "Deployment":
+		state.Deployments.Put(cluster.DeploymentOf(&appsv1.Deployment{ObjectMeta: a.meta(), Spec: appsv1.DeploymentSpec{Replicas: replicas, Template: template}}))
+		set := &appsv1.ReplicaSet{ObjectMeta: a.replicaSet(), Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Template: template}}
+		if a.has("rejected") {
+			set.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: a.options["rejected"]}}
+		}
+		state.ReplicaSets.Put(cluster.ReplicaSetOf(set))
+	}
+}
+
+func (a *app) volume() *corev1.PersistentVolume {
+	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: a.name}}
+	volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: a.meta().Namespace, Name: a.name}
+	if node := a.options["volume"]; node != "" {
+		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
+		}}}}
+	}
+	return volume
+}
