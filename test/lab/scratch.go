@@ -19,9 +19,8 @@ type scratch struct {
 // SIGKILL. It tries twice, as dying children may still be writing.
 const sweep = `read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }`
 
-func newScratch() (*scratch, error) {
-	// Not TMPDIR, which can be long: the path of a socket must fit in 108 bytes.
-	path, err := os.MkdirTemp("/tmp", "rota-lab-")
+func newScratch(parent string) (*scratch, error) {
+	path, err := os.MkdirTemp(parent, "rota-lab-")
 	if err != nil {
 		return nil, err
 	}

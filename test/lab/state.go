@@ -12,17 +12,17 @@ import (
 )
 
 // SetPolicy replaces config.yaml, creating its ConfigMap if need be.
-func (l *Lab) SetPolicy(ctx context.Context, policy string) error {
+func (cp *ControlPlane) SetPolicy(ctx context.Context, policy string) error {
 	config := corev1ac.ConfigMap(protocol.ConfigMapName, protocol.DefaultNamespace).
 		WithData(map[string]string{protocol.ConfigKey: policy})
-	_, err := l.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).
+	_, err := cp.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).
 		Apply(ctx, config, metav1.ApplyOptions{FieldManager: "lab", Force: true})
 	return err
 }
 
 // Status is what the coordinator last published.
-func (l *Lab) Status(ctx context.Context) (protocol.Status, error) {
-	published, err := l.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).
+func (cp *ControlPlane) Status(ctx context.Context) (protocol.Status, error) {
+	published, err := cp.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).
 		Get(ctx, protocol.StatusMapName, metav1.GetOptions{})
 	if err != nil {
 		return protocol.Status{}, err
@@ -31,8 +31,8 @@ func (l *Lab) Status(ctx context.Context) (protocol.Status, error) {
 }
 
 // NodeStatus is one node's line of Status.
-func (l *Lab) NodeStatus(ctx context.Context, node string) (protocol.NodeStatus, error) {
-	status, err := l.Status(ctx)
+func (cp *ControlPlane) NodeStatus(ctx context.Context, node string) (protocol.NodeStatus, error) {
+	status, err := cp.Status(ctx)
 	if err != nil {
 		return protocol.NodeStatus{}, err
 	}
@@ -44,8 +44,8 @@ func (l *Lab) NodeStatus(ctx context.Context, node string) (protocol.NodeStatus,
 }
 
 // CheckReason returns nil if status gives this reason for the node.
-func (l *Lab) CheckReason(ctx context.Context, node string, want protocol.Reason) error {
-	got, err := l.NodeStatus(ctx, node)
+func (cp *ControlPlane) CheckReason(ctx context.Context, node string, want protocol.Reason) error {
+	got, err := cp.NodeStatus(ctx, node)
 	if err == nil && got.Reason != want {
 		return fmt.Errorf("%s is %s (%s), want %s", node, got.Reason, got.Message, want)
 	}
@@ -53,8 +53,8 @@ func (l *Lab) CheckReason(ctx context.Context, node string, want protocol.Reason
 }
 
 // Turn is the record on a node of its current or last turn.
-func (l *Lab) Turn(ctx context.Context, node string) (protocol.Turn, error) {
-	object, err := l.Client.CoreV1().Nodes().Get(ctx, node, metav1.GetOptions{})
+func (cp *ControlPlane) Turn(ctx context.Context, node string) (protocol.Turn, error) {
+	object, err := cp.Client.CoreV1().Nodes().Get(ctx, node, metav1.GetOptions{})
 	if err != nil {
 		return protocol.Turn{}, err
 	}
@@ -66,8 +66,8 @@ func (l *Lab) Turn(ctx context.Context, node string) (protocol.Turn, error) {
 }
 
 // Slots are the holders of the reboot Lease.
-func (l *Lab) Slots(ctx context.Context) (protocol.Slots, error) {
-	lease, err := l.Client.CoordinationV1().Leases(protocol.DefaultNamespace).
+func (cp *ControlPlane) Slots(ctx context.Context) (protocol.Slots, error) {
+	lease, err := cp.Client.CoordinationV1().Leases(protocol.DefaultNamespace).
 		Get(ctx, protocol.RebootLease, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -76,15 +76,15 @@ func (l *Lab) Slots(ctx context.Context) (protocol.Slots, error) {
 }
 
 // CheckOutcome returns nil if the node's last turn ended in this way and its slot is free.
-func (l *Lab) CheckOutcome(ctx context.Context, node string, want protocol.Outcome) error {
-	turn, err := l.Turn(ctx, node)
+func (cp *ControlPlane) CheckOutcome(ctx context.Context, node string, want protocol.Outcome) error {
+	turn, err := cp.Turn(ctx, node)
 	if err != nil {
 		return err
 	}
 	if turn.Phase != protocol.Done || turn.Outcome != want {
 		return fmt.Errorf("the turn of %s is in %s with outcome %q, want Done with %s", node, turn.Phase, turn.Outcome, want)
 	}
-	slots, err := l.Slots(ctx)
+	slots, err := cp.Slots(ctx)
 	if slices.ContainsFunc(slots, func(s protocol.Slot) bool { return s.Turn == turn.ID }) {
 		return fmt.Errorf("%s still holds its slot", node)
 	}

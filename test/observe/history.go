@@ -118,6 +118,19 @@ func (h History) CheckDrained() error {
 	return errors.Join(errs...)
 }
 
+// CheckWentDown returns nil if these hosts went down, drained, once for each
+// time that they are named, and no other did.
+func (h History) CheckWentDown(nodes ...string) error {
+	var got []string
+	for _, s := range h.Shutdowns() {
+		got = append(got, s.Node)
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(nodes))) {
+		return fmt.Errorf("the hosts that went down are %v, want %v", got, nodes)
+	}
+	return h.CheckDrained()
+}
+
 // world is the cluster at one moment.
 type world struct {
 	nodes map[string]*corev1.Node
@@ -177,5 +190,7 @@ func evictable(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
 	daemon := owner != nil && owner.Kind == "DaemonSet"
 	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	return !mirror && !daemon && !finished
+	// A coordinator goes down with its host, so that a one-node cluster comes back.
+	coordinator := pod.Spec.ServiceAccountName == "rota-coordinator"
+	return !mirror && !daemon && !finished && !coordinator
 }

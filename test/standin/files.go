@@ -24,20 +24,24 @@ func (h *Host) installRoot() error {
 	)
 }
 
-// writeBootFiles writes the boot id last, so whoever sees it finds the rest in place.
-func (h *Host) writeBootFiles() error {
-	run := filepath.Join(h.Root(), "run")
-	osRelease := fmt.Sprintf(`NAME="Flatcar Container Linux by Kinvolk"
+// OSRelease is the os-release file of a host that runs this version.
+func OSRelease(version string) string {
+	return fmt.Sprintf(`NAME="Flatcar Container Linux by Kinvolk"
 ID=flatcar
 ID_LIKE=coreos
 VERSION=%[1]s
 VERSION_ID=%[1]s
 PRETTY_NAME="Flatcar Container Linux by Kinvolk %[1]s (Oklo)"
-`, h.version)
+`, version)
+}
+
+// writeBootFiles writes the boot id last, so whoever sees it finds the rest in place.
+func (h *Host) writeBootFiles() error {
+	run := filepath.Join(h.Root(), "run")
 	return errors.Join(
 		os.RemoveAll(run),
 		os.Mkdir(run, 0o755),
-		h.writeFile("usr/lib/os-release", osRelease),
+		h.writeFile("usr/lib/os-release", OSRelease(h.version)),
 		h.writeFile("proc/sys/kernel/random/boot_id", h.bootID+"\n"),
 	)
 }

@@ -24,6 +24,10 @@ type engineState struct {
 	size        int64
 }
 
+func stagedState(version string) engineState {
+	return engineState{needsReboot: true, version: version, lastChecked: time.Now().Unix(), size: payloadSize}
+}
+
 func (s engineState) operation() string {
 	if s.needsReboot {
 		return "UPDATE_STATUS_UPDATED_NEED_REBOOT"
@@ -47,7 +51,7 @@ func (h *Host) Stage(version string) error {
 		return err
 	}
 	h.nextVersion = version
-	h.engine = engineState{needsReboot: true, version: version, lastChecked: time.Now().Unix(), size: payloadSize}
+	h.engine = stagedState(version)
 	defer h.runLocksmithd()
 	return h.announceStatus(h.engine)
 }

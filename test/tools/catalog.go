@@ -10,6 +10,8 @@ const (
 	ControllerManager Tool = "kube-controller-manager"
 	Scheduler         Tool = "kube-scheduler"
 	Kubectl           Tool = "kubectl"
+	Kubelet           Tool = "kubelet"
+	Proxy             Tool = "kube-proxy"
 	DBusDaemon        Tool = "dbus-daemon"
 	Linter            Tool = "golangci-lint"
 )
@@ -58,6 +60,8 @@ var catalog = map[Tool]source{
 	ControllerManager: {version: kubernetesVersion, condaPackage: "kubernetes-server", release: kubernetesRelease},
 	Scheduler:         {version: kubernetesVersion, condaPackage: "kubernetes-server", release: kubernetesRelease},
 	Kubectl:           {version: kubernetesVersion, condaPackage: "kubernetes-client", release: kubernetesRelease},
+	Kubelet:           {version: kubernetesVersion, condaPackage: "kubernetes-node", release: kubernetesRelease},
+	Proxy:             {version: kubernetesVersion, condaPackage: "kubernetes-node", release: kubernetesRelease},
 	DBusDaemon:        {version: "1.16.2", condaPackage: "dbus"},
 	Linter:            {version: "2.12.2", condaPackage: "golangci-lint", release: linterRelease, ignorePath: true},
 }

@@ -34,7 +34,7 @@ func find(ctx context.Context, tool Tool, src source) (string, error) {
 	if path, err := exec.LookPath(string(tool)); err == nil && !src.ignorePath {
 		return path, nil
 	}
-	cache, err := cacheDir()
+	cache, err := CacheDir()
 	if err != nil {
 		return "", fmt.Errorf("no place to keep %s: %w; set %s to a directory", tool, err, CacheVariable)
 	}
@@ -91,7 +91,8 @@ func (e entry) install(ctx context.Context, lock *os.File) (string, error) {
 	return e.releaseProgram(), nil
 }
 
-func cacheDir() (string, error) {
+// CacheDir is where installed tools are kept.
+func CacheDir() (string, error) {
 	if dir := os.Getenv(CacheVariable); dir != "" {
 		return filepath.Abs(dir)
 	}

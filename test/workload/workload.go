@@ -44,6 +44,7 @@ func (a App) Create(ctx context.Context, client kubernetes.Interface) error {
 		pod.Spec.Containers[0].ReadinessProbe = &corev1.Probe{
 			ProbeHandler:        corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(8080)}},
 			InitialDelaySeconds: a.WarmUpSeconds,
+			PeriodSeconds:       1,
 		}
 	}
 	name := metav1.ObjectMeta{Name: a.Name}

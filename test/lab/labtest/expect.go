@@ -1,13 +1,11 @@
 package labtest
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/test/lab"
-	"github.com/rota/rota/test/observe"
 	"github.com/rota/rota/test/standin"
 )
 
@@ -81,28 +79,19 @@ func (s *Story) ExpectRolled(nodes ...*lab.Node) {
 		s.ExpectCordoned(node, false)
 	}
 	s.ExpectRebooted(nodes...)
-	if most := s.History().MostOut(); most > 1 {
-		s.t.Fatalf("%d nodes were out at once", most)
-	}
+	s.ExpectOneAtATime()
 }
 
 // ExpectRebooted expects that so far these hosts have gone down once each,
 // drained and at their agent's call, and the others never.
 func (s *Story) ExpectRebooted(nodes ...*lab.Node) {
 	s.t.Helper()
-	seen := s.History()
-	s.Must(seen.CheckDrained())
-	want, got := map[string]int{}, map[string]int{}
+	var names []string
 	for _, node := range nodes {
-		want[node.Name]++
+		names = append(names, node.Name)
 	}
-	for _, shutdown := range seen.Shutdowns() {
-		got[shutdown.Node]++
-	}
+	s.Must(s.History().CheckWentDown(names...))
 	for _, node := range s.Nodes {
-		if got[node.Name] != want[node.Name] {
-			s.t.Fatalf("%s went down %d times, want %d", node.Name, got[node.Name], want[node.Name])
-		}
 		for _, reboot := range node.Host.Reboots() {
 			if reboot.By != standin.ByBusClient {
 				s.t.Fatalf("%s was rebooted by %s", node.Name, reboot.By)
@@ -131,14 +120,4 @@ func (s *Story) ExpectNeverCordoned(node *lab.Node) {
 	if s.History().EverCordoned(node.Name) {
 		s.t.Fatalf("%s was cordoned", node.Name)
 	}
-}
-
-// History is what the observer has seen so far.
-func (s *Story) History() observe.History {
-	s.t.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
-	defer cancel()
-	seen, err := s.Observer.History(ctx)
-	s.Must(err)
-	return seen
 }

@@ -21,25 +21,11 @@ func (s *Story) Stage(nodes ...*lab.Node) {
 	}
 }
 
-// Deploy creates the app in the story's namespace, and waits until it is ready.
-func (s *Story) Deploy(app workload.App) workload.App {
-	s.t.Helper()
-	app.Namespace = s.Namespace
-	s.Must(app.Create(s.Context(), s.Client))
-	s.Await(func() error { return app.CheckReady(s.Context(), s.Client) })
-	return app
-}
-
 // BlockDrains puts a pod on every node under a budget that allows no eviction,
 // which keeps a turn in Draining until unblock is called.
 func (s *Story) BlockDrains() (unblock func()) {
 	s.t.Helper()
-	all := int32(len(s.Nodes))
-	app := s.Deploy(workload.App{Name: "stubborn", Replicas: all, MinAvailable: all})
-	return func() {
-		s.t.Helper()
-		s.Must(app.DeleteBudget(s.Context(), s.Client))
-	}
+	return s.DeployStubborn(workload.App{Name: "stubborn", Replicas: int32(len(s.Nodes))})
 }
 
 // Run runs `kubectl rota`, which must succeed, and returns what it printed.

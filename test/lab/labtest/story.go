@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"github.com/rota/rota/test/lab"
+	"github.com/rota/rota/test/observe"
 )
 
 // Story is a Lab whose steps fail the test when they go wrong.
 type Story struct {
 	*lab.Lab
-	t testing.TB
+	Steps
 }
 
 var build = sync.OnceValues(func() (lab.Checkout, error) {
@@ -37,7 +38,7 @@ var build = sync.OnceValues(func() (lab.Checkout, error) {
 // Start gives the test a Lab. A failed test prints status and the programs' logs.
 func Start(t testing.TB, options lab.Options) *Story {
 	t.Helper()
-	s := &Story{t: t}
+	s := &Story{Steps: Steps{t: t}}
 	checkout, err := build()
 	s.Must(err)
 	cluster := Cluster(t)
@@ -45,6 +46,7 @@ func Start(t testing.TB, options lab.Options) *Story {
 	defer cancel()
 	s.Lab, err = lab.Start(ctx, cluster, checkout, options)
 	s.Must(err)
+	s.Steps = NewSteps(s.Context(), t, s.Client, s.Namespace, func() *observe.Observer { return s.Observer })
 	t.Cleanup(func() {
 		if t.Failed() {
 			s.explain()
@@ -65,18 +67,4 @@ func (s *Story) explain() {
 		s.t.Logf("status:\n%s", status)
 	}
 	s.t.Logf("logs:\n%s", s.Logs())
-}
-
-// Must fails the test on an error.
-func (s *Story) Must(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-// Await fails the test unless check comes to return nil.
-func (s *Story) Await(check func() error) {
-	s.t.Helper()
-	await(s.Context(), s.t, check)
 }
