@@ -2,6 +2,8 @@ version: "2"
 
 run:
   timeout: 15m
+  build-tags:
+    - e2e
 
 linters:
   default: standard

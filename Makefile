@@ -7,7 +7,7 @@ export IMAGE ?= rota:dev
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
-.PHONY: build image manifests test demo lint help
+.PHONY: build image manifests test e2e demo lint help
 
 build: ## Build the three static programs in bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/node-agent ./cmd/coordinator ./cmd/kubectl-rota
@@ -20,6 +20,9 @@ manifests: ## Write dist/rota.yaml, the whole install, running IMAGE
 
 test: ## Run the unit, script and lab tests
 	go test $(RACE) -timeout 20m ./...
+
+e2e: ## Test on nodes that really reboot; needs root; RUN=regexp picks tests
+	go test -tags e2e -count 1 -timeout 25m -v -run '$(RUN)' ./test/e2e
 
 # Not "go run", which would stand between the demo and its signals.
 demo: ## Roll a throw-away local cluster; KEEP=1 leaves it up
