@@ -103,7 +103,7 @@ func (k *Kubelet) reportBoot(ctx context.Context, bootID string) error {
 }
 
 func (k *Kubelet) newNode(bootID string) *corev1.Node {
-	labels := map[string]string{corev1.LabelHostname: k.node}
+	labels := map[string]string{corev1.LabelHostname: k.node, corev1.LabelOSStable: "linux"}
 	maps.Copy(labels, k.labels)
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: k.node, Labels: labels}, Status: k.status(bootID)}
 }

@@ -13,7 +13,7 @@ import (
 // writeManifests renders the kustomization in dir, with every container running image.
 func writeManifests(out io.Writer, image reference.Reference, dir string) error {
 	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionUnspecified // the kustomization decides
+	options.Reorder = krusty.ReorderOptionLegacy // as kubectl does: the namespace first
 	objects, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), dir)
 	if err != nil {
 		return fmt.Errorf("rendering %s: %w", dir, err)
