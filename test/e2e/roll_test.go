@@ -65,10 +65,15 @@ func TestOneNodeClusterComesBack(t *testing.T) {
 	s.Await(func() error { return app.CheckReady(s.Context(), s.Client) })
 }
 
+const gracefulShutdown = `apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+shutdownGracePeriod: 30s
+shutdownGracePeriodCriticalPods: 10s
+`
+
 func TestRollWithGracefulNodeShutdown(t *testing.T) {
 	s := startManaged(t, cluster.Options{Nodes: 3, Files: map[string]string{
-		"/etc/kubernetes/kubelet.d/graceful.conf": `{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration,
-  shutdownGracePeriod: 30s, shutdownGracePeriodCriticalPods: 10s}`,
+		"/etc/kubernetes/kubelet.d/graceful.conf":  gracefulShutdown,
 		"/etc/systemd/logind.conf.d/graceful.conf": "[Login]\nInhibitDelayMaxSec=30\n",
 	}})
 	for _, node := range s.Nodes {
@@ -107,6 +112,7 @@ func TestNodeRebootsItselfUntilItIsLabelled(t *testing.T) {
 	equal(t, "agents", len(s.pods(agent)), 0)
 
 	s.manage(node)
+	equal(t, "locksmithd has run", s.locksmithdHasRun(node), true)
 	s.kubectl("rota", "request", node.Name)
 	s.awaitReboots(node, 2)
 	s.awaitCordon(node, false)

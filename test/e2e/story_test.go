@@ -155,6 +155,12 @@ func (s *story) checkLocksmithd(node *cluster.Node, load, active string) error {
 	return err
 }
 
+// locksmithdHasRun is about the node's current boot.
+func (s *story) locksmithdHasRun(node *cluster.Node) bool {
+	s.t.Helper()
+	return s.run(node, "journalctl", "--quiet", "--boot", "--unit=locksmithd.service") != ""
+}
+
 func (s *story) awaitCordon(node *cluster.Node, want bool) {
 	s.t.Helper()
 	s.Await(func() error {
@@ -208,8 +214,7 @@ func (s *story) expectUpdated() {
 		s.expectVersion(node, lab.NextVersion)
 		s.Must(s.checkLocksmithd(node, "masked", "inactive"))
 		// Masked again by the agent would not do: it must not have run in this boot at all.
-		equal(s.t, "start of locksmithd on "+node.Name,
-			s.run(node, "journalctl", "--quiet", "--boot", "--output=cat", "--unit=locksmithd.service"), "")
+		equal(s.t, "locksmithd has run on "+node.Name, s.locksmithdHasRun(node), false)
 	}
 }
 

@@ -79,10 +79,10 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 	var joining errgroup.Group
 	for i, name := range names {
 		node := &Node{Name: name, cluster: c, number: i + 1}
+		c.Nodes = append(c.Nodes, node)
 		if err := node.install(ctx, options.Files); err != nil {
 			return fmt.Errorf("install %s: %w", name, err)
 		}
-		c.Nodes = append(c.Nodes, node)
 		c.running.Go(func() {
 			if err := node.run(c.ctx); err != nil {
 				c.end(fmt.Errorf("%s: %w", name, err))

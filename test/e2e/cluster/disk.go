@@ -120,8 +120,5 @@ func (n *Node) writeFile(path, content string) error {
 }
 
 func (n *Node) removeDisk() error {
-	if err := unix.Unmount(n.path("root"), unix.MNT_DETACH); err != nil {
-		return fmt.Errorf("unmount the root of %s: %w", n.Name, err)
-	}
-	return os.RemoveAll(n.path())
+	return errors.Join(os.NewSyscallError("umount", unix.Unmount(n.path("root"), unix.MNT_DETACH)), os.RemoveAll(n.path()))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -127,7 +128,7 @@ func (n *Node) boot(ctx context.Context) (err error) {
 		return err
 	}
 	defer console.Close()
-	noticeShutdown, err := n.watchForShutdown(ctx)
+	noticeShutdown, err := n.watchForShutdown(ctx, console)
 	if err != nil {
 		return err
 	}
@@ -171,7 +172,7 @@ func (n *Node) cutPower(nspawn *os.Process) {
 // watchForShutdown tells the observer when logind announces a shutdown, which is
 // before kubelet or systemd stops any pod. Calling ended closes the boot, and
 // counts a shutdown that went round logind.
-func (n *Node) watchForShutdown(ctx context.Context) (ended func(), err error) {
+func (n *Node) watchForShutdown(ctx context.Context, console io.Writer) (ended func(), err error) {
 	notices, err := os.OpenFile(n.path("notices"), os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
@@ -185,6 +186,7 @@ func (n *Node) watchForShutdown(ctx context.Context) (ended func(), err error) {
 		for lines := bufio.NewScanner(notices); lines.Scan(); {
 			if strings.TrimSpace(lines.Text()) == "boolean true" {
 				notice()
+				fmt.Fprintln(console, "e2e: logind has announced the shutdown")
 			}
 		}
 	}()
