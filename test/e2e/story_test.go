@@ -187,9 +187,16 @@ func (s *story) expectVersion(node *cluster.Node, want string) {
 	equal(s.t, "version of "+node.Name, s.run(node, "sh", "-c", `. /etc/os-release && echo "$VERSION_ID"`), want)
 }
 
-// expectUpdated waits for the roll to end, and then expects that every node
-// rebooted once, drained and alone, onto the new version, and is back in service.
+// expectUpdated is expectEachUpdated for a roll of one node at a time.
 func (s *story) expectUpdated() {
+	s.t.Helper()
+	s.expectEachUpdated()
+	s.ExpectOneAtATime()
+}
+
+// expectEachUpdated waits for the roll to end, and then expects that every node
+// rebooted once, drained, onto the new version, and is back in service.
+func (s *story) expectEachUpdated() {
 	s.t.Helper()
 	// Each turn gets the time of a step, in whichever order they come.
 	for turns := range len(s.Nodes) {
@@ -207,7 +214,6 @@ func (s *story) expectUpdated() {
 
 	seen := s.History()
 	s.Must(seen.CheckWentDown(names(s.Nodes)...))
-	s.ExpectOneAtATime()
 	for _, node := range s.Nodes {
 		equal(s.t, "new boot ids of "+node.Name, seen.Reboots()[node.Name], 1)
 		equal(s.t, "cordon of "+node.Name, s.object(node).Spec.Unschedulable, false)

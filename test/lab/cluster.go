@@ -62,8 +62,9 @@ func (c *Cluster) Reset(ctx context.Context) error {
 	}
 	if err := deleteAll(ctx,
 		apps.Deployments(c.Namespace), apps.ReplicaSets(c.Namespace),
-		apps.StatefulSets(c.Namespace), apps.DaemonSets(c.Namespace),
+		apps.StatefulSets(c.Namespace), apps.DaemonSets(c.Namespace), c.Client.BatchV1().Jobs(c.Namespace),
 		c.Client.PolicyV1().PodDisruptionBudgets(c.Namespace),
+		core.PersistentVolumes(), c.Client.StorageV1().VolumeAttachments(),
 		core.Nodes(), c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease),
 		core.Events(metav1.NamespaceDefault), // where those about nodes go
 	); err != nil {

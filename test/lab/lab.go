@@ -29,6 +29,11 @@ import (
 // QuickPolicy has none of the waits that a real cluster wants.
 const QuickPolicy = "{settleTime: 0s, minUptime: 0s, drain: {postDelay: 0s}}"
 
+// QuickPolicyWith is QuickPolicy and more keys, written as they would be between its braces.
+func QuickPolicyWith(keys string) string {
+	return strings.TrimSuffix(QuickPolicy, "}") + ", " + keys + "}"
+}
+
 // NextVersion is an update for a host that runs standin.DefaultVersion.
 const NextVersion = "4593.2.5"
 
@@ -104,6 +109,16 @@ func (l *Lab) start(ctx context.Context, options Options) (err error) {
 		})
 	}
 	return joining.Wait()
+}
+
+// Join adds a managed node, as an autoscaler would.
+func (l *Lab) Join(ctx context.Context, name string) (*Node, error) {
+	node, err := l.newNode(name, true)
+	if err != nil {
+		return nil, err
+	}
+	l.Nodes = append(l.Nodes, node)
+	return node, node.join(ctx)
 }
 
 // Context ends when the lab closes, or breaks down of itself; its cause says which.

@@ -22,6 +22,10 @@ import (
 // Without it, a pod is Ready once its probe's initialDelaySeconds have passed.
 const AnnotationUnready = "lab/unready"
 
+// AnnotationCrashing on a pod gives its containers a record of crashes. Unless
+// it is unready too, it is between two of them.
+const AnnotationCrashing = "lab/crashing"
+
 // podRunner is the half of a Kubelet that looks after pods, for one boot.
 type podRunner struct {
 	client  kubernetes.Interface
@@ -104,6 +108,10 @@ func (r *podRunner) running(pod *corev1.Pod, ready bool) *corev1.Pod {
 			if before.ContainerID != now.ContainerID {
 				now.RestartCount++
 			}
+		}
+		if _, crashing := pod.Annotations[AnnotationCrashing]; crashing {
+			now.RestartCount = max(now.RestartCount, 5)
+			now.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: started}
 		}
 		status.ContainerStatuses = append(status.ContainerStatuses, now)
 	}

@@ -32,7 +32,7 @@ func standInProfile() profile {
 			"--disable-admission-plugins=ServiceAccount", // nothing in a stand-in pod reads a token
 		},
 		// With no garbage collector, a test may give a pod an owner that does not exist.
-		controllerFlags: []string{"--controllers=deployment,replicaset,statefulset,daemonset,disruption,nodelifecycle"},
+		controllerFlags: []string{"--controllers=deployment,replicaset,statefulset,daemonset,job,disruption,nodelifecycle"},
 	}
 }
 

@@ -55,6 +55,21 @@ func (h History) EverCordoned(node string) bool {
 	})
 }
 
+// Placements names the node of each pod that the app has had, oldest first.
+func (h History) Placements(app workload.App) (nodes []string) {
+	placed := map[types.UID]bool{}
+	for _, e := range h {
+		if e.pod != nil && belongs(e.pod, app) && e.pod.Spec.NodeName != "" && !placed[e.uid] {
+			placed[e.uid], nodes = true, append(nodes, e.pod.Spec.NodeName)
+		}
+	}
+	return nodes
+}
+
+func belongs(pod *corev1.Pod, app workload.App) bool {
+	return pod.Namespace == app.Namespace && pod.Labels[workload.LabelApp] == app.Name
+}
+
 // FewestReady is the fewest pods of the app that served at one moment, since it
 // first had all its replicas; 0 if it never had. A pod whose host is down does
 // not serve, whatever the API still says of it.
@@ -63,8 +78,7 @@ func (h History) FewestReady(app workload.App) int {
 	for _, w := range h.replay() {
 		ready := 0
 		for _, pod := range w.pods {
-			if pod.Namespace == app.Namespace && pod.Labels[workload.LabelApp] == app.Name &&
-				podServes(pod) && !w.isDown(pod.Spec.NodeName) {
+			if belongs(pod, app) && workload.Serves(pod) && !w.isDown(pod.Spec.NodeName) {
 				ready++
 			}
 		}
@@ -175,12 +189,6 @@ func (w world) isDown(name string) bool {
 func nodeReady(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
-
-func podServes(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }
 

@@ -5,6 +5,7 @@ package labtest
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	poolSize = 3
+	poolSize = 4
 	// patience bounds one step. It is far above what a loaded machine needs.
 	patience = 90 * time.Second
 	// setUpPatience leaves room to download the control plane or build from nothing.
@@ -29,6 +30,10 @@ var (
 
 // Main runs the tests and then stops their control planes.
 func Main(m *testing.M) {
+	// Stories mostly wait, so the seats limit them, and not the number of CPUs.
+	if err := flag.Set("test.parallel", "1000"); err != nil {
+		panic(err)
+	}
 	code := m.Run()
 	close(idle)
 	for plane := range idle {
