@@ -87,7 +87,7 @@ func markedForRemoval() protocol.Obstacle {
 }
 
 func invalidAnnotation(node, key string, err error) protocol.Obstacle {
-	return say(protocol.InvalidAnnotation, "The annotation %s cannot be used (%s); correct it, or run `kubectl annotate node %s %[1]s-`.", key, clause(err.Error()), node)
+	return say(protocol.InvalidAnnotation, "The annotation %s %s; correct it, or run `kubectl annotate node %s %[1]s-`.", key, clause(err.Error()), node)
 }
 
 func behindGroup(group, node string) protocol.Obstacle {
