@@ -62,11 +62,15 @@ const (
 // Mode is the value of the rota/managed label, known to Rota or not.
 type Mode string
 
-// ModeManaged coordinates the node's reboots.
-const ModeManaged Mode = "true"
+// The modes of a node.
+const (
+	ModeManaged Mode = "true"    // its reboots are coordinated
+	ModeFrozen  Mode = "frozen"  // and its automatic updates are off
+	ModeRestore Mode = "restore" // its host is handed back
+)
 
 // TakesTurns reports whether Rota may reboot a node in this mode.
-func (m Mode) TakesTurns() bool { return m == ModeManaged }
+func (m Mode) TakesTurns() bool { return m == ModeManaged || m == ModeFrozen }
 
 // Wish is a key that a person sets, such as a request or a hold.
 type Wish struct {

@@ -19,7 +19,13 @@ type Report struct {
 	// when the clock has stepped by several seconds.
 	BootTime time.Time `json:"bootTime,omitzero"`
 	OS       string    `json:"os,omitempty"` // os-release's ID
-	Version  Version   `json:"version,omitempty"`
+	// Version is the one that a reboot can change: the OS's on a host with
+	// update-engine, and otherwise the kernel's, with the OS's in OSVersion.
+	Version   Version `json:"version,omitempty"`
+	OSVersion Version `json:"osVersion,omitempty"`
+	// Unplanned is the boot time of the last boot that no accept of Rota's led
+	// to. It is carried from each boot's report to the next.
+	Unplanned time.Time `json:"unplanned,omitzero"`
 
 	Updater UpdaterState `json:"updater,omitempty"`
 	// Need is kept through a spell of UpdaterUnknown: nothing unstages an update.
@@ -29,6 +35,18 @@ type Report struct {
 	NeedSince time.Time `json:"needSince,omitzero"`
 
 	Units map[Unit]UnitState `json:"units,omitempty"`
+	// Masked are the units that the host's record says Rota masked.
+	Masked []Unit `json:"masked,omitempty"`
+	// Mode is the label's value once the host is wholly in that mode. Until
+	// then Awaiting may finish the sentence "it waits for ...".
+	Mode     Mode   `json:"mode,omitempty"`
+	Awaiting string `json:"awaiting,omitempty"`
+	// Remasks counts the times in this boot that someone freed a unit, and it was masked again.
+	Remasks int `json:"remasks,omitempty"`
+	// Rivals are the other self-rebooters that are switched on.
+	Rivals []string `json:"rivals,omitempty"`
+	// Inhibitor is a block on shutdown. Once the agent has seen one, it watches it until it ends.
+	Inhibitor *Inhibitor `json:"inhibitor,omitempty"`
 
 	// Acknowledged is the turn for which logind said that it would allow a reboot.
 	Acknowledged TurnID `json:"acknowledged,omitempty"`
@@ -50,6 +68,8 @@ type UpdaterState string
 // The states of update-engine.
 const (
 	UpdaterUnknown     UpdaterState = "unknown" // it or the bus does not answer
+	UpdaterAbsent      UpdaterState = "absent"  // the host has no such unit
+	UpdaterOff         UpdaterState = "off"     // it is masked, which is no fault
 	UpdaterIdle        UpdaterState = "idle"
 	UpdaterChecking    UpdaterState = "checking"
 	UpdaterDownloading UpdaterState = "downloading" // from finding an update until it is staged
@@ -60,14 +80,27 @@ const (
 // Need is why a host wants a reboot. Empty means that it does not.
 type Need string
 
-// NeedUpdate means that update-engine has staged an update.
-const NeedUpdate Need = "update"
+// The needs of a host.
+const (
+	NeedUpdate   Need = "update"   // update-engine has staged one
+	NeedSentinel Need = "sentinel" // the sentinel file exists
+	NeedCheck    Need = "check"    // the check command says so
+)
+
+// Inhibitor is who has asked logind to block shutdown, and why.
+type Inhibitor struct {
+	Who string `json:"who"`
+	Why string `json:"why,omitempty"`
+}
 
 // Unit is the name of a systemd unit.
 type Unit string
 
-// Locksmithd is the unit that reboots a Flatcar host when left alone.
-const Locksmithd Unit = "locksmithd.service"
+// The units that reboot and update a Flatcar host when left alone.
+const (
+	Locksmithd   Unit = "locksmithd.service"
+	UpdateEngine Unit = "update-engine.service"
+)
 
 // UnitState is how far a unit is kept from running.
 type UnitState string
@@ -96,6 +129,7 @@ const (
 	FaultUpdater FaultSource = "update-engine"
 	FaultSystemd FaultSource = "systemd"
 	FaultLogind  FaultSource = "logind"
+	FaultCheck   FaultSource = "check-command"
 	FaultFiles   FaultSource = "files"
 )
 
@@ -127,6 +161,11 @@ func DecodeReport(value string) (Report, error) {
 		delete(r.Units, unit)
 		r.Units[token(unit)] = token(state)
 	}
+	r.OSVersion, r.Mode, r.Awaiting = token(r.OSVersion), token(r.Mode), Clean(r.Awaiting)
+	r.Masked, r.Rivals = tokens(r.Masked), tokens(r.Rivals)
+	if r.Inhibitor != nil {
+		r.Inhibitor = &Inhibitor{Who: token(r.Inhibitor.Who), Why: Clean(r.Inhibitor.Why)}
+	}
 	if r.Fault != nil {
 		r.Fault = &Fault{Source: token(r.Fault.Source), Message: Clean(r.Fault.Message)}
 	}
@@ -134,3 +173,11 @@ func DecodeReport(value string) (Report, error) {
 }
 
 func token[T ~string](text T) T { return T(CleanTo(string(text), maxToken)) }
+
+func tokens[T ~string](texts []T) (cleaned []T) {
+	const most = 8
+	for _, text := range texts[:min(len(texts), most)] {
+		cleaned = append(cleaned, token(text))
+	}
+	return cleaned
+}
