@@ -50,6 +50,7 @@ func newRootCommand(version string) *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	connection := newConnection(root.PersistentFlags())
+	root.AddCommand(newBlockCommand(connection), newUnblockCommand(connection), newApproveCommand(connection))
 	root.AddCommand(newStatusCommand(connection), newRequestCommand(connection), &cobra.Command{
 		Use:   "version",
 		Short: "Print the plugin's version",

@@ -21,7 +21,10 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-const defaultReason = "requested with kubectl rota"
+const (
+	defaultReason = "requested with kubectl rota"
+	pausedNotice  = "Rota is paused, so no turn starts until the pause is lifted."
+)
 
 func newRequestCommand(connection connection) *cobra.Command {
 	var typedReason string
@@ -68,7 +71,7 @@ func runRequest(cmd *cobra.Command, cluster cluster, names []string, reason stri
 
 	// The requests stand whether or not the status can be read.
 	if status, err := cluster.status(ctx); err == nil && status.Paused {
-		say(out, "Rota is paused, so no turn starts until the pause is lifted.")
+		say(out, pausedNotice)
 	}
 	say(out, "Each node is drained and rebooted in its turn. To follow: kubectl rota status")
 	say(out, "To withdraw a request: kubectl annotate node NAME %s-", protocol.KeyRequest)
@@ -115,10 +118,13 @@ func (c cluster) checkManaged(ctx context.Context, names []string) error {
 			return err
 		}
 	}
-	if len(refusals) > 0 {
-		return append(refusals, errors.New("no node was changed"))
+	switch {
+	case len(refusals) == 0:
+		return nil
+	case len(names) == 1:
+		return refusals[0]
 	}
-	return nil
+	return append(refusals, errors.New("no node was changed"))
 }
 
 func (c cluster) managedNode(ctx context.Context, name string) (*corev1.Node, error) {

@@ -65,10 +65,24 @@ func plainStatus(status protocol.Status) protocol.Status {
 		node.Name, node.Message, node.Turn = plain(node.Name), plain(node.Message), plain(node.Turn)
 		node.Phase, node.Reason = plain(node.Phase), plain(node.Reason)
 		node.Version, node.Staged = plain(node.Version), plain(node.Staged)
+		node.OS, node.Behind = plain(node.OS), plain(node.Behind)
 		nodes[i] = node
+	}
+	for i, obstacle := range status.Obstacles {
+		status.Obstacles[i] = protocol.Obstacle{Reason: plain(obstacle.Reason), Message: plain(obstacle.Message)}
+	}
+	for i, release := range status.Blocked {
+		status.Blocked[i] = plainRelease(release)
+	}
+	if c := status.Checkpoint; c != nil {
+		status.Checkpoint = &protocol.Checkpoint{Name: plain(c.Name), After: plain(c.After), Release: plainRelease(c.Release)}
 	}
 	status.Summary, status.Nodes = plain(status.Summary), nodes
 	return status
+}
+
+func plainRelease(release protocol.Release) protocol.Release {
+	return protocol.Release{OS: plain(release.OS), Version: plain(release.Version)}
 }
 
 func printJSON(w io.Writer, status protocol.Status) error {
@@ -80,7 +94,14 @@ func printJSON(w io.Writer, status protocol.Status) error {
 
 func printTable(w io.Writer, status protocol.Status) error {
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "%s\n\n", status.Summary)
+	fmt.Fprintln(table, status.Summary)
+	if len(status.Blocked) > 0 {
+		fmt.Fprintf(table, "Blocked versions: %s. To lift one: kubectl rota unblock VERSION\n", status.Blocked)
+	}
+	if status.Checkpoint != nil {
+		fmt.Fprintf(table, "Awaiting approval: %s. To go on: kubectl rota approve\n", describeCheckpoint(*status.Checkpoint))
+	}
+	fmt.Fprintln(table)
 	if len(status.Nodes) == 0 {
 		fmt.Fprintf(table, "To opt a node in: %s\n", optInCommand("NAME"))
 		return table.Flush()
@@ -91,8 +112,12 @@ func printTable(w io.Writer, status protocol.Status) error {
 		if !node.Since.IsZero() {
 			inPhase = duration.HumanDuration(max(0, time.Since(node.Since)))
 		}
+		version := string(cmp.Or(node.Version, "-"))
+		if node.Behind != "" {
+			version += aside("behind " + string(node.Behind))
+		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
-			node.Name, cmp.Or(node.Version, "-"), cmp.Or(node.Staged, "-"), node.Phase, inPhase, node.Reason, node.Message)
+			node.Name, version, cmp.Or(node.Staged, "-"), node.Phase, inPhase, node.Reason, node.Message)
 	}
 	return table.Flush()
 }

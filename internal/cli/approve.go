@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+func newApproveCommand(connection connection) *cobra.Command {
+	return &cobra.Command{
+		Use:   "approve",
+		Short: "Let a roll go on past the checkpoint at which it waits",
+		Long: `Let a roll go on past the checkpoint at which it waits.
+
+The policy's key approval sets the checkpoints. One that has not been reached
+cannot be approved ahead.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var seen *protocol.Checkpoint
+			return connection.editLease(cmd, protocol.KeyApprove, func(annotations map[string]string) (leaseEdit, error) {
+				checkpoint, err := awaitedCheckpoint(annotations)
+				if err != nil {
+					return leaseEdit{}, err
+				}
+				// A retry must not pass a checkpoint that nobody has looked at.
+				if seen != nil && *seen != checkpoint {
+					return leaseEdit{}, fmt.Errorf("the roll has meanwhile reached %s; look at that node, then run this again", describeCheckpoint(checkpoint))
+				}
+				seen = &checkpoint
+				done := "Approved " + describeCheckpoint(checkpoint) + "."
+				if annotations[protocol.KeyApprove] == checkpoint.Name {
+					done = "Already approved: " + describeCheckpoint(checkpoint) + ". Nothing changed."
+				}
+				return leaseEdit{checkpoint.Name, []string{done, "The roll goes on, unless something else is in its way. To follow: kubectl rota status"}}, nil
+			})
+		},
+	}
+}
+
+func awaitedCheckpoint(annotations map[string]string) (protocol.Checkpoint, error) {
+	if stored, ok := annotations[protocol.KeyRoll]; ok {
+		roll, err := protocol.DecodeRoll(stored)
+		if err != nil {
+			return protocol.Checkpoint{}, fmt.Errorf("cannot read %s on the reboot Lease: %w", protocol.KeyRoll, err)
+		}
+		if roll.Checkpoint != nil {
+			return *roll.Checkpoint, nil
+		}
+	}
+	return protocol.Checkpoint{}, errors.New("no checkpoint awaits approval, so nothing changed; see kubectl rota status")
+}
+
+func describeCheckpoint(checkpoint protocol.Checkpoint) string {
+	return fmt.Sprintf("checkpoint %s, after %s%s", checkpoint.Name, checkpoint.After, aside(string(checkpoint.Release.Version)))
+}

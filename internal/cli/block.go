@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+func newBlockCommand(connection connection) *cobra.Command {
+	return versionCommand(connection, block, &cobra.Command{
+		Use:   "block [OS/]VERSION",
+		Short: "Reboot no node into a version",
+		Long: `Reboot no node into a version.
+
+OS is the ID in os-release; without one, the version is blocked for every OS.
+The update stays staged on the hosts, so a reboot by other means still applies it.`,
+		Example: `  kubectl rota block 4593.2.5
+  kubectl rota block flatcar/4593.2.5`,
+	})
+}
+
+func newUnblockCommand(connection connection) *cobra.Command {
+	return versionCommand(connection, unblock, &cobra.Command{
+		Use:   "unblock [OS/]VERSION",
+		Short: "Lift the block that a rollback or a person put on a version",
+		Long: `Lift the block that a rollback or a person put on a version.
+
+Without an OS, the version is unblocked for every OS.`,
+		Example: "  kubectl rota unblock 4593.2.5",
+	})
+}
+
+func versionCommand(connection connection, decide func(protocol.Release, map[string]string) (leaseEdit, error), cmd *cobra.Command) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		named := protocol.ParseBlocked(strings.Join(args, " "))
+		if len(named) != 1 || strings.ContainsAny(string(named[0].Version), "/:=*") {
+			return fmt.Errorf("name one version, as in: %[1]s 4593.2.5, or %[1]s flatcar/4593.2.5", cmd.CommandPath())
+		}
+		return connection.editLease(cmd, protocol.KeyBlocked, func(annotations map[string]string) (leaseEdit, error) {
+			return decide(named[0], annotations)
+		})
+	}
+	return cmd
+}
+
+func block(release protocol.Release, annotations map[string]string) (leaseEdit, error) {
+	stored := annotations[protocol.KeyBlocked]
+	blocked := protocol.ParseBlocked(stored)
+	if blocked.Has(release) {
+		return leaseEdit{stored, []string{fmt.Sprintf("%s is already blocked, so nothing changed.", release)}}, nil
+	}
+	lines := []string{
+		fmt.Sprintf("Blocked %s. No node is rebooted into it, bar one that has already accepted its reboot.", release),
+		"Where it is staged, a reboot by other means still applies it.",
+	}
+	// A mistyped version would block nothing, and look as if it had.
+	if roll, err := protocol.DecodeRoll(annotations[protocol.KeyRoll]); err == nil &&
+		!slices.ContainsFunc(roll.Versions, func(seen protocol.Sighting) bool { return covers(release, seen.Release) }) {
+		lines = append(lines, "No node has run or staged it so far; check the spelling against kubectl rota status.")
+	}
+	return leaseEdit{append(blocked, release).String(), append(lines, fmt.Sprintf("To undo: kubectl rota unblock %s", release))}, nil
+}
+
+func unblock(release protocol.Release, annotations map[string]string) (leaseEdit, error) {
+	stored := annotations[protocol.KeyBlocked]
+	blocked := protocol.ParseBlocked(stored)
+	left := slices.DeleteFunc(slices.Clone(blocked), func(other protocol.Release) bool { return covers(release, other) })
+	if left.Has(release) {
+		return leaseEdit{}, fmt.Errorf("%s is blocked for every OS, so nothing changed; to lift that: kubectl rota unblock %[1]s", release.Version)
+	}
+	edit := leaseEdit{left.String(), []string{
+		fmt.Sprintf("Unblocked %s. Nodes that have it staged are rebooted into it, each in its turn. To follow: kubectl rota status", release),
+	}}
+	if len(left) == len(blocked) {
+		edit = leaseEdit{stored, []string{fmt.Sprintf("%s is not blocked, so nothing changed.", release)}}
+	}
+	if len(left) > 0 {
+		edit.lines = append(edit.lines, fmt.Sprintf("Still blocked: %s", left))
+	}
+	return edit, nil
+}
+
+// covers reports whether what a person named includes a release.
+func covers(named, release protocol.Release) bool { return protocol.Blocked{named}.Has(release) }
