@@ -21,7 +21,7 @@ func main() {
 		Flags: func(flags *pflag.FlagSet) {
 			program.KubeconfigFlag(flags, &options.Kubeconfig)
 			flags.StringVar(&options.Namespace, "namespace", protocol.DefaultNamespace, "namespace of Rota's policy, Leases and status")
-			flags.StringVar(&options.Listen, "listen", ":8080", "address for /healthz and /readyz; empty for none")
+			flags.StringVar(&options.Listen, "listen", ":8080", "address for /healthz, /readyz and /metrics; empty for none")
 		},
 		Run: func(ctx context.Context) error { return coordinator.Run(ctx, options) },
 	}.Main()

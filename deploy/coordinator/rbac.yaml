@@ -78,6 +78,11 @@ rules:
     resources: [configmaps]
     resourceNames: [rota-status]
     verbs: [list, watch, update]
+  # The token and CA for gates.prometheus. The Secret need not exist.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [rota-prometheus]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -62,6 +62,7 @@ func coordinatorNeeds(namespace string) []permission {
 		may("create", "coordination.k8s.io", "leases", namespace, ""),
 		may("get list watch patch", "coordination.k8s.io", "leases", namespace, protocol.RebootLease),
 		may("get update", "coordination.k8s.io", "leases", namespace, protocol.LeaderLease),
+		may("get", "", "secrets", namespace, protocol.PrometheusSecret),
 		may("create", "", "configmaps", namespace, ""),
 		may("list watch", "", "configmaps", namespace, protocol.ConfigMapName),
 		may("list watch update", "", "configmaps", namespace, protocol.StatusMapName),

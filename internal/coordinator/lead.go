@@ -19,22 +19,25 @@ import (
 
 // leader is one term of leadership. It starts from nothing: all state is in the API.
 type leader struct {
-	engine Engine
-	access *access
-	feeds  []follower
-	status *publisher
-	wake   signal
+	engine  Engine
+	access  *access
+	feeds   []follower
+	status  *publisher
+	wake    signal
+	metrics *statusMetrics
 
 	// silentAgents is how many nodes had no word from their agent in the last status.
 	silentAgents int
 }
 
 // lead runs passes until ctx ends.
-func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, access *access) {
+func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, access *access, metrics *statusMetrics) {
+	defer metrics.latest.Store(nil)
 	l := &leader{
-		access: access,
-		status: &publisher{client: client, namespace: self.Namespace, wake: newSignal()},
-		wake:   access.changed,
+		access:  access,
+		status:  &publisher{client: client, namespace: self.Namespace, wake: newSignal()},
+		wake:    access.changed,
+		metrics: metrics,
 	}
 	l.engine = Engine{
 		Snapshot:  rollout.Snapshot{State: cluster.NewState(), Policy: policy.Default(), Self: self},
@@ -102,6 +105,7 @@ func (l *leader) performed(ctx context.Context, action rollout.Action) {
 // when one that lacked them is heard from.
 func (l *leader) publish(status protocol.Status) {
 	l.status.offer(status)
+	l.metrics.latest.Store(&status)
 	var silent int
 	for _, node := range status.Nodes {
 		if node.Reason == protocol.AgentUnavailable || node.Reason == protocol.MissingPermission {

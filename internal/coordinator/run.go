@@ -51,7 +51,9 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	if err := program.Serve(ctx, options.Listen, program.Probes(access.ready)); err != nil {
+	metrics, routes := &statusMetrics{}, program.Probes(access.ready)
+	routes.Handle("GET /metrics", metrics.handler())
+	if err := program.Serve(ctx, options.Listen, routes); err != nil {
 		return err
 	}
 	self := cluster.Key{Namespace: options.Namespace, Name: podName}
@@ -61,7 +63,7 @@ func Run(ctx context.Context, options Options) error {
 
 	identity := podName + "_" + strings.ToLower(rand.Text()[:8])
 	for ctx.Err() == nil {
-		if err := serveTerm(ctx, client, self, identity, access); err != nil {
+		if err := serveTerm(ctx, client, self, identity, access, metrics); err != nil {
 			return err
 		}
 	}
@@ -78,7 +80,7 @@ func newClient(config *rest.Config) (*kubernetes.Clientset, error) {
 
 // serveTerm returns when leadership is lost. Election only saves work: two
 // leaders are safe, since every write is a compare-and-swap.
-func serveTerm(ctx context.Context, client kubernetes.Interface, self cluster.Key, identity string, access *access) error {
+func serveTerm(ctx context.Context, client kubernetes.Interface, self cluster.Key, identity string, access *access, metrics *statusMetrics) error {
 	var term sync.Mutex
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
@@ -95,7 +97,7 @@ func serveTerm(ctx context.Context, client kubernetes.Interface, self cluster.Ke
 				term.Lock()
 				defer term.Unlock()
 				slog.Info("Leading")
-				lead(ctx, client, self, access)
+				lead(ctx, client, self, access, metrics)
 			},
 			OnStoppedLeading: func() {},
 		},

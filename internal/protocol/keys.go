@@ -18,6 +18,7 @@ const (
 	StatusMapName    = "rota-status"
 	StatusKey        = "status.json.gz" // in binaryData
 	SummaryKey       = "summary"
+	PrometheusSecret = "rota-prometheus"
 )
 
 // Keys on a Node.

@@ -13,6 +13,7 @@ const (
 	Kubelet           Tool = "kubelet"
 	Proxy             Tool = "kube-proxy"
 	DBusDaemon        Tool = "dbus-daemon"
+	Prometheus        Tool = "prometheus"
 	Linter            Tool = "golangci-lint"
 )
 
@@ -63,5 +64,6 @@ var catalog = map[Tool]source{
 	Kubelet:           {version: kubernetesVersion, condaPackage: "kubernetes-node", release: kubernetesRelease},
 	Proxy:             {version: kubernetesVersion, condaPackage: "kubernetes-node", release: kubernetesRelease},
 	DBusDaemon:        {version: "1.16.2", condaPackage: "dbus"},
+	Prometheus:        {version: "2.34.0", condaPackage: "prometheus"},
 	Linter:            {version: "2.12.2", condaPackage: "golangci-lint", release: linterRelease, ignorePath: true},
 }

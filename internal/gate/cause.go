@@ -1,0 +1,75 @@
+package gate
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+
+	prometheusv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+var (
+	errRedirect      = errors.New("the server redirects, and no redirect is followed")
+	errNotPrometheus = errors.New("the answer is not that of Prometheus's API")
+	errPartial       = errors.New("the answer comes with warnings, and may be partial")
+)
+
+// describe puts a failure in fixed words. The error's own text can hold a local
+// port, the time, or whatever a proxy has echoed.
+func (s server) describe(err error) error {
+	if answer, ok := errors.AsType[*prometheusv1.Error](err); ok {
+		return s.describeAnswer(answer)
+	}
+	switch {
+	case errors.Is(err, errRedirect):
+		return errRedirect
+	case errors.Is(err, context.DeadlineExceeded):
+		return errors.New("the server did not answer in time")
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return errors.New("the server refuses the connection")
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return errors.New("the server speaks http, not https")
+	case is[*net.DNSError](err):
+		return errors.New("the server's name does not resolve")
+	case is[x509.UnknownAuthorityError](err):
+		return fmt.Errorf("the server's certificate is from an unknown CA, which belongs in key %s of Secret %s", keyCA, protocol.PrometheusSecret)
+	case is[x509.HostnameError](err):
+		return errors.New("the server's certificate is for another name")
+	case is[*tls.CertificateVerificationError](err):
+		return errors.New("the server's certificate has expired or is not valid")
+	case is[*http.MaxBytesError](err):
+		return fmt.Errorf("the answer is over %d MiB", maxAnswer>>20)
+	}
+	return errors.New("the connection to the server failed")
+}
+
+func (s server) describeAnswer(answer *prometheusv1.Error) error {
+	message := answer.Msg
+	if s.credentials.token != "" {
+		message = strings.ReplaceAll(message, s.credentials.token, "[token]")
+	}
+	switch answer.Type {
+	case prometheusv1.ErrBadResponse:
+		return errNotPrometheus
+	case prometheusv1.ErrBadData, prometheusv1.ErrClient, prometheusv1.ErrServer:
+		if message == "client error: 401" || message == "client error: 403" {
+			return fmt.Errorf("the server denies access (%s), for which a token belongs in key %s of Secret %s", message, keyToken, protocol.PrometheusSecret)
+		}
+		return fmt.Errorf("the server answers %q", protocol.CleanTo(message, maxQuery))
+	default: // such a message names whichever series came first
+		return errors.New("the server could not execute it")
+	}
+}
+
+func is[Fault error](err error) bool {
+	_, ok := errors.AsType[Fault](err)
+	return ok
+}

@@ -1,0 +1,80 @@
+package gate
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// The keys of the Secret.
+const (
+	keyToken = "token"
+	keyCA    = "ca.crt"
+)
+
+// maxAnswer keeps a query that selects everything from filling the memory.
+const maxAnswer = 8 << 20
+
+// Credentials are how to trust Prometheus and be known to it. With none, the
+// system's CAs are trusted and no token is sent.
+type Credentials struct {
+	token string
+	roots *x509.CertPool
+}
+
+// ParseCredentials reads the data of the Secret. Its errors quote none of it.
+func ParseCredentials(data map[string][]byte) (Credentials, error) {
+	refuse := func(fault string) (Credentials, error) {
+		return Credentials{}, fmt.Errorf("the Secret %s %s", protocol.PrometheusSecret, fault)
+	}
+	text := func(key string) string { return protocol.Unquote(strings.TrimPrefix(string(data[key]), "\ufeff")) }
+
+	credentials := Credentials{token: strings.TrimPrefix(text(keyToken), "Bearer ")}
+	if strings.ContainsFunc(credentials.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return refuse("has a " + keyToken + " that is not one word of ASCII")
+	}
+	if ca := text(keyCA); ca != "" {
+		if credentials.roots = x509.NewCertPool(); !credentials.roots.AppendCertsFromPEM([]byte(ca)) {
+			return refuse("has a " + keyCA + " with no PEM certificate in it")
+		}
+	}
+	if credentials == (Credentials{}) {
+		return refuse("has neither of the keys " + keyToken + " and " + keyCA)
+	}
+	return credentials, nil
+}
+
+// client keeps no connection open, since it serves one check. It follows no
+// redirect, so the token goes only where the policy says.
+func (c Credentials) client() *http.Client {
+	return &http.Client{
+		Transport: transport{c.token, &http.Transport{
+			Proxy:             http.ProxyFromEnvironment,
+			TLSClientConfig:   &tls.Config{RootCAs: c.roots},
+			DisableKeepAlives: true,
+		}},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return errRedirect },
+	}
+}
+
+// transport adds the token and bounds the answer.
+type transport struct {
+	token string
+	next  http.RoundTripper
+}
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if t.token != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+t.token)
+	}
+	response, err := t.next.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)
+	}
+	return response, err
+}

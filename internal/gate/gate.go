@@ -1,0 +1,135 @@
+// Package gate asks Prometheus whether a node may be admitted.
+//
+// Its errors go into the status, which is written whenever it changes. So they
+// hold nothing that differs from one try to the next, and no secret.
+package gate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	prometheusv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+)
+
+const (
+	// Unlike /api/v1/alerts, the series is served by anything that speaks
+	// PromQL, and this answer stays small in a storm of alerts.
+	firingAlerts = `count by (alertname) (ALERTS{alertstate="firing"})`
+
+	concurrency = 8
+	mostNames   = 5
+	maxName     = 100
+	maxQuery    = 200
+)
+
+// ownAlert matches RotaStalled, which would keep itself firing, but not RotationFailed.
+var ownAlert = regexp.MustCompile(`^Rota(\P{Ll}|$)`)
+
+// Check returns nil if every gate is open. Otherwise it names the first that is
+// closed, or was not evaluated before ctx ended.
+func Check(ctx context.Context, gates policy.Prometheus, credentials Credentials) error {
+	client, err := api.NewClient(api.Config{Address: gates.URL, Client: credentials.client()})
+	if err != nil {
+		return fmt.Errorf("gates.prometheus.url: %w", err)
+	}
+	server := server{prometheusv1.NewAPI(client), credentials}
+
+	verdicts := make([]error, 1+len(gates.Queries))
+	var checks errgroup.Group
+	checks.SetLimit(concurrency)
+	if gates.WatchesAlerts() {
+		checks.Go(func() error {
+			verdicts[0] = server.checkAlerts(ctx, gates)
+			return nil
+		})
+	}
+	for i, query := range gates.Queries {
+		checks.Go(func() error {
+			verdicts[1+i] = server.checkQuery(ctx, query)
+			return nil
+		})
+	}
+	_ = checks.Wait() // the errors are in verdicts
+	return cmp.Or(verdicts...)
+}
+
+type server struct {
+	api         prometheusv1.API
+	credentials Credentials
+}
+
+func (s server) query(ctx context.Context, query string) (model.Value, error) {
+	// With no time given Prometheus uses its own clock, so skew does not matter.
+	value, warnings, _, err := s.api.Query(ctx, query, time.Time{})
+	switch {
+	case err != nil:
+		return nil, s.describe(err)
+	case value == nil:
+		return nil, errNotPrometheus
+	case len(warnings) > 0:
+		return nil, errPartial
+	}
+	return value, nil
+}
+
+func (s server) checkAlerts(ctx context.Context, gates policy.Prometheus) error {
+	value, err := s.query(ctx, firingAlerts)
+	alerts, isVector := value.(model.Vector)
+	if err != nil || !isVector {
+		return fmt.Errorf("the alerts cannot be read, as %w", cmp.Or(err, errNotPrometheus))
+	}
+	var names []string
+	for _, alert := range alerts {
+		if name := string(alert.Metric[model.AlertNameLabel]); counts(gates, name) {
+			names = append(names, protocol.CleanTo(name, maxName))
+		}
+	}
+	slices.Sort(names)
+	switch {
+	case len(names) == 0:
+		return nil
+	case len(names) == 1:
+		return fmt.Errorf("alert %s is firing", names[0])
+	case len(names) > mostNames:
+		return fmt.Errorf("alerts %s and %d more are firing", strings.Join(names[:mostNames], ", "), len(names)-mostNames)
+	}
+	return fmt.Errorf("alerts %s are firing", strings.Join(names, ", "))
+}
+
+func counts(gates policy.Prometheus, alert string) bool {
+	return !ownAlert.MatchString(alert) &&
+		(gates.Alerts == nil || gates.Alerts.MatchString(alert)) &&
+		(gates.IgnoreAlerts == nil || !gates.IgnoreAlerts.MatchString(alert))
+}
+
+func (s server) checkQuery(ctx context.Context, query string) error {
+	shown := protocol.CleanTo(query, maxQuery)
+	value, err := s.query(ctx, query)
+	if err != nil {
+		return fmt.Errorf("query `%s` cannot be evaluated, as %w", shown, err)
+	}
+	var samples int
+	switch series := value.(type) {
+	case model.Vector:
+		samples = len(series)
+	case model.Matrix:
+		samples = len(series)
+	default:
+		return fmt.Errorf("query `%s` returns a %s, and so always a sample", shown, value.Type())
+	}
+	if samples > 0 {
+		return fmt.Errorf("query `%s` returns a sample", shown)
+	}
+	return nil
+}

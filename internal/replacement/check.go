@@ -1,0 +1,84 @@
+// Package replacement asks the API server, by dry run, whether it would admit
+// the pods that controllers will create in place of evicted ones.
+package replacement
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/rota/rota/internal/cluster"
+)
+
+// concurrency is kept low for the sake of admission webhooks.
+const concurrency = 8
+
+// The API server has no code that tells RBAC's 403, or a full quota's, from any other.
+var (
+	missingRight = regexp.MustCompile(`is forbidden: User "[^"]*" cannot (\w+) resource "(\w+)"`)
+	fullQuota    = regexp.MustCompile(`^pods "[^"]*" is forbidden: exceeded quota: `)
+)
+
+// Check asks once for each owner. Its error is about the first pod, by name,
+// whose replacement is not known to be admitted.
+func Check(ctx context.Context, client kubernetes.Interface, pods []*cluster.Pod) error {
+	pods = slices.SortedFunc(slices.Values(pods), func(a, b *cluster.Pod) int { return strings.Compare(a.String(), b.String()) })
+	verdicts, asked := make([]error, len(pods)), map[types.UID]bool{}
+	var checks errgroup.Group
+	checks.SetLimit(concurrency)
+	for i, pod := range pods {
+		if !pod.Active || pod.Owner.UID == "" || asked[pod.Owner.UID] {
+			continue
+		}
+		asked[pod.Owner.UID] = true
+		checks.Go(func() error {
+			verdicts[i] = explain(pod, try(ctx, client, pod))
+			return nil
+		})
+	}
+	_ = checks.Wait() // the errors are in verdicts
+	return cmp.Or(verdicts...)
+}
+
+func try(ctx context.Context, client kubernetes.Interface, pod *cluster.Pod) error {
+	next, err := predict(ctx, client, pod)
+	if errors.Is(err, errNotReplaced) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = client.CoreV1().Pods(pod.Namespace).Create(ctx, next, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	switch {
+	case err == nil, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return nil
+	// Both are found after every other check has passed, and the eviction cures both.
+	case apierrors.IsAlreadyExists(err), fullQuota.MatchString(err.Error()):
+		return nil
+	}
+	return err
+}
+
+func explain(pod *cluster.Pod, err error) error {
+	if err == nil {
+		return nil
+	}
+	if right := missingRight.FindStringSubmatch(err.Error()); right != nil {
+		return fmt.Errorf("the coordinator may not %s %s, as it must to check the replacement of pod %s: "+
+			"install the component deploy/check-replacements", right[1], right[2], pod)
+	}
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		return fmt.Errorf("the replacement of pod %s would be refused: %w", pod, err)
+	}
+	return fmt.Errorf("the replacement of pod %s could not be checked: %w", pod, err)
+}
