@@ -1,10 +1,13 @@
 package program
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 
+	"github.com/coreos/go-systemd/v22/journal"
 	"k8s.io/klog/v2"
 )
 
@@ -29,11 +32,38 @@ func (f *logFormat) Set(value string) error {
 }
 
 // install directs slog's default logger to w, and with it client-go's klog.
-func (f *logFormat) install(w io.Writer) {
-	var handler slog.Handler = slog.NewTextHandler(w, nil)
+func (f *logFormat) install(w io.Writer, toJournal bool) {
+	var options slog.HandlerOptions
+	if toJournal {
+		w, options.ReplaceAttr = journalWriter{w}, withoutTime
+	}
+	var handler slog.Handler = slog.NewTextHandler(w, &options)
 	if *f == jsonLogs {
-		handler = slog.NewJSONHandler(w, nil)
+		handler = slog.NewJSONHandler(w, &options)
 	}
 	slog.SetDefault(slog.New(handler))
 	klog.SetSlogLogger(slog.Default())
+}
+
+// withoutTime leaves the time to the journal, and so puts the level first.
+func withoutTime(groups []string, attr slog.Attr) slog.Attr {
+	if len(groups) == 0 && attr.Key == slog.TimeKey {
+		return slog.Attr{}
+	}
+	return attr
+}
+
+// journalWriter starts each line with its priority, for journalctl --priority.
+type journalWriter struct{ to io.Writer }
+
+func (w journalWriter) Write(line []byte) (int, error) {
+	priority := journal.PriInfo
+	switch level := bytes.TrimLeft(line, `{"level:=`); {
+	case bytes.HasPrefix(level, []byte(slog.LevelWarn.String())):
+		priority = journal.PriWarning
+	case bytes.HasPrefix(level, []byte(slog.LevelError.String())):
+		priority = journal.PriErr
+	}
+	_, err := fmt.Fprintf(w.to, "<%d>%s", priority, line)
+	return len(line), err
 }

@@ -1,5 +1,5 @@
 // Package program is the frame that the agent and the coordinator share: flags
-// and their variables, logs, signals, the cluster connection and the listener.
+// with their variables and file, logs, signals, the cluster connection and the listener.
 package program
 
 import (
@@ -13,8 +13,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/coreos/go-systemd/v22/journal"
 	"github.com/spf13/pflag"
-	"github.com/spf13/viper"
 )
 
 // version is set at link time, with -X.
@@ -37,6 +37,8 @@ type Program struct {
 	Summary string // one sentence, for --help
 	// Flags declares the program's own flags; --log-format, --version and --help are added.
 	Flags func(*pflag.FlagSet)
+	// ConfigFile adds --config, a file with the other flags as its keys.
+	ConfigFile bool
 	// Run does the work, logging through slog's default logger, until its
 	// context ends on SIGTERM or SIGINT.
 	Run func(context.Context) error
@@ -54,6 +56,10 @@ func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.W
 	flags := pflag.NewFlagSet(p.Name, pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	p.Flags(flags)
+	var config string
+	if p.ConfigFile {
+		flags.StringVar(&config, configFlag, "", "YAML `file` with these flags as keys; a flag or a variable beats it")
+	}
 	format := textLogs
 	flags.Var(&format, "log-format", "`format` of the logs: text or json")
 	showVersion := flags.Bool("version", false, "print the version and exit")
@@ -72,43 +78,22 @@ func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.W
 	case flags.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	default:
-		err = applyVariables(flags)
+		if err = applyVariables(flags); err == nil && config != "" {
+			err = applyFile(flags, config)
+		}
 	}
 	if err != nil {
 		fmt.Fprintf(stderr, "%s: %s (see %[1]s --help)\n", p.Name, oneLine(err))
 		return 2
 	}
 
-	format.install(stderr)
+	toJournal, _ := journal.StderrIsJournalStream() // false on an error
+	format.install(stderr, toJournal)
 	if err := p.Run(ctx); err != nil && ctx.Err() == nil {
 		fmt.Fprintf(stderr, "%s: %s\n", p.Name, oneLine(err))
 		return 1
 	}
 	return 0
-}
-
-// applyVariables passes each variable through its flag, so both are checked alike.
-func applyVariables(flags *pflag.FlagSet) error {
-	variables := viper.New()
-	var firstErr error
-	flags.VisitAll(func(flag *pflag.Flag) {
-		// ROTA_VERSION is a likely name for something else, such as an image tag.
-		if firstErr != nil || flag.Changed || flag.Name == "version" || flag.Name == "help" {
-			return
-		}
-		variables.MustBindEnv(flag.Name, variable(flag.Name))
-		if !variables.IsSet(flag.Name) {
-			return
-		}
-		if err := flags.Set(flag.Name, variables.GetString(flag.Name)); err != nil {
-			firstErr = fmt.Errorf("%s: %w", variable(flag.Name), err)
-		}
-	})
-	return firstErr
-}
-
-func variable(flag string) string {
-	return "ROTA_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // oneLine also escapes control characters, since errors quote their input.
