@@ -3,11 +3,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
 
 	"github.com/rota/rota/internal/agent"
 	"github.com/rota/rota/internal/host"
@@ -16,44 +19,53 @@ import (
 
 type options struct {
 	nodeName, kubeconfig, hostRoot, listen string
+	hostUnit                               bool
 }
 
 func main() {
 	var o options
 	program.Program{
-		Name:    "node-agent",
-		Summary: "Keeps a host from rebooting itself, and reboots it when Rota grants it a turn.",
-		Flags:   o.declare,
-		Run:     o.run,
+		Name:       "node-agent",
+		Summary:    "Keeps a host from rebooting itself, and reboots it when Rota grants it a turn.",
+		Flags:      o.declare,
+		ConfigFile: true,
+		Run:        o.run,
 	}.Main()
 }
 
 func (o *options) declare(flags *pflag.FlagSet) {
-	flags.StringVar(&o.nodeName, "node-name", "", "`name` of this host's Node (required)")
+	flags.StringVar(&o.nodeName, "node-name", "", "`name` of this host's Node; the host name in lower case by default")
+	flags.BoolVar(&o.hostUnit, "host-unit", false, "run as a systemd service: wait for the kubeconfig and the Node, and have a pod's agent stand by")
 	program.KubeconfigFlag(flags, &o.kubeconfig)
 	flags.StringVar(&o.hostRoot, "host-root", "/", "`directory` below which the host's files are read")
 	flags.StringVar(&o.listen, "listen", "", "`address` for /healthz and /readyz, such as :8080; off by default")
 }
 
-func (o *options) run(ctx context.Context) error {
-	if o.nodeName == "" {
-		return errors.New("name this host's Node with --node-name or ROTA_NODE_NAME")
+func (o *options) run(ctx context.Context) (err error) {
+	if o.hostRoot, err = filepath.Abs(o.hostRoot); err != nil {
+		return err
 	}
+	if o.hostUnit {
+		return o.runAsUnit(ctx)
+	}
+	return o.runAsPod(ctx)
+}
+
+// name defaults as kubelet's does.
+func (o *options) name() string {
+	hostname, _ := os.Hostname() // agent.New refuses an empty name
+	return cmp.Or(o.nodeName, strings.ToLower(strings.TrimSpace(hostname)))
+}
+
+func (o *options) cluster() (*rest.Config, error) {
 	cluster, err := program.ClusterConfig(o.kubeconfig)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	cluster.UserAgent = "rota-node-agent/" + program.Version()
-	root, err := filepath.Abs(o.hostRoot)
-	if err != nil {
-		return err
-	}
-	a, err := agent.New(agent.Config{NodeName: o.nodeName, Cluster: cluster, Root: host.Root(root)})
-	if err != nil {
-		return err
-	}
-	if err := program.Serve(ctx, o.listen, program.Probes(a.Ready)); err != nil {
-		return err
-	}
-	return a.Run(ctx)
+	return cluster, nil
+}
+
+func (o *options) newAgent(cluster *rest.Config, pulse func(status string)) (*agent.Agent, error) {
+	return agent.New(agent.Config{NodeName: o.name(), Cluster: cluster, Root: host.Root(o.hostRoot), Pulse: pulse})
 }

@@ -23,6 +23,8 @@ type Config struct {
 	Cluster  *rest.Config
 	Root     host.Root
 	Bus      host.Bus
+	// Pulse, if set, is called with a line of status for as long as the loop turns.
+	Pulse func(status string)
 }
 
 // Agent is the loop around Step.
@@ -86,7 +88,9 @@ func (a *Agent) Run(ctx context.Context) error {
 				wake = time.After(time.Until(decision.Wake))
 			}
 		}
+		a.pulse(a.status())
 		select {
+		case <-time.After(pulseEvery):
 		case event := <-a.link.events:
 			a.link.observe(ctx, event)
 		case a.updater = <-readings:
