@@ -24,10 +24,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [list, watch]
-  # To quote why a StatefulSet cannot create a pod.
+  # Listed to quote why a StatefulSet cannot create a pod.
   - apiGroups: [""]
     resources: [events]
-    verbs: [list]
+    verbs: [list, create, patch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

@@ -1,11 +1,14 @@
 package cluster
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	schedulingv1 "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -55,11 +58,16 @@ func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
 	return schedulingv1.TolerationsTolerateTaint(klog.Logger{}, tolerations, &taint, true)
 }
 
+var rebooterName = regexp.MustCompile(`\b(kured|flatcar-linux-update-(agent|operator))\b`)
+
 // DaemonSet is a DaemonSet.
 type DaemonSet struct {
 	Namespace, Name string
+	UID             types.UID
 	Deleting        bool
-	Placement       Placement
+	// Rebooter means that it is another tool's reboot daemon.
+	Rebooter  bool
+	Placement Placement
 }
 
 // DaemonSetOf reduces a DaemonSet.
@@ -67,6 +75,9 @@ func DaemonSetOf(set *appsv1.DaemonSet) *DaemonSet {
 	return &DaemonSet{
 		Namespace: set.Namespace,
 		Name:      set.Name,
+		UID:       set.UID,
+		Rebooter: rebooterName.MatchString(set.Name) ||
+			slices.ContainsFunc(set.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return rebooterName.MatchString(c.Image) }),
 		Deleting:  set.DeletionTimestamp != nil,
 		Placement: placementOf(&set.Spec.Template.Spec),
 	}

@@ -38,7 +38,7 @@ func NewState() *State {
 			func(p *Pod) string { return p.Node },
 			func(p *Pod) string { return string(p.Owner.UID) },
 		),
-		DaemonSets: NewTable[*DaemonSet](),
+		DaemonSets: NewTable(func(*DaemonSet) string { return "" }),
 		Budgets:    NewTable(func(b *Budget) string { return b.Namespace }),
 
 		Deployments:  NewTable[*Controller](),
@@ -55,6 +55,9 @@ func (s *State) Node(name string) *Node { return s.Nodes.Get(Key{Name: name}) }
 
 // AllNodes returns the nodes by name.
 func (s *State) AllNodes() []*Node { return s.Nodes.group(0, "") }
+
+// AllDaemonSets returns the DaemonSets by namespace and name.
+func (s *State) AllDaemonSets() []*DaemonSet { return s.DaemonSets.group(0, "") }
 
 // PodsOn returns a node's pods by namespace and name.
 func (s *State) PodsOn(node string) []*Pod { return s.Pods.group(byNode, node) }

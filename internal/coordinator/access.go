@@ -51,7 +51,7 @@ func coordinatorNeeds(namespace string) []permission {
 		may("list watch", "", "pods", "", ""),
 		mayEvict,
 		may("list watch", "", "persistentvolumes", "", ""),
-		may("list", "", "events", "", ""),
+		may("list create patch", "", "events", "", ""),
 		may("list watch", "apps", "daemonsets", "", ""),
 		may("list watch", "apps", "deployments", "", ""),
 		may("list watch", "apps", "replicasets", "", ""),

@@ -36,6 +36,8 @@ type sink[T cluster.Object] interface {
 // follower is a feed of any type.
 type follower interface {
 	run(context.Context)
+	// load lists once, in place of run.
+	load(context.Context) error
 	// deliver hands over what has come in. It reports whether the first list
 	// has, and why the feed is not following its source, if it is not.
 	deliver() (synced bool, stale error)
@@ -73,6 +75,14 @@ func (f *feed[Full, Reduced]) run(ctx context.Context) {
 	options := cache.ReflectorOptions{Name: f.name, TypeDescription: f.name, Backoff: new(feedBackoff)}
 	lister := &cache.ListWatch{ListWithContextFunc: f.listForReflector, WatchFuncWithContext: f.watch}
 	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(lister, f), nil, f, options).RunWithContext(ctx)
+}
+
+func (f *feed[Full, Reduced]) load(ctx context.Context) error {
+	items, _, err := f.list(ctx)
+	if err != nil {
+		return fmt.Errorf("listing %s: %w", f.name, err)
+	}
+	return f.Replace([]any{&listed[Reduced]{items}}, "")
 }
 
 // IsWatchListSemanticsUnSupported keeps the reflector to plain lists: its

@@ -25,6 +25,7 @@ type leader struct {
 	status  *publisher
 	wake    signal
 	metrics *statusMetrics
+	record  func(rollout.Event)
 
 	// silentAgents is how many nodes had no word from their agent in the last status.
 	silentAgents int
@@ -38,6 +39,7 @@ func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, ac
 		status:  &publisher{client: client, namespace: self.Namespace, wake: newSignal()},
 		wake:    access.changed,
 		metrics: metrics,
+		record:  recordEvents(ctx, client),
 	}
 	l.engine = Engine{
 		Snapshot:  rollout.Snapshot{State: cluster.NewState(), Policy: policy.Default(), Self: self},
@@ -46,7 +48,7 @@ func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, ac
 		NewTurnID: newTurnID,
 		Performed: func(action rollout.Action) { l.performed(ctx, action) },
 	}
-	l.feeds = followCluster(client, &l.engine.Snapshot, l.wake.raise)
+	l.feeds = followCluster(client, &l.engine.Snapshot, l.wake.raise, l.record)
 
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -96,6 +98,9 @@ func (l *leader) catchUp() bool {
 
 func (l *leader) performed(ctx context.Context, action rollout.Action) {
 	logAction(action)
+	if event, ok := rollout.EventOf(action); ok {
+		l.record(event)
+	}
 	if write, ok := action.(rollout.WriteLease); ok && write.Step == rollout.Admit {
 		l.access.confirmEviction(ctx)
 	}
@@ -126,7 +131,7 @@ func logAction(action rollout.Action) {
 	case rollout.WriteLease:
 		slog.Info("Wrote the reboot Lease", "step", a.Step, "node", a.Slot.Node, "turn", a.Slot.Turn)
 	case rollout.WriteNode:
-		if a.Step == rollout.Taint {
+		if a.Step == rollout.Taint || a.Step == rollout.Serve {
 			return
 		}
 		record := a.After.Turn

@@ -1,10 +1,13 @@
 package coordinator
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -17,10 +20,10 @@ import (
 )
 
 // followCluster lists the feeds that keep a snapshot current.
-func followCluster(client kubernetes.Interface, s *rollout.Snapshot, changed func()) []follower {
+func followCluster(client kubernetes.Interface, s *rollout.Snapshot, changed func(), record func(rollout.Event)) []follower {
 	core, apps, namespace := client.CoreV1().RESTClient(), client.AppsV1().RESTClient(), s.Self.Namespace
 	return []follower{
-		follow("nodes", nodeWatcher(client), cluster.NodeOf, nodeSink{s.Nodes}, changed),
+		follow("nodes", nodeWatcher(client), cluster.NodeOf, &nodeSink{Table: s.Nodes, record: record, told: map[string]*cluster.Node{}}, changed),
 		follow("pods", podWatcher(client, fields.Everything()), cluster.PodOf, s.Pods, changed),
 		follow("daemonsets", everywhere(apps, "daemonsets"), cluster.DaemonSetOf, s.DaemonSets, changed),
 		follow("deployments", everywhere(apps, "deployments"), cluster.DeploymentOf, s.Deployments, changed),
@@ -34,15 +37,47 @@ func followCluster(client kubernetes.Interface, s *rollout.Snapshot, changed fun
 	}
 }
 
+// Load reads, once, what a leader would decide on.
+func Load(ctx context.Context, client kubernetes.Interface, self cluster.Key) (rollout.Snapshot, error) {
+	snapshot := rollout.Snapshot{State: cluster.NewState(), Policy: policy.Default(), Self: self}
+	feeds := followCluster(client, &snapshot, func() {}, func(rollout.Event) {})
+	lists, ctx := errgroup.WithContext(ctx)
+	for _, feed := range feeds {
+		lists.Go(func() error { return feed.load(ctx) })
+	}
+	if err := lists.Wait(); err != nil {
+		return snapshot, err
+	}
+	for _, feed := range feeds {
+		_, _ = feed.deliver() // each has just been listed
+	}
+	return snapshot, nil
+}
+
 // older keeps a watch from undoing what a write or a live read has just shown.
 func older(version, than string) bool {
 	order, err := resourceversion.CompareResourceVersion(version, than)
 	return err == nil && order < 0
 }
 
-type nodeSink struct{ *cluster.Table[*cluster.Node] }
+type nodeSink struct {
+	*cluster.Table[*cluster.Node]
+	record func(rollout.Event)
+	// told is each node as its Events last had it. The table will not do: a
+	// live read may have changed it, and a new list empties it.
+	told map[string]*cluster.Node
+}
 
-func (s nodeSink) Put(node *cluster.Node) {
+func (s *nodeSink) Delete(key cluster.Key) {
+	delete(s.told, key.Name)
+	s.Table.Delete(key)
+}
+
+func (s *nodeSink) Put(node *cluster.Node) {
+	for _, event := range rollout.HostEvents(s.told[node.Name], node, time.Now()) {
+		s.record(event)
+	}
+	s.told[node.Name] = node
 	if known := s.Get(node.Key()); known == nil || !older(node.ResourceVersion, known.ResourceVersion) {
 		s.Table.Put(node)
 	}

@@ -29,6 +29,7 @@ const (
 	KeyReport  = "rota/report"
 	KeyTurn    = "rota/turn"
 
+	KeyMinVersion   = "rota/min-version"
 	KeyUrgent       = "rota/urgent"
 	KeySkipDrain    = "rota/skip-drain"
 	KeySkipPods     = "rota/skip-pods"

@@ -1,5 +1,7 @@
 package protocol
 
+import "time"
+
 // Reason is the stable code for why a node is where it is.
 type Reason string
 
@@ -9,12 +11,17 @@ const (
 	Queued     Reason = "Queued"
 	InProgress Reason = "InProgress"
 
-	Paused       Reason = "Paused"
-	Held         Reason = "Held"
-	Cordoned     Reason = "Cordoned"
-	Cancelled    Reason = "Cancelled"
-	NotManaged   Reason = "NotManaged"
-	InvalidLabel Reason = "InvalidLabel"
+	Paused         Reason = "Paused"
+	Held           Reason = "Held"
+	Cordoned       Reason = "Cordoned"
+	Frozen         Reason = "Frozen"
+	Restoring      Reason = "Restoring"
+	Restored       Reason = "Restored"
+	Inhibited      Reason = "Inhibited"
+	AwaitingUpdate Reason = "AwaitingUpdate"
+	Cancelled      Reason = "Cancelled"
+	NotManaged     Reason = "NotManaged"
+	InvalidLabel   Reason = "InvalidLabel"
 
 	MarkedForRemoval  Reason = "MarkedForRemoval"
 	InvalidAnnotation Reason = "InvalidAnnotation"
@@ -61,4 +68,6 @@ const (
 type Obstacle struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
+	// Until is when it ends by itself, if that is known.
+	Until time.Time `json:"until,omitzero"`
 }

@@ -35,6 +35,8 @@ type Roll struct {
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 	// Losses counts the nodes lost in their reboot since a turn last ended well.
 	Losses int `json:"losses,omitempty"`
+	// TurnSeconds is a running mean over the turns that ended well.
+	TurnSeconds float64 `json:"turnSeconds,omitempty"`
 }
 
 // Sighting is a version that a node has run or staged.

@@ -14,28 +14,64 @@ const maxStatusBytes = 64 << 20
 // Status is the coordinator's view of the cluster. It is derived, so losing it
 // loses nothing.
 type Status struct {
-	Paused bool `json:"paused"`
+	Paused bool  `json:"paused"`
+	State  State `json:"state"`
 	// Summary is the state of the whole cluster in one line.
 	Summary string `json:"summary"`
 	// Obstacles keep every node from a turn.
 	Obstacles []Obstacle `json:"obstacles,omitempty"`
 	Blocked   Blocked    `json:"blockedVersions,omitempty"`
 	// Checkpoint is the one that awaits approval.
-	Checkpoint *Checkpoint  `json:"checkpoint,omitempty"`
-	Nodes      []NodeStatus `json:"nodes"` // by name
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	// Roll is nil between rolls.
+	Roll  *Progress    `json:"roll,omitempty"`
+	Nodes []NodeStatus `json:"nodes"` // by name
+}
+
+// State is the verdict on the whole cluster.
+type State string
+
+// The states of a cluster.
+const (
+	StateIdle    State = "Idle"    // no node wants a turn
+	StateRolling State = "Rolling" // a turn is under way
+	StateWaiting State = "Waiting" // for something that ends by itself, such as a window
+	StateHalted  State = "Halted"  // nothing goes on until a person acts
+)
+
+// Progress is how far a roll has got.
+type Progress struct {
+	Started time.Time `json:"started"`
+	// Finished turns ended well. Remaining nodes are in a turn, or can expect one in this roll.
+	Finished  int `json:"finished"`
+	Remaining int `json:"remaining"`
+	// TurnSeconds is a running mean over the turns that ended well, in this roll and before it.
+	TurnSeconds float64 `json:"turnSeconds,omitempty"`
 }
 
 // NodeStatus says where one node stands, and why.
 type NodeStatus struct {
-	Name    string  `json:"name"`
-	Phase   Phase   `json:"phase"`
-	Reason  Reason  `json:"reason"`
-	Message string  `json:"message"`
-	Version Version `json:"version"`
-	Staged  Version `json:"staged,omitempty"`
-	OS      string  `json:"os,omitempty"`
+	Name    string `json:"name"`
+	Phase   Phase  `json:"phase"`
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+	// NeedsPerson means that this will not pass by itself.
+	NeedsPerson bool `json:"needsPerson,omitempty"`
+	// Also lists the obstacles behind the first.
+	Also []Obstacle `json:"also,omitempty"`
+	// Warnings hold no turn up.
+	Warnings []string `json:"warnings,omitempty"`
+
+	OS        string  `json:"os,omitempty"`
+	Version   Version `json:"version"`
+	OSVersion Version `json:"osVersion,omitempty"` // where Version is the kernel's
+	Staged    Version `json:"staged,omitempty"`
 	// Behind is the newer version that the rest of the fleet runs.
-	Behind Version `json:"behind,omitempty"`
+	Behind    Version   `json:"behind,omitempty"`
+	NeedSince time.Time `json:"needSince,omitzero"`
+	// Unplanned is when the host last booted without Rota having ordered it.
+	Unplanned time.Time `json:"unplannedReboot,omitzero"`
+
 	// WantsTurn is set from a need or a request until the turn has ended.
 	WantsTurn bool      `json:"wantsTurn,omitempty"`
 	Turn      TurnID    `json:"turn,omitempty"`

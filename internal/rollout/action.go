@@ -20,6 +20,7 @@ const (
 	Admit   Step = "admit"
 	Commit  Step = "commit"
 	Free    Step = "free"
+	Abandon Step = "abandon" // frees the slot of a deleted Node
 	Rebuild Step = "rebuild"
 	Block   Step = "block" // after a rollback
 	Note    Step = "note"  // versions seen, an approval taken, the end of a roll
@@ -36,6 +37,7 @@ const (
 	Finish  Step = "finish"
 	BackOut Step = "back-out"
 	Release Step = "release"
+	Serve   Step = "serve" // removes a request whose min-version the node runs
 	Taint   Step = "taint" // adds or removes rota/pending
 )
 

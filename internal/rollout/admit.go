@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/rota/rota/internal/cluster"
@@ -21,7 +20,7 @@ func (w waiter) stoppedBy(reasons ...protocol.Reason) bool {
 
 // couldGetTurn is false for a node that only someone's work on it can help.
 func (w waiter) couldGetTurn() bool {
-	return !w.stoppedBy(protocol.Held, protocol.InvalidLabel, protocol.InvalidAnnotation, protocol.MarkedForRemoval,
+	return !w.stoppedBy(protocol.Held, protocol.Frozen, protocol.AwaitingUpdate, protocol.InvalidLabel, protocol.InvalidAnnotation, protocol.MarkedForRemoval,
 		protocol.Cordoned, protocol.NodeNotReady, protocol.AgentUnavailable, protocol.HostError, protocol.BarePod, protocol.LocalData,
 		protocol.VersionBlocked, protocol.Downgrade, protocol.RebootLoop)
 }
@@ -29,8 +28,12 @@ func (w waiter) couldGetTurn() bool {
 // admit gives the first node that could go a slot, and each of the others its reason.
 func (d *decider) admit() {
 	waiters := d.waiters()
-	if len(d.holders) == 0 && d.Stale == nil &&
-		!slices.ContainsFunc(waiters, func(w waiter) bool { return w.couldGetTurn() && !d.joinedLate(w.node) }) {
+	for _, w := range waiters {
+		if w.couldGetTurn() && !d.joinedLate(w.node) {
+			d.toGo++
+		}
+	}
+	if len(d.holders)+d.toGo == 0 && d.Stale == nil {
 		d.endRoll()
 	}
 	d.waitForEarlierGroups(waiters)
@@ -38,7 +41,7 @@ func (d *decider) admit() {
 	var candidates []*cluster.Node
 	for _, w := range waiters {
 		if len(w.obstacles) > 0 {
-			d.standing[w.node.Name] = w.obstacles[0]
+			d.standing[w.node.Name], d.also[w.node.Name] = w.obstacles[0], w.obstacles[1:]
 		} else {
 			candidates = append(candidates, w.node)
 		}
@@ -54,7 +57,7 @@ func (d *decider) admit() {
 		if open, closed = d.gates(); open {
 			d.giveSlot(first)
 		}
-		holders = append(slices.Clone(holders), first.Name)
+		holders, d.admitting = append(slices.Clone(holders), first.Name), closed == nil
 	}
 	waiting := either(closed, queued(holders))
 	for _, node := range candidates {
@@ -67,14 +70,19 @@ func (d *decider) waiters() (waiters []waiter) {
 	for _, node := range d.AllNodes() {
 		_, labelled := node.Mode()
 		_, inTurn := d.standing[node.Name]
+		if !inTurn && node.TurnErr == nil {
+			d.serve(node)
+		}
 		switch {
-		case !labelled || inTurn:
+		case inTurn:
+		case !labelled:
+			if node.Report != nil && len(node.Report.Masked) > 0 {
+				d.standing[node.Name] = leftHeld(node.Name, node.Report.Masked)
+			}
 		case wantsTurn(node):
 			waiters = append(waiters, waiter{node, d.obstacles(node)})
-		case len(d.Missing.Coordinator) > 0: // shown before any node needs a turn
-			d.standing[node.Name] = *d.pause()
 		default:
-			d.standing[node.Name] = either(cmp.Or(personObstacle(node), d.hostObstacle(node)), upToDate())
+			d.standing[node.Name] = d.resting(node)
 		}
 	}
 	return waiters
@@ -87,7 +95,7 @@ func (d *decider) hasRoomFor(node *cluster.Node) bool {
 		return true
 	}
 	slot := d.slotFor(node, "")
-	if len(d.holders) > len(slots) || d.stalled || slot.Alone || len(slots) >= d.limit(node) {
+	if len(d.holders) > len(slots) || len(d.stalled) > 0 || slot.Alone || len(slots) >= d.limit(node) {
 		return false
 	}
 	for _, held := range slots {
@@ -123,6 +131,10 @@ func (d *decider) limit(node *cluster.Node) int {
 	return max(1, amount.Of(total))
 }
 
+func (d *decider) alwaysAlone(node *cluster.Node) bool {
+	return node.Role() == protocol.ControlPlane || d.Policy.Approval == policy.ApproveEveryNode
+}
+
 func (d *decider) unproven(node *cluster.Node) bool { return !proven(&d.books.Roll, targetOf(node)) }
 
 func (d *decider) slotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slot {
@@ -134,7 +146,7 @@ func (d *decider) slotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slo
 		Zone:      node.Zone(),
 		Role:      node.Role(),
 		Admitted:  d.stamp(),
-		Alone:     node.Role() == protocol.ControlPlane || d.unproven(node) || d.Policy.Approval == policy.ApproveEveryNode,
+		Alone:     d.alwaysAlone(node) || d.unproven(node),
 	}
 	if _, group := d.group(node); group != nil {
 		slot.Group = group.Name

@@ -42,7 +42,7 @@ func (t turn) causeToBackOut() *protocol.Obstacle {
 	if !t.slot.Alone && len(t.books.Slots) > 1 && t.unproven(node) && t.record.Phase != protocol.Rebooting {
 		return new(cancelled("the node has staged a new version, which it must be first to try, alone"))
 	}
-	return cmp.Or(t.versionObstacle(node), t.windowObstacle(node), t.podObstacle(node, t.record))
+	return cmp.Or(inhibitorObstacle(node), minVersionObstacle(node), t.versionObstacle(node), t.windowObstacle(node), t.podObstacle(node, t.record))
 }
 
 func (t turn) backOut(cause protocol.Obstacle) protocol.Obstacle {

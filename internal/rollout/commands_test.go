@@ -2,7 +2,9 @@ package rollout_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout"
 )
 
 var commands = map[string]func(*world, args){
@@ -55,6 +58,42 @@ var commands = map[string]func(*world, args){
 		h.report.Need, h.report.NeedSince, h.sentinel = "sentinel", w.now, a.has("always")
 		w.report(name)
 	}),
+	// report NODE JSON: change these fields of its report.
+	"report": func(w *world, a args) {
+		if err := json.Unmarshal([]byte(a.from(1)), &w.hosts[a.words[0]].report); err != nil {
+			w.t.Fatal(err)
+		}
+		w.report(a.words[0])
+	},
+	// show-events: from now on, log the Events of each write.
+	"show-events": func(w *world, _ args) { w.showEvents = true },
+	// plan: what `kubectl rota plan` rests on.
+	"plan": func(w *world, _ args) {
+		p := w.process("c1")
+		p.refresh()
+		for _, turn := range rollout.Plan(p.engine.Snapshot, w.now) {
+			var reasons []protocol.Reason
+			for _, obstacle := range turn.Obstacles {
+				reasons = append(reasons, obstacle.Reason)
+			}
+			w.logf("%s %s goes=%t alone=%t from=%s %v %v", turn.Node, turn.Phase, turn.Goes, turn.Alone,
+				cmp.Or(turn.NotBefore, w.now).Format("Mon 15:04"), reasons, turn.Pods)
+		}
+	},
+	// state: c1's verdict, the roll's progress, and who needs a person.
+	"state": func(w *world, _ args) {
+		status := w.process("c1").last.Status
+		line := string(status.State)
+		if roll := status.Roll; roll != nil {
+			line += fmt.Sprintf(", %d finished, %d remaining, %gs a turn", roll.Finished, roll.Remaining, roll.TurnSeconds)
+		}
+		for _, node := range status.Nodes {
+			if node.NeedsPerson {
+				line += fmt.Sprintf("; %s needs a person (%s)", node.Name, node.Reason)
+			}
+		}
+		w.logf("%s", line)
+	},
 	// show-taints: from now on, log the writes of rota/pending.
 	"show-taints": func(w *world, _ args) { w.showTaints = true },
 	// keys NODE|lease: the labels and annotations, less those that every one has.
@@ -238,7 +277,7 @@ func (w *world) filterLog(from int, a args) {
 	}
 	shown := regexp.MustCompile(`^HOST`)
 	if a.has("slots") {
-		shown = regexp.MustCompile(`^HOST|^at |Lease: (admit|free|block)|BackingOut`)
+		shown = regexp.MustCompile(`^HOST|^at |Lease: (admit|free|abandon|block)|BackingOut`)
 	}
 	w.log = slices.Concat(w.log[:from], slices.DeleteFunc(w.log[from:], func(line string) bool { return !shown.MatchString(line) }))
 }

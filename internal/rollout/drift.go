@@ -36,3 +36,20 @@ func (d *decider) fleetVersions(nodes []protocol.NodeStatus) map[string]protocol
 	}
 	return fleet
 }
+
+// markDrift notes on each node the version that it lags behind.
+func (d *decider) markDrift(nodes []protocol.NodeStatus) {
+	fleet, behind := d.fleetVersions(nodes), map[protocol.Release]bool{}
+	for i, node := range nodes {
+		running := protocol.Release{OS: node.OS, Version: node.Version}
+		if _, known := behind[running]; !known {
+			behind[running] = node.Version.Before(fleet[node.OS])
+		}
+		if !behind[running] || node.Reason == protocol.NotManaged {
+			continue
+		}
+		if nodes[i].Behind = fleet[node.OS]; node.Reason == protocol.UpToDate && node.Warnings == nil {
+			nodes[i].Message = behindTheRest(node.Version, fleet[node.OS])
+		}
+	}
+}

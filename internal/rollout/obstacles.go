@@ -26,9 +26,11 @@ func (d *decider) obstacles(node *cluster.Node) []protocol.Obstacle {
 	add(
 		d.hostObstacle(node),
 		ownStateObstacle(node),
+		minVersionObstacle(node),
 		d.versionObstacle(node),
 		d.loopObstacle(node),
 		d.podObstacle(node, nil),
+		inhibitorObstacle(node),
 		d.backOffObstacle(node),
 		d.checkpointObstacle(node),
 		d.windowObstacle(node),
@@ -38,20 +40,14 @@ func (d *decider) obstacles(node *cluster.Node) []protocol.Obstacle {
 	return found
 }
 
-func requested(node *cluster.Node) bool { return node.Wish(protocol.KeyRequest).Set }
-
-func urgent(node *cluster.Node) bool { return node.Wish(protocol.KeyUrgent).Set }
-
-func wantsTurn(node *cluster.Node) bool {
-	return requested(node) || node.Report != nil && node.Report.Need != ""
-}
-
 // personObstacle is someone's wish that this node be left alone.
 func personObstacle(node *cluster.Node) *protocol.Obstacle {
 	mode, labelled := node.Mode()
 	switch hold := node.Wish(protocol.KeyHold); {
 	case !labelled:
 		return new(notManaged())
+	case mode == protocol.ModeRestore:
+		return new(restoring(node.Name, node.Report))
 	case !mode.TakesTurns():
 		return new(invalidLabel(node.Name, mode))
 	case hold.Set:
@@ -94,6 +90,13 @@ func (d *decider) hostObstacle(node *cluster.Node) *protocol.Obstacle {
 		return new(hostError(node.Name, *report.Fault))
 	}
 	return nil
+}
+
+func inhibitorObstacle(node *cluster.Node) *protocol.Obstacle {
+	if node.Report == nil || node.Report.Inhibitor == nil {
+		return nil
+	}
+	return new(inhibited(*node.Report.Inhibitor))
 }
 
 func (d *decider) uptimeObstacle(node *cluster.Node) *protocol.Obstacle {

@@ -12,26 +12,30 @@ import (
 // rank orders the nodes that could go now. Lower goes sooner.
 type rank [5]int
 
-func (d *decider) rank(node *cluster.Node) rank {
-	stage, _ := d.group(node)
-	if node.Role() == protocol.ControlPlane {
-		stage = -1
-		if d.Policy.Order == policy.WorkersFirst {
-			stage = len(d.Policy.Groups) + 1
-		}
+// stage is the node's place among the control plane and the groups.
+func (d *decider) stage(node *cluster.Node) int {
+	switch {
+	case node.Role() == protocol.Worker:
+		index, _ := d.group(node)
+		return index
+	case d.Policy.Order == policy.WorkersFirst:
+		return len(d.Policy.Groups) + 1
 	}
+	return -1
+}
+
+func (d *decider) rank(node *cluster.Node) rank {
 	var failures int
 	if node.Turn != nil {
 		failures = node.Turn.Failures
 	}
-	roll := d.books.Roll
-	return rank{later(!urgent(node)), later(d.joinedLate(node)), stage, failures, later(!roll.Started.IsZero() && node.Zone() != roll.Zone)}
+	roll := &d.books.Roll
+	return rank{later(!urgent(node)), later(d.joinedLate(node)), d.stage(node), failures, later(!roll.Started.IsZero() && node.Zone() != roll.Zone)}
 }
 
-// first picks among the candidates, which come sorted by name.
-func (d *decider) first(candidates []*cluster.Node) *cluster.Node {
+// equals keeps the candidates of the best rank, by zone and then as they came.
+func (d *decider) equals(candidates []*cluster.Node) (equals []*cluster.Node) {
 	var best rank
-	var equals []*cluster.Node
 	for _, node := range candidates {
 		switch r := d.rank(node); {
 		case equals == nil || slices.Compare(r[:], best[:]) < 0:
@@ -41,22 +45,29 @@ func (d *decider) first(candidates []*cluster.Node) *cluster.Node {
 		}
 	}
 	slices.SortStableFunc(equals, func(a, b *cluster.Node) int { return cmp.Compare(a.Zone(), b.Zone()) })
+	return equals
+}
 
-	var leader string
-	if self := d.Pods.Get(d.Self); self != nil {
-		leader = self.Node
-	}
-	// A closed budget orders but does not veto: some operators open it on seeing the cordon.
-	for _, suits := range []func(*cluster.Node) bool{
-		func(n *cluster.Node) bool { return n.Name != leader && !d.hasBlockedPod(n) },
-		func(n *cluster.Node) bool { return n.Name == leader && !d.hasBlockedPod(n) },
-		func(n *cluster.Node) bool { return n.Name != leader },
-	} {
-		if at := slices.IndexFunc(equals, suits); at >= 0 {
-			return equals[at]
+const mostReluctant = 3
+
+// reluctance orders equals. A closed budget does not veto, since some operators
+// open it only on seeing the cordon; and the leader's node costs an election.
+func (d *decider) reluctance(node *cluster.Node) int {
+	self := d.Pods.Get(d.Self)
+	return 2*later(d.hasBlockedPod(node)) + later(self != nil && self.Node == node.Name)
+}
+
+// first picks among the candidates, which come sorted by name.
+func (d *decider) first(candidates []*cluster.Node) (first *cluster.Node) {
+	least := mostReluctant + 1
+	for _, node := range d.equals(candidates) {
+		if reluctance := d.reluctance(node); reluctance == 0 {
+			return node
+		} else if reluctance < least {
+			first, least = node, reluctance
 		}
 	}
-	return equals[0]
+	return first
 }
 
 func (d *decider) hasBlockedPod(node *cluster.Node) bool {
@@ -77,7 +88,7 @@ func (d *decider) waitForEarlierGroups(waiters []waiter) {
 	earliest := map[string]laggard{}
 	for _, w := range waiters {
 		if w.node.Role() != protocol.Worker || d.joinedLate(w.node) ||
-			w.stoppedBy(protocol.Held, protocol.InvalidLabel, protocol.BackOff, protocol.MarkedForRemoval) {
+			w.stoppedBy(protocol.Held, protocol.Frozen, protocol.InvalidLabel, protocol.BackOff, protocol.MarkedForRemoval) {
 			continue
 		}
 		var os string

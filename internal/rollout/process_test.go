@@ -121,6 +121,12 @@ func (w *world) storedLease() *cluster.Lease {
 }
 
 func (p *process) logAction(action rollout.Action) {
+	if p.showEvents {
+		if event, ok := rollout.EventOf(action); ok {
+			p.logf("%s %s warning=%t: %s", event.Node, event.Reason, event.Warning, event.Message)
+		}
+		return
+	}
 	switch a := action.(type) {
 	case rollout.WriteLease:
 		if a.Step == rollout.Note {

@@ -46,8 +46,8 @@ func (t turn) unrecovered() *protocol.Obstacle {
 		}
 		short := shortfall(record, ready, wanted, t.causeOfShortfall(record, workload))
 		if late {
-			t.stalled = true
-			return new(notRecovered(t.Self.Namespace, t.record.ID, short))
+			t.stalled = append(t.stalled, t.node.Name)
+			return new(notRecovered(t.node.Name, short))
 		}
 		return new(recovering(short))
 	}

@@ -1,7 +1,9 @@
 package rollout
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -110,6 +112,9 @@ func (d *decider) account(after *cluster.Lease, slot protocol.Slot, record *prot
 		if record.Target == "" && !slices.Contains(roll.Tried, record.OS) {
 			roll.Tried = append(roll.Tried, record.OS)
 		}
+		if took := d.now.Sub(slot.Admitted).Seconds(); !slot.Rebuilt && took >= 0 {
+			roll.TurnSeconds = math.Round(10*(took+2*cmp.Or(roll.TurnSeconds, took))/3) / 10
+		}
 		roll.Finished, roll.Losses = roll.Finished+1, 0
 		if approval := d.Policy.Approval; approval == policy.ApproveEveryNode ||
 			approval == policy.ApproveFirstNode && first ||
@@ -124,7 +129,7 @@ func (d *decider) account(after *cluster.Lease, slot protocol.Slot, record *prot
 // random times, so the next node onto it may come in a roll of its own.
 func (d *decider) endRoll() {
 	roll := &d.books.Roll
-	*roll = protocol.Roll{Versions: roll.Versions, Checkpoint: roll.Checkpoint, Losses: roll.Losses}
+	*roll = protocol.Roll{Versions: roll.Versions, Checkpoint: roll.Checkpoint, Losses: roll.Losses, TurnSeconds: roll.TurnSeconds}
 	if roll.Checkpoint != nil && roll.Checkpoint.Release.Version == "" {
 		roll.Checkpoint = nil
 	}

@@ -80,15 +80,20 @@ type decider struct {
 	stops []protocol.Obstacle
 	// holders are the nodes that have a slot or an unfinished turn.
 	holders []string
-	// standing is the first obstacle of each node that has one.
+	// standing is the first obstacle of each node that has one, and also has the rest.
 	standing map[string]protocol.Obstacle
+	also     map[string][]protocol.Obstacle
 	// lost are the committed slots whose Node has gone.
 	lost []protocol.Slot
 	// asked are the pods whose eviction this decision asks for.
 	asked map[types.UID]bool
-	// stalled means that a holder has run out of time; preparing, that one is about to be cordoned.
-	stalled, preparing bool
-	writingLease       bool
+	// stalled are the holders that have run out of time.
+	stalled []string
+	// toGo counts the waiting nodes that can expect a turn in this roll.
+	toGo int
+	// admitting means that a node is about to get a slot; preparing, to be cordoned.
+	admitting, preparing bool
+	writingLease         bool
 
 	// These two are worked out once, when first needed.
 	health  *health
@@ -97,21 +102,7 @@ type decider struct {
 
 // Decide moves each turn one step, and admits a node if one may go.
 func Decide(snapshot Snapshot, now time.Time) Decision {
-	d := &decider{
-		Snapshot: snapshot,
-		now:      now,
-		out:      Decision{Memory: Memory{turns: map[protocol.TurnID]*progress{}}},
-		books:    new(cluster.Lease).Edit(),
-		asked:    map[types.UID]bool{},
-		windows:  map[*policy.Group]*protocol.Obstacle{},
-		standing: map[string]protocol.Obstacle{},
-	}
-	if pause := d.pause(); pause != nil {
-		d.stops = append(d.stops, *pause)
-	}
-	if d.Stale != nil {
-		d.stops = append(d.stops, apiUnavailable(d.Stale))
-	}
+	d := newDecider(snapshot, now)
 	switch {
 	case d.Lease == nil || d.Lease.Blank:
 		d.rebuild()
@@ -130,6 +121,26 @@ func Decide(snapshot Snapshot, now time.Time) Decision {
 	return d.out
 }
 
+func newDecider(snapshot Snapshot, now time.Time) *decider {
+	d := &decider{
+		Snapshot: snapshot,
+		now:      now,
+		out:      Decision{Memory: Memory{turns: map[protocol.TurnID]*progress{}}},
+		books:    new(cluster.Lease).Edit(),
+		asked:    map[types.UID]bool{},
+		windows:  map[*policy.Group]*protocol.Obstacle{},
+		also:     map[string][]protocol.Obstacle{},
+		standing: map[string]protocol.Obstacle{},
+	}
+	if pause := d.pause(); pause != nil {
+		d.stops = append(d.stops, *pause)
+	}
+	if d.Stale != nil {
+		d.stops = append(d.stops, apiUnavailable(d.Stale))
+	}
+	return d
+}
+
 // pause is the obstacle that both stops admission and backs turns out.
 func (d *decider) pause() *protocol.Obstacle {
 	switch {
@@ -140,7 +151,7 @@ func (d *decider) pause() *protocol.Obstacle {
 	case d.Policy.Paused:
 		return new(pausedByPolicy(d.Self.Namespace))
 	case d.leaseWish(protocol.KeyPaused).Set:
-		return new(pausedByPerson(d.Self.Namespace, d.leaseWish(protocol.KeyPaused).Text))
+		return new(pausedByPerson(d.leaseWish(protocol.KeyPaused).Text))
 	}
 	return nil
 }

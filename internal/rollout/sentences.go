@@ -48,8 +48,12 @@ func clause(text string) string {
 	return strings.TrimSuffix(protocol.CleanTo(text, 2*protocol.MaxText), ".")
 }
 
-func releaseCommand(namespace string, turn protocol.TurnID) string {
-	return fmt.Sprintf("`kubectl -n %s annotate lease %s %s=%s`", namespace, protocol.RebootLease, protocol.KeyRelease, turn)
+func releaseCommand(node string) string { return "`kubectl rota release " + node + "`" }
+
+// until gives an obstacle the time at which it ends by itself.
+func until(end time.Time, obstacle protocol.Obstacle) protocol.Obstacle {
+	obstacle.Until = end.UTC()
+	return obstacle
 }
 
 func invalidConfig(namespace string, err error) protocol.Obstacle {
@@ -69,9 +73,8 @@ func pausedByPolicy(namespace string) protocol.Obstacle {
 	return say(protocol.Paused, "The policy says `paused: true`; change that in ConfigMap %s/%s to go on.", namespace, protocol.ConfigMapName)
 }
 
-func pausedByPerson(namespace, why string) protocol.Obstacle {
-	return say(protocol.Paused, "Rota is paused%s; go on with `kubectl -n %s annotate lease %s %s-`.",
-		aside(why), namespace, protocol.RebootLease, protocol.KeyPaused)
+func pausedByPerson(why string) protocol.Obstacle {
+	return say(protocol.Paused, "Rota is paused%s; go on with `kubectl rota resume`.", aside(why))
 }
 
 func leaseMissing(namespace string) protocol.Obstacle {
@@ -105,8 +108,8 @@ func awaitingApproval(checkpoint protocol.Checkpoint) protocol.Obstacle {
 }
 
 func outsideWindow(opens time.Time) protocol.Obstacle {
-	return say(protocol.OutsideWindow, "Windows and blackouts allow no turn until %s; to go sooner, annotate the node %s=true.",
-		opens.Format("Mon 2006-01-02 15:04 MST"), protocol.KeyUrgent)
+	return until(opens, say(protocol.OutsideWindow, "Windows and blackouts allow no turn until %s; to go sooner, annotate the node %s=true.",
+		opens.Format("Mon 2006-01-02 15:04 MST"), protocol.KeyUrgent))
 }
 
 func noWindow() protocol.Obstacle {

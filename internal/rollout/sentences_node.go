@@ -18,7 +18,7 @@ func queued(holders []string) protocol.Obstacle {
 }
 
 func held(node, why string) protocol.Obstacle {
-	return say(protocol.Held, "The node is held%s; remove the annotation or label %s from %s to let it go.", aside(why), protocol.KeyHold, node)
+	return say(protocol.Held, "The node is held%s; let it go with `kubectl rota unhold %s`.", aside(why), node)
 }
 
 func notManaged() protocol.Obstacle {
@@ -26,7 +26,7 @@ func notManaged() protocol.Obstacle {
 }
 
 func invalidLabel(node string, mode protocol.Mode) protocol.Obstacle {
-	return say(protocol.InvalidLabel, "The label %s=%q means nothing to Rota; run `kubectl label --overwrite node %s %[1]s=true`, or remove it.",
+	return say(protocol.InvalidLabel, "The label %s=%q means nothing to Rota; run `kubectl label --overwrite node %s %[1]s=true`, or use frozen or restore.",
 		protocol.KeyManaged, mode, node)
 }
 
@@ -38,8 +38,8 @@ func notReady(node string) protocol.Obstacle {
 	return say(protocol.NodeNotReady, "The node is not Ready; repair it, or run `kubectl rota request %s` to reboot it as it is.", node)
 }
 
-func recentlyBooted(until time.Time) protocol.Obstacle {
-	return say(protocol.RecentlyBooted, "The host has only just booted, and a reboot now could roll it back; it may go from %s (minUptime).", clock(until))
+func recentlyBooted(end time.Time) protocol.Obstacle {
+	return until(end, say(protocol.RecentlyBooted, "The host has only just booted, and a reboot now could roll it back; it may go from %s (minUptime).", clock(end)))
 }
 
 func backOff(last *protocol.Turn) protocol.Obstacle {
@@ -47,7 +47,7 @@ func backOff(last *protocol.Turn) protocol.Obstacle {
 	if last.Cause != nil {
 		cause = clause(last.Cause.Message)
 	}
-	return say(protocol.BackOff, "The next try is at %s, after %s without a reboot: %s.", clock(last.NotBefore), count(last.Failures, "turn"), cause)
+	return until(last.NotBefore, say(protocol.BackOff, "The next try is at %s, after %s without a reboot: %s.", clock(last.NotBefore), count(last.Failures, "turn"), cause))
 }
 
 func noReport(node string) protocol.Obstacle {
@@ -117,7 +117,7 @@ func versionTooNew(version protocol.Version, ripe time.Time) protocol.Obstacle {
 	if version != "" {
 		what = "Version " + string(version)
 	}
-	return say(protocol.VersionTooNew, "%s is too new until %s (minVersionAge); to go sooner, annotate the node %s=true.", what, clock(ripe), protocol.KeyUrgent)
+	return until(ripe, say(protocol.VersionTooNew, "%s is too new until %s (minVersionAge); to go sooner, annotate the node %s=true.", what, clock(ripe), protocol.KeyUrgent))
 }
 
 func rebootLoop(node string, reboots int) protocol.Obstacle {

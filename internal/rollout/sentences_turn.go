@@ -28,9 +28,9 @@ func rebootRefused(node string) protocol.Obstacle {
 	return say(protocol.HostError, "logind refused the reboot; see the agent's log on %s.", node)
 }
 
-func overdue(namespace, node string, turn protocol.TurnID, since time.Time, awaited string) protocol.Obstacle {
+func overdue(node string, since time.Time, awaited string) protocol.Obstacle {
 	return say(protocol.Overdue, "Still waiting for %s, after a reboot due at %s; repair %s, or give its turn up with %s.",
-		awaited, clock(since), node, releaseCommand(namespace, turn))
+		awaited, clock(since), node, releaseCommand(node))
 }
 
 func releasedBeforeReboot(node string) protocol.Obstacle {
@@ -41,14 +41,14 @@ func releasedUnwell(node, awaited string) protocol.Obstacle {
 	return say(protocol.TurnReleased, "The turn was released, and the cordon waits for %s; repair %s.", awaited, node)
 }
 
-func nodeLost(namespace string, slot protocol.Slot) protocol.Obstacle {
+func nodeLost(slot protocol.Slot) protocol.Obstacle {
 	return say(protocol.NodeLost, "Node %s was deleted or replaced during its reboot, which a bad update can cause; find out why, then go on with %s.",
-		slot.Node, releaseCommand(namespace, slot.Turn))
+		slot.Node, releaseCommand(slot.Node))
 }
 
-func recordMissing(namespace string, slot protocol.Slot) protocol.Obstacle {
+func recordMissing(slot protocol.Slot) protocol.Obstacle {
 	return say(protocol.InvalidState, "The annotation %s is gone, though the host may be rebooting; once %s is well, uncordon it and run %s.",
-		protocol.KeyTurn, slot.Node, releaseCommand(namespace, slot.Turn))
+		protocol.KeyTurn, slot.Node, releaseCommand(slot.Node))
 }
 
 // hitch is what holds a drain up.
@@ -111,8 +111,8 @@ func recovering(shortfall string) protocol.Obstacle {
 	return say(protocol.WorkloadsRecovering, "The next node waits, since %s; if that lasts, look at its pods.", shortfall)
 }
 
-func notRecovered(namespace string, turn protocol.TurnID, shortfall string) protocol.Obstacle {
-	return say(protocol.WorkloadsRecovering, "The roll has stopped, since after recovery.timeout %s; repair it, or go on with %s.", shortfall, releaseCommand(namespace, turn))
+func notRecovered(node, shortfall string) protocol.Obstacle {
+	return say(protocol.WorkloadsRecovering, "The roll has stopped, since after recovery.timeout %s; repair it, or go on with %s.", shortfall, releaseCommand(node))
 }
 
 func afterBackingOut(recovery protocol.Obstacle, cause *protocol.Obstacle) protocol.Obstacle {

@@ -34,7 +34,7 @@ func (d *decider) moveTurns() {
 			releasing = releasing || d.released(record.ID)
 			d.standing[node.Name] = d.turn(node, nil).move()
 		case mine: // rule 3
-			d.free(*slot, record)
+			d.free(Free, *slot, record)
 			d.standing[node.Name] = inProgress("Freeing its slot.")
 		case slot != nil:
 			d.standing[node.Name] = d.slotWithoutRecord(node, *slot)
@@ -58,14 +58,14 @@ func (d *decider) released(turn protocol.TurnID) bool {
 	return wish.Set && protocol.TurnID(protocol.Unquote(wish.Text)) == turn
 }
 
-func (d *decider) free(slot protocol.Slot, record *protocol.Turn) {
+func (d *decider) free(step Step, slot protocol.Slot, record *protocol.Turn) {
 	after := d.books.Edit()
 	d.account(after, slot, record)
 	after.Slots = slices.DeleteFunc(after.Slots, func(s protocol.Slot) bool { return s.Turn == slot.Turn })
 	if d.released(slot.Turn) {
 		delete(after.Annotations, protocol.KeyRelease)
 	}
-	d.writeLease(WriteLease{Step: Free, After: after, Slot: slot})
+	d.writeLease(WriteLease{Step: step, After: after, Slot: slot})
 }
 
 // slotWithoutNode halts the roll if the node may have been rebooted: cloud
@@ -75,12 +75,12 @@ func (d *decider) slotWithoutNode(slot protocol.Slot) {
 	case !d.remember(slot.Turn).nodeGone:
 		d.act(FindNode{slot})
 	case !slot.Committed:
-		d.free(slot, &protocol.Turn{Outcome: protocol.OutcomeBackedOut})
+		d.free(Abandon, slot, &protocol.Turn{Outcome: protocol.OutcomeBackedOut})
 	case d.released(slot.Turn) || d.toleratesLoss():
-		d.free(slot, &protocol.Turn{Outcome: protocol.OutcomeLost})
+		d.free(Abandon, slot, &protocol.Turn{Outcome: protocol.OutcomeLost})
 	default:
 		d.lost = append(d.lost, slot)
-		d.stopAt(slot.Node, nodeLost(d.Self.Namespace, slot))
+		d.stopAt(slot.Node, nodeLost(slot))
 	}
 }
 
@@ -97,7 +97,7 @@ func (d *decider) slotWithoutRecord(node *cluster.Node, slot protocol.Slot) prot
 	case d.released(slot.Turn):
 		t.endUnstarted(Release, protocol.OutcomeReleased, nil)
 	case slot.Committed: // the grant may have been taken; or this cache is behind
-		return recordMissing(d.Self.Namespace, slot)
+		return recordMissing(slot)
 	case cause != nil || node.Turn != nil && node.Turn.Phase == protocol.Released:
 		t.endUnstarted(BackOut, protocol.OutcomeBackedOut, cause)
 	default:

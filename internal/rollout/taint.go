@@ -37,7 +37,7 @@ func (d *decider) markPending() {
 
 // stillToGo keeps a taint through the waits that come and go between two turns.
 func (d *decider) stillToGo(node *cluster.Node, tainted bool) bool {
-	if d.books.Roll.Started.IsZero() || d.stalled {
+	if d.books.Roll.Started.IsZero() || len(d.stalled) > 0 {
 		return false
 	}
 	switch d.standing[node.Name].Reason {

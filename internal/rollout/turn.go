@@ -156,8 +156,8 @@ func (t turn) overdueOr(awaited string) protocol.Obstacle {
 		since = t.record.Times[protocol.Verifying]
 	}
 	if t.reached(since.Add(t.Policy.RebootTimeout)) {
-		t.stalled = true
-		return overdue(t.Self.Namespace, t.node.Name, t.record.ID, since, awaited)
+		t.stalled = append(t.stalled, t.node.Name)
+		return overdue(t.node.Name, since, awaited)
 	}
 	return inProgress("Waiting for " + awaited + ".")
 }
@@ -173,7 +173,7 @@ func (t turn) dropCordonClaim() protocol.Obstacle {
 
 // lose handles a Node that another machine took over during its reboot.
 func (t turn) lose() protocol.Obstacle {
-	lost := nodeLost(t.Self.Namespace, *t.slot)
+	lost := nodeLost(*t.slot)
 	if t.toleratesLoss() {
 		t.write(Finish, t.done(protocol.OutcomeLost))
 	} else {
@@ -182,10 +182,11 @@ func (t turn) lose() protocol.Obstacle {
 	return lost
 }
 
-// removeServed removes the request that the reboot has answered.
+// removeServed removes the request that the reboot has answered. One for a
+// version lasts until the node runs it.
 func removeServed(after *cluster.Node) {
 	served, request := after.Turn.Request, after.Wish(protocol.KeyRequest)
-	if served != nil && request.Set && request.Text == *served {
+	if served != nil && request.Set && request.Text == *served && minVersion(after) == "" {
 		after.Forget(protocol.KeyRequest)
 	}
 	after.Turn.Request = nil

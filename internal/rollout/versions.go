@@ -73,7 +73,7 @@ func streakOf(node *cluster.Node) protocol.Streak {
 }
 
 func (d *decider) loopObstacle(node *cluster.Node) *protocol.Obstacle {
-	if streak := streakOf(node); streak.Reboots >= breakerTripsAfter && !requested(node) {
+	if streak := streakOf(node); streak.Reboots >= breakerTripsAfter && (!requested(node) || minVersion(node) != "") {
 		return new(rebootLoop(node.Name, streak.Reboots))
 	}
 	return nil
@@ -103,7 +103,7 @@ func (t turn) judgeVersion() bool {
 		t.write(Amend, after)
 		return true
 	}
-	t.writeLease(WriteLease{Step: Block, After: lease, Slot: protocol.Slot{Node: t.node.Name, Turn: record.ID}})
+	t.writeLease(WriteLease{Step: Block, After: lease, Slot: t.slotFor(t.node, record.ID)})
 	return true
 }
 

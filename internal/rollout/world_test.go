@@ -37,8 +37,8 @@ type world struct {
 	// gate is why Prometheus's gates are closed.
 	gate error
 	// attached maps a volume, named after its app, to the node that it is attached to.
-	attached   map[string]string
-	showTaints bool
+	attached               map[string]string
+	showTaints, showEvents bool
 
 	coordinators map[string]*process
 	// failing makes the next call of each named API method fail; true means after taking effect.

@@ -1,0 +1,82 @@
+package rollout
+
+import (
+	"fmt"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// wantsTurn is false for a frozen node's need: it gets a turn only on request.
+func wantsTurn(node *cluster.Node) bool {
+	mode, _ := node.Mode()
+	return mode != protocol.ModeRestore && (requested(node) || mode != protocol.ModeFrozen && hasNeed(node))
+}
+
+func hasNeed(node *cluster.Node) bool { return node.Report != nil && node.Report.Need != "" }
+
+func urgent(node *cluster.Node) bool { return node.Wish(protocol.KeyUrgent).Set }
+
+// requested is false once the node runs the version that its request asks for.
+func requested(node *cluster.Node) bool {
+	return node.Wish(protocol.KeyRequest).Set && !hasMinVersion(node)
+}
+
+func minVersion(node *cluster.Node) protocol.Version {
+	return protocol.ParseVersion(protocol.Unquote(node.Wish(protocol.KeyMinVersion).Text))
+}
+
+func hasMinVersion(node *cluster.Node) bool {
+	wanted := minVersion(node)
+	if wanted == "" || node.Report == nil || node.Report.BootID != node.BootID {
+		return false
+	}
+	order, ok := node.Report.Version.Compare(wanted)
+	return ok && order >= 0
+}
+
+// minVersionObstacle keeps such a request from causing a reboot that brings nothing.
+func minVersionObstacle(node *cluster.Node) *protocol.Obstacle {
+	wanted := minVersion(node)
+	if wanted == "" || node.Report == nil || !requested(node) {
+		return nil
+	}
+	if _, ok := node.Report.Version.Compare(wanted); !ok {
+		return new(invalidAnnotation(node.Name, protocol.KeyMinVersion,
+			fmt.Errorf("says %q, which cannot be compared with the running %q", wanted, node.Report.Version)))
+	}
+	if mode, _ := node.Mode(); !hasNeed(node) && mode == protocol.ModeFrozen {
+		return new(frozenBelow(node.Name, wanted))
+	} else if !hasNeed(node) {
+		return new(awaitingUpdate(wanted, node.Report.Updater))
+	}
+	return nil
+}
+
+// serve removes a request whose version the node runs, by a turn or without one.
+func (d *decider) serve(node *cluster.Node) {
+	if mode, _ := node.Mode(); mode.TakesTurns() && node.Wish(protocol.KeyRequest).Set && hasMinVersion(node) {
+		after := node.Edit()
+		after.Forget(protocol.KeyRequest)
+		after.Forget(protocol.KeyMinVersion)
+		spendWishes(after)
+		d.act(WriteNode{Step: Serve, Before: node, After: after})
+	}
+}
+
+// resting is the reason of a labelled node that wants no turn.
+func (d *decider) resting(node *cluster.Node) protocol.Obstacle {
+	mode, _ := node.Mode()
+	host := d.hostObstacle(node)
+	switch person := personObstacle(node); {
+	case len(d.Missing.Coordinator) > 0: // shown before any node needs a turn
+		return *d.pause()
+	case person != nil && (host == nil || mode != protocol.ModeRestore):
+		return *person
+	case host != nil:
+		return *host
+	case mode == protocol.ModeFrozen:
+		return frozen(node.Name, *node.Report)
+	}
+	return upToDate()
+}
