@@ -58,6 +58,7 @@ func TestRefusedRebootBacksOut(t *testing.T) {
 }
 
 func TestFailedDrainNeverEndsInAReboot(t *testing.T) {
+	t.Parallel()
 	for name, obstruct := range map[string]func(*labtest.Story){
 		"budget allows nothing": func(s *labtest.Story) { s.BlockDrains() },
 		"two budgets make eviction an error": func(s *labtest.Story) {
@@ -69,8 +70,9 @@ func TestFailedDrainNeverEndsInAReboot(t *testing.T) {
 			s.Must(err)
 		},
 		"evicted pod never ends": func(s *labtest.Story) {
-			s.Deploy(workload.App{Name: "web", Replicas: 1})
-			s.Nodes[0].Kubelet.Stop()
+			s.Deploy(workload.App{Name: "web", Replicas: 1, Adjust: func(pod *corev1.PodTemplateSpec) {
+				pod.Finalizers = []string{"example.com/never"}
+			}})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
