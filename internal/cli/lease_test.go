@@ -1,0 +1,84 @@
+package cli_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+func (i install) createRebootLease(roll protocol.Roll) {
+	_, err := i.Client.CoordinationV1().Leases(i.Namespace).Create(i.t.Context(), &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: protocol.RebootLease, Annotations: pairs{protocol.KeyRoll: roll.Encode()}},
+	}, metav1.CreateOptions{})
+	must(i.t, err)
+}
+
+func (i install) assertOnLease(key, want string) {
+	i.t.Helper()
+	lease, err := i.Client.CoordinationV1().Leases(i.Namespace).Get(i.t.Context(), protocol.RebootLease, metav1.GetOptions{})
+	must(i.t, err)
+	if got, set := lease.Annotations[key]; got != want || set != (want != "") {
+		i.t.Errorf("%s is %q, want %q", key, got, want)
+	}
+}
+
+func TestBlockAndUnblock(t *testing.T) {
+	i := newInstall(t)
+	i.rota("block", "1.2.3").fails("there is no Lease")
+	i.createRebootLease(protocol.Roll{})
+	for _, bad := range []string{"", "1.0,2.0", "flatcar/", "a/b/1", "4593.*"} {
+		i.rota("block", bad).fails("name one version")
+	}
+	i.rota("block", "Flatcar/1.2.3").prints("Blocked flatcar/1.2.3.", "check the spelling")
+	i.rota("block", "flatcar/1.2.3").prints("already blocked")
+	i.rota("block", "ubuntu/1.2.3").prints("Blocked")
+	i.rota("block", "2.0.0").prints("Blocked")
+	i.rota("unblock", "flatcar/2.0.0").fails("blocked for every OS")
+	i.assertOnLease(protocol.KeyBlocked, "flatcar/1.2.3, ubuntu/1.2.3, 2.0.0")
+	i.rota("unblock", "1.2.3").prints("Unblocked 1.2.3.", "Still blocked: 2.0.0\n")
+	i.rota("unblock", "1.2.3").prints("is not blocked")
+	i.rota("unblock", "2.0.0").prints("Unblocked")
+	i.assertOnLease(protocol.KeyBlocked, "")
+
+	var racing sync.WaitGroup
+	for n := range 4 {
+		racing.Go(func() { i.rota("block", fmt.Sprint("3.0.", n)).prints("Blocked") })
+	}
+	racing.Wait()
+	i.rota("unblock", "9").prints("3.0.0", "3.0.1", "3.0.2", "3.0.3")
+	i.rota("approve").fails("no checkpoint awaits approval")
+	i.assertOnLease(protocol.KeyApprove, "")
+}
+
+func TestApprove(t *testing.T) {
+	i := newInstall(t)
+	i.createRebootLease(protocol.Roll{Checkpoint: &protocol.Checkpoint{Name: "first-node", After: "a"}})
+	i.rota("approve").prints("Approved checkpoint first-node, after a.")
+	i.rota("approve").prints("Already approved")
+	i.assertOnLease(protocol.KeyApprove, "first-node")
+}
+
+func TestStatusShowsBlocksCheckpointAndDrift(t *testing.T) {
+	i := newInstall(t)
+	i.publish(protocol.Status{
+		Blocked:    protocol.Blocked{{OS: "flatcar", Version: "3.0.0"}, {Version: hostile}},
+		Checkpoint: &protocol.Checkpoint{Name: "every-node", After: hostile},
+		Nodes:      []protocol.NodeStatus{{Name: "a", Version: "1.0.0", Behind: "2.0.0", OS: hostile}},
+	}.Encode())
+	i.rota("status").prints("Blocked versions: flatcar/3.0.0, ", "Awaiting approval: checkpoint every-node", "1.0.0 (behind 2.0.0)")
+	i.rota("status", "-o", "json").prints(`"behind": "2.0.0"`)
+}
+
+func TestRequestOfOneUnknownNodeGetsOneLine(t *testing.T) {
+	result := newInstall(t).rota("request", "missing")
+	result.fails("there is no node missing")
+	if strings.Count(result.stderr, "\n") != 1 {
+		t.Errorf("not one line: %q", result.stderr)
+	}
+}
