@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +21,10 @@ import (
 type options struct {
 	nodeName, kubeconfig, hostRoot, listen string
 	hostUnit                               bool
+
+	sentinelPath, checkLine string
+	sentinel                host.Sentinel
+	check                   host.Command
 }
 
 func main() {
@@ -38,12 +43,20 @@ func (o *options) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.hostUnit, "host-unit", false, "run as a systemd service: wait for the kubeconfig and the Node, and have a pod's agent stand by")
 	program.KubeconfigFlag(flags, &o.kubeconfig)
 	flags.StringVar(&o.hostRoot, "host-root", "/", "`directory` below which the host's files are read")
+	flags.StringVar(&o.sentinelPath, "sentinel", host.DefaultSentinel, "host `path` of a file that asks for a reboot, where there is no update-engine; empty for none")
+	flags.StringVar(&o.checkLine, "check-command", "", "`command` to run on the host, with no shell: exit 0 if a reboot is needed, 1 if not")
 	flags.StringVar(&o.listen, "listen", "", "`address` for /healthz and /readyz, such as :8080; off by default")
 }
 
 func (o *options) run(ctx context.Context) (err error) {
 	if o.hostRoot, err = filepath.Abs(o.hostRoot); err != nil {
 		return err
+	}
+	if o.sentinel, err = host.ParseSentinel(o.sentinelPath); err != nil {
+		return fmt.Errorf("--sentinel %q: %w", o.sentinelPath, err)
+	}
+	if o.check, err = host.ParseCommand(o.checkLine); err != nil {
+		return fmt.Errorf("--check-command %q: %w", o.checkLine, err)
 	}
 	if o.hostUnit {
 		return o.runAsUnit(ctx)
@@ -67,5 +80,5 @@ func (o *options) cluster() (*rest.Config, error) {
 }
 
 func (o *options) newAgent(cluster *rest.Config, pulse func(status string)) (*agent.Agent, error) {
-	return agent.New(agent.Config{NodeName: o.name(), Cluster: cluster, Root: host.Root(o.hostRoot), Pulse: pulse})
+	return agent.New(agent.Config{NodeName: o.name(), Cluster: cluster, Root: host.Root(o.hostRoot), Sentinel: o.sentinel, Check: o.check, Pulse: pulse})
 }

@@ -87,7 +87,18 @@ spec:
             - name: boot-id
               mountPath: /host/proc/sys/kernel/random/boot_id
               readOnly: true
+            - name: record
+              mountPath: /host/var/lib/rota
+            - name: apt
+              mountPath: /host/etc/apt
+              readOnly: true
       volumes:
+        # The record of what Rota masked, and all that the agent can write.
+        - name: record
+          hostPath: {path: /var/lib/rota, type: DirectoryOrCreate}
+        # To warn if unattended-upgrades reboots the host. Where there is no apt, it stays empty.
+        - name: apt
+          hostPath: {path: /etc/apt, type: DirectoryOrCreate}
         # The directory, because the bus socket and reboot-required come and go.
         - name: run
           hostPath: {path: /run, type: Directory}

@@ -11,7 +11,8 @@ import (
 )
 
 // readFacts fails only for what no report can do without.
-func readFacts(root host.Root, updater Updater) (Facts, error) {
+func readFacts(config Config) (Facts, error) {
+	root := config.Root
 	bootID, err := root.BootID()
 	if err != nil {
 		return Facts{}, fmt.Errorf("no boot id below --host-root %q: %w", root, err)
@@ -20,6 +21,11 @@ func readFacts(root host.Root, updater Updater) (Facts, error) {
 	if err != nil {
 		return Facts{}, err
 	}
+	kernel, err := host.Kernel()
+	if err != nil {
+		return Facts{}, err
+	}
+	needed, sentinelErr := root.Exists(config.Sentinel)
 	release, err := root.Release()
 	return Facts{
 		BootID:     bootID,
@@ -27,7 +33,9 @@ func readFacts(root host.Root, updater Updater) (Facts, error) {
 		OS:         release.ID,
 		Version:    release.Version,
 		FilesFault: fault(protocol.FaultFiles, err),
-		Updater:    updater,
+		Kernel:     kernel,
+		Sentinel:   Finding{Needed: needed, Fault: fault(protocol.FaultFiles, sentinelErr)},
+		HasCheck:   len(config.Check) > 0,
 	}, nil
 }
 
@@ -45,7 +53,7 @@ func describeUpdater(status updateengine.Status, err error) Updater {
 	if err == nil {
 		switch status.Operation {
 		case updateengine.Idle:
-			return Updater{State: protocol.UpdaterIdle}
+			return Updater{State: protocol.UpdaterIdle, Checked: !status.LastChecked.IsZero()}
 		case updateengine.CheckingForUpdate:
 			return Updater{State: protocol.UpdaterChecking}
 		case updateengine.UpdateAvailable, updateengine.Downloading, updateengine.Verifying, updateengine.Finalizing:
@@ -71,6 +79,9 @@ func fault(source protocol.FaultSource, err error) *protocol.Fault {
 	}
 	if errors.Is(err, host.ErrNoBus) {
 		source = protocol.FaultBus
+	}
+	if errors.Is(err, host.ErrRecord) {
+		source = protocol.FaultFiles
 	}
 	return &protocol.Fault{Source: source, Message: protocol.Clean(err.Error())}
 }

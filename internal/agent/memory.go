@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// recheckInterval is how long someone else's unmasking can go unnoticed.
+	// recheckInterval is how long a change that came with no signal can go unnoticed.
 	recheckInterval = time.Minute
 	// hostRetry follows a failed check. Those cost the API nothing.
 	hostRetry = 2 * time.Second
@@ -16,6 +16,13 @@ const (
 	// Each new reboot call costs a write, so the wait between them doubles.
 	firstRebootRetry = 5 * time.Second
 	rebootDoublings  = 6
+	// checkInterval is between runs of the check command, and checkRetry follows a failed one.
+	checkInterval = 5 * time.Minute
+	checkRetry    = 30 * time.Second
+	// updateInterval is between calls of AttemptUpdate.
+	updateInterval = 3 * time.Minute
+	// engineStartTime is how long an update-engine that Rota started has to answer.
+	engineStartTime = 5 * time.Second
 )
 
 // Memory is what one process of the agent knows beyond the Node and the host.
@@ -24,16 +31,32 @@ type Memory struct {
 	// report is the last one of this boot that was seen on the Node. It stands
 	// in if someone removes the annotation.
 	report     protocol.Report
-	locksmithd unitCheck
+	units      unitMemory
+	check      checkMemory
+	nextUpdate time.Time
 	logind     logindAnswer
 	attempt    attempt
 }
 
-type unitCheck struct {
-	asked CheckLocksmithd
-	state protocol.UnitState
-	fault *protocol.Fault
-	due   time.Time
+type unitMemory struct {
+	Survey
+	asked Look
+	at    time.Time // zero before the first survey
+
+	// changeFault is why the last Mask or Unmask failed. No other is tried before retryAt.
+	changeFault *protocol.Fault
+	retryAt     time.Time
+
+	locksmithdHeld bool      // seen masked, and not handed back since
+	engineHeld     bool      // the same, and not seen running since
+	engineStarted  time.Time // by Rota
+	remasks        int
+}
+
+type checkMemory struct {
+	Finding
+	running bool
+	due     time.Time // zero before the first answer
 }
 
 // occasion is the point in a turn at which logind was asked.
@@ -43,9 +66,11 @@ type occasion struct {
 }
 
 type logindAnswer struct {
-	occasion occasion
-	fault    *protocol.Fault // nil is a yes
-	expires  time.Time
+	asked AskLogind
+	at    time.Time
+	// With neither of these, it is a yes.
+	fault     *protocol.Fault
+	inhibitor *protocol.Inhibitor
 }
 
 // attempt is an accept that this process is sure it wrote, and the call after it.
@@ -60,21 +85,68 @@ type attempt struct {
 	retryAt time.Time
 }
 
-// Done records the unit's state, after any masking.
-func (e CheckLocksmithd) Done(m Memory, state protocol.UnitState, fault *protocol.Fault, now time.Time) Memory {
-	m.locksmithd = unitCheck{asked: e, state: state, fault: fault, due: now.Add(recheckInterval)}
-	if fault != nil {
-		m.locksmithd.due = now.Add(hostRetry)
+// Done records the survey.
+func (e Look) Done(m Memory, survey Survey, now time.Time) Memory {
+	m.units.asked = e
+	m.units.note(survey, now)
+	return m
+}
+
+// Done records the outcome, and the survey that followed.
+func (e Mask) Done(m Memory, fault *protocol.Fault, survey Survey, now time.Time) Memory {
+	if e.Again && fault == nil {
+		m.units.remasks = max(m.units.remasks, m.report.Remasks) + 1
+	}
+	m.units.noteChange(fault, survey, now)
+	return m
+}
+
+// Done records the outcome, and the survey that followed.
+func (e Unmask) Done(m Memory, fault *protocol.Fault, survey Survey, now time.Time) Memory {
+	if e.Unit == protocol.UpdateEngine {
+		m.units.engineHeld, m.units.engineStarted = false, now
+	} else {
+		m.units.locksmithdHeld = false
+	}
+	m.units.noteChange(fault, survey, now)
+	return m
+}
+
+func (u *unitMemory) noteChange(fault *protocol.Fault, survey Survey, now time.Time) {
+	u.changeFault, u.retryAt = fault, now.Add(hostRetry)
+	u.note(survey, now)
+}
+
+func (u *unitMemory) note(survey Survey, now time.Time) {
+	u.Survey, u.at = survey, now
+	u.locksmithdHeld = u.locksmithdHeld || survey.Locksmithd.State == protocol.UnitMasked
+	u.engineHeld = u.engineHeld && survey.Engine.State != protocol.UnitRunning || survey.Engine.State == protocol.UnitMasked
+}
+
+// Done records that the command is running.
+func (StartCheck) Done(m Memory) Memory {
+	m.check.running = true
+	return m
+}
+
+// Checked records the answer of the check command.
+func (m Memory) Checked(finding Finding, now time.Time) Memory {
+	m.check = checkMemory{Finding: finding, due: now.Add(checkInterval)}
+	if finding.Fault != nil {
+		m.check.due = now.Add(checkRetry)
 	}
 	return m
 }
 
-// Done records logind's answer: a nil fault is a yes.
-func (e AskLogind) Done(m Memory, fault *protocol.Fault, now time.Time) Memory {
-	m.logind = logindAnswer{occasion: e.occasion, fault: fault, expires: now.Add(answerLife)}
-	if fault != nil {
-		m.logind.expires = now.Add(hostRetry)
-	}
+// Done records the call, whatever came of it.
+func (AttemptUpdate) Done(m Memory, now time.Time) Memory {
+	m.nextUpdate = now.Add(updateInterval)
+	return m
+}
+
+// Done records logind's answer: no inhibitor and no fault is a yes.
+func (e AskLogind) Done(m Memory, inhibitor *protocol.Inhibitor, fault *protocol.Fault, now time.Time) Memory {
+	m.logind = logindAnswer{asked: e, at: now, fault: fault, inhibitor: inhibitor}
 	return m
 }
 

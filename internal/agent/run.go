@@ -23,17 +23,21 @@ type Config struct {
 	Cluster  *rest.Config
 	Root     host.Root
 	Bus      host.Bus
+	Sentinel host.Sentinel
+	Check    host.Command
 	// Pulse, if set, is called with a line of status for as long as the loop turns.
 	Pulse func(status string)
 }
 
 // Agent is the loop around Step.
 type Agent struct {
-	config  Config
-	link    link
-	memory  Memory
-	updater Updater
-	problem string // the last one logged
+	config   Config
+	link     link
+	memory   Memory
+	updater  Updater
+	signals  int
+	findings chan Finding
+	problem  string // the last one logged
 }
 
 // New checks the configuration. It makes no request and changes nothing.
@@ -41,14 +45,14 @@ func New(config Config) (*Agent, error) {
 	if len(validation.IsDNS1123Subdomain(config.NodeName)) > 0 {
 		return nil, fmt.Errorf("--node-name %q is not a Node's name: use lower-case letters, digits, '-' and '.'", config.NodeName)
 	}
-	if _, err := readFacts(config.Root, Updater{}); err != nil {
+	if _, err := readFacts(config); err != nil {
 		return nil, err
 	}
 	client, err := newNodeClient(config.Cluster, config.NodeName)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the cluster's client: %w", err)
 	}
-	return &Agent{config: config, link: link{client: client}}, nil
+	return &Agent{config: config, link: link{client: client}, findings: make(chan Finding)}, nil
 }
 
 // Ready returns nil while the agent is in touch with its Node. A fault on the
@@ -69,11 +73,13 @@ func (a *Agent) Run(ctx context.Context) error {
 		return err
 	}
 	readings := watchUpdater(ctx, a.config.Bus)
+	signals, files := a.watchHost(ctx)
 	for ctx.Err() == nil {
-		facts, err := readFacts(a.config.Root, a.updater)
+		facts, err := readFacts(a.config)
 		if err != nil {
 			return err
 		}
+		facts.Updater, facts.Signals = a.updater, a.signals
 		decision := Step(a.link.node, facts, a.memory, time.Now())
 		a.memory = decision.Memory
 
@@ -94,58 +100,16 @@ func (a *Agent) Run(ctx context.Context) error {
 		case event := <-a.link.events:
 			a.link.observe(ctx, event)
 		case a.updater = <-readings:
+		case finding := <-a.findings:
+			a.memory = a.memory.Checked(finding, time.Now())
+		case <-signals:
+			a.signals++
+		case <-files:
 		case <-wake:
 		case <-ctx.Done():
 		}
 	}
 	return nil
-}
-
-func (a *Agent) perform(ctx context.Context, effect Effect) {
-	hostCtx, cancel := context.WithTimeout(ctx, hostTimeout)
-	defer cancel()
-	switch effect := effect.(type) {
-	case CheckLocksmithd:
-		state, err := a.checkLocksmithd(hostCtx, effect.Mask)
-		a.memory = effect.Done(a.memory, state, fault(protocol.FaultSystemd, err), time.Now())
-	case AskLogind:
-		err := a.config.Bus.CheckReboot(hostCtx)
-		a.memory = effect.Done(a.memory, fault(protocol.FaultLogind, err), time.Now())
-	case WriteReport:
-		if a.link.write(ctx, effect) {
-			a.memory = effect.Done(a.memory)
-			logReport(ctx, effect.Report)
-		}
-	case Reboot:
-		slog.Info("Rebooting the host", "turn", a.memory.attempt.turn)
-		err := a.config.Bus.Reboot(hostCtx)
-		a.memory = effect.Done(a.memory, rebootResult(err), fault(protocol.FaultLogind, err), time.Now())
-	}
-}
-
-func (a *Agent) checkLocksmithd(ctx context.Context, mask bool) (protocol.UnitState, error) {
-	found, err := a.config.Bus.UnitState(ctx, protocol.Locksmithd)
-	if err != nil || !mask || found == protocol.UnitMasked || found == protocol.UnitAbsent {
-		return found, err
-	}
-	switch last := a.memory.locksmithd; {
-	case last.state == protocol.UnitMasked:
-		slog.Warn("Someone unmasked locksmithd; masking it again", "found", found)
-	case last.fault == nil:
-		slog.Info("Masking and stopping locksmithd", "found", found)
-	}
-	return a.config.Bus.Mask(ctx, protocol.Locksmithd)
-}
-
-func rebootResult(err error) RebootResult {
-	switch {
-	case err == nil:
-		return RebootTaken
-	case errors.Is(err, host.ErrRefused):
-		return RebootRefused
-	default:
-		return RebootUnknown
-	}
 }
 
 func logReport(ctx context.Context, report protocol.Report) {
@@ -156,9 +120,15 @@ func logReport(ctx context.Context, report protocol.Report) {
 			attrs = append(attrs, slog.String(key, value))
 		}
 	}
+	add("mode", string(report.Mode))
+	add("awaiting", report.Awaiting)
+	add("need", string(report.Need))
 	add("staged", string(report.Staged))
 	add("locksmithd", string(report.Units[protocol.Locksmithd]))
 	add("acknowledged", string(report.Acknowledged))
+	if report.Inhibitor != nil {
+		add("inhibitor", report.Inhibitor.Who)
+	}
 	if report.Refused {
 		add("gaveBack", string(report.Accepted))
 	} else {

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/rota/rota/internal/agent"
+	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -50,7 +51,12 @@ type world struct {
 	facts     agent.Facts
 	processes map[string]*process
 
-	locksmithd               protocol.UnitState
+	locksmithd, engine       protocol.UnitState
+	engineStart              time.Time
+	masked                   host.Masked
+	maskFault                *protocol.Fault
+	inhibitor                *protocol.Inhibitor
+	check                    agent.Finding
 	systemdFault, logindSays *protocol.Fault
 	reboot                   agent.RebootResult
 	callTime                 time.Duration // how long a call on the bus takes
@@ -58,13 +64,15 @@ type world struct {
 
 func newWorld() *world {
 	return &world{
-		now:        time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC),
-		node:       agent.Node{Labels: map[string]string{protocol.KeyManaged: "true"}, Annotations: map[string]string{}},
-		boots:      1,
-		facts:      agent.Facts{BootID: "b1", Uptime: time.Hour, Version: "1.0.0", Updater: agent.Updater{State: protocol.UpdaterIdle}},
-		processes:  map[string]*process{},
-		locksmithd: protocol.UnitRunning,
-		reboot:     agent.RebootTaken,
+		now:         time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC),
+		node:        agent.Node{Labels: map[string]string{protocol.KeyManaged: "true"}, Annotations: map[string]string{}},
+		boots:       1,
+		facts:       agent.Facts{BootID: "b1", Uptime: time.Hour, Version: "1.0.0", Kernel: "6.1.0", Updater: agent.Updater{State: protocol.UpdaterIdle}},
+		processes:   map[string]*process{},
+		locksmithd:  protocol.UnitRunning,
+		engine:      protocol.UnitRunning,
+		engineStart: time.Date(2027, 1, 1, 11, 0, 0, 0, time.UTC),
+		reboot:      agent.RebootTaken,
 	}
 }
 
@@ -74,7 +82,8 @@ func (w *world) command(t *testing.T, d *datadriven.TestData) string {
 		w.boots++
 		w.facts.BootID, w.facts.Uptime = protocol.BootID("b"+strconv.Itoa(w.boots)), 0
 		w.facts.Version = cmp.Or(w.facts.Updater.Staged, w.facts.Version)
-		w.facts.Updater = agent.Updater{State: protocol.UpdaterIdle}
+		w.facts.Sentinel = agent.Finding{}
+		w.setEngine(t, w.engine)
 	}
 	for _, arg := range d.CmdArgs {
 		switch value := strings.Join(arg.Vals, ","); arg.Key {
@@ -151,6 +160,24 @@ func (w *world) set(t *testing.T, key, value string) {
 		w.facts.Updater = agent.Updater{State: protocol.UpdaterStaged, Staged: protocol.ParseVersion(value)}
 	case "locksmithd":
 		w.locksmithd = protocol.UnitState(value)
+	case "engine":
+		w.setEngine(t, protocol.UnitState(value))
+	case "checked":
+		w.facts.Updater.Checked = true
+	case "signal":
+		w.facts.Signals++
+	case "masking":
+		w.maskFault = faultUnlessOK(protocol.FaultFiles, value)
+	case "sentinel":
+		w.facts.Sentinel = finding(protocol.FaultFiles, value)
+	case "check":
+		w.facts.HasCheck, w.check = true, finding(protocol.FaultCheck, value)
+	case "inhibitor":
+		if w.inhibitor = nil; value != "none" {
+			w.inhibitor = &protocol.Inhibitor{Who: value}
+		}
+	case "request", "min-version":
+		w.edit(w.node.Annotations, "rota/"+key, value)
 	case "systemd":
 		w.systemdFault = faultUnlessOK(protocol.FaultSystemd, value)
 	case "logind":
@@ -160,6 +187,22 @@ func (w *world) set(t *testing.T, key, value string) {
 	default:
 		t.Fatalf("unknown argument %q", key)
 	}
+}
+
+func (w *world) setEngine(t *testing.T, state protocol.UnitState) {
+	w.engine, w.engineStart = state, w.now
+	if state == protocol.UnitRunning {
+		w.set(t, "updater", "idle")
+	} else {
+		w.set(t, "updater", "unknown")
+	}
+}
+
+func finding(source protocol.FaultSource, value string) agent.Finding {
+	if value == "yes" || value == "no" {
+		return agent.Finding{Needed: value == "yes"}
+	}
+	return agent.Finding{Fault: faultUnlessOK(source, value)}
 }
 
 func faultUnlessOK(source protocol.FaultSource, message string) *protocol.Fault {
@@ -191,20 +234,33 @@ func (w *world) read() agent.Node {
 
 func (w *world) perform(t *testing.T, p *process, effect agent.Effect, write string) string {
 	switch effect := effect.(type) {
-	case agent.CheckLocksmithd:
-		w.pass(w.callTime)
-		line, state := "check locksmithd", protocol.UnitUnknown
-		if w.systemdFault == nil {
-			if effect.Mask && w.locksmithd != protocol.UnitAbsent && w.locksmithd != protocol.UnitMasked {
-				line, w.locksmithd = "mask locksmithd", protocol.UnitMasked
-			}
-			state = w.locksmithd
+	case agent.Look:
+		survey := w.survey()
+		p.memory = effect.Done(p.memory, survey, w.now)
+		return "look"
+	case agent.Mask:
+		if w.maskFault == nil {
+			w.setUnit(t, effect.Unit, protocol.UnitMasked)
 		}
-		p.memory = effect.Done(p.memory, state, w.systemdFault, w.now)
-		return line
+		p.memory = effect.Done(p.memory, w.maskFault, w.survey(), w.now)
+		return "mask " + short(effect.Unit)
+	case agent.Unmask:
+		state := protocol.UnitStopped
+		if effect.Start {
+			state = protocol.UnitRunning
+		}
+		w.setUnit(t, effect.Unit, state)
+		p.memory = effect.Done(p.memory, nil, w.survey(), w.now)
+		return fmt.Sprint("unmask ", short(effect.Unit), ", ", state)
+	case agent.StartCheck:
+		p.memory = effect.Done(p.memory).Checked(w.check, w.now)
+		return "run the check"
+	case agent.AttemptUpdate:
+		p.memory = effect.Done(p.memory, w.now)
+		return "attempt an update"
 	case agent.AskLogind:
 		w.pass(w.callTime)
-		p.memory = effect.Done(p.memory, w.logindSays, w.now)
+		p.memory = effect.Done(p.memory, w.inhibitor, w.logindSays, w.now)
 		return "ask logind"
 	case agent.Reboot:
 		p.memory = effect.Done(p.memory, w.reboot, faultUnlessOK(protocol.FaultLogind, string(w.reboot)), w.now)
@@ -226,6 +282,35 @@ func (w *world) perform(t *testing.T, p *process, effect agent.Effect, write str
 	}
 	t.Fatalf("unknown effect %T", effect)
 	return ""
+}
+
+func short(unit protocol.Unit) string { return strings.TrimSuffix(string(unit), ".service") }
+
+// setUnit is Rota's own doing, and so goes into the record.
+func (w *world) setUnit(t *testing.T, unit protocol.Unit, state protocol.UnitState) {
+	w.masked = slices.DeleteFunc(slices.Clone(w.masked), func(other protocol.Unit) bool { return other == unit })
+	if state == protocol.UnitMasked {
+		w.masked = append(w.masked, unit)
+		slices.Sort(w.masked)
+	}
+	if unit == protocol.Locksmithd {
+		w.locksmithd = state
+	} else {
+		w.setEngine(t, state)
+	}
+}
+
+func (w *world) survey() agent.Survey {
+	w.pass(w.callTime)
+	if w.systemdFault != nil {
+		unknown := host.UnitStatus{State: protocol.UnitUnknown}
+		return agent.Survey{Locksmithd: unknown, Engine: unknown, Masked: w.masked, Fault: w.systemdFault}
+	}
+	return agent.Survey{
+		Locksmithd: host.UnitStatus{State: w.locksmithd},
+		Engine:     host.UnitStatus{State: w.engine, Off: w.engine == protocol.UnitMasked, ActiveFor: w.now.Sub(w.engineStart)},
+		Masked:     w.masked,
+	}
 }
 
 func (w *world) describeWait(decision agent.Decision) string {
@@ -250,7 +335,7 @@ func changes(t *testing.T, before, after string) string {
 	var list []string
 	for key, value := range is {
 		if string(value) != string(was[key]) {
-			list = append(list, " "+key+"="+strings.ReplaceAll(string(value), `"`, ""))
+			list = append(list, " "+key+"="+strings.NewReplacer(`"`, "", ".service", "").Replace(string(value)))
 		}
 	}
 	for key := range was {

@@ -5,6 +5,7 @@ package agent
 import (
 	"time"
 
+	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -30,16 +31,39 @@ type Facts struct {
 	Uptime  time.Duration
 	OS      string
 	Version protocol.Version
+	Kernel  protocol.Version
 	// FilesFault is why OS and Version could not be read.
 	FilesFault *protocol.Fault
-	Updater    Updater
+	Sentinel   Finding
+	// HasCheck says that there is a check command to run.
+	HasCheck bool
+	Updater  Updater
+	// Signals counts the hints from systemd and logind that something has changed.
+	Signals int
+}
+
+// Finding is the answer of the sentinel or the check command. With a fault it is never Needed.
+type Finding struct {
+	Needed bool
+	Fault  *protocol.Fault
+}
+
+// Survey is one look at the host's units, its record of masks, and its rivals.
+type Survey struct {
+	Locksmithd, Engine host.UnitStatus
+	Masked             host.Masked
+	Rivals             []string
+	// Fault is from systemd, and RecordFault is why Masked could not be read.
+	Fault, RecordFault *protocol.Fault
 }
 
 // Updater is the last reading of update-engine: the zero value before the first.
 type Updater struct {
 	State  protocol.UpdaterState
 	Staged protocol.Version
-	Fault  *protocol.Fault
+	// Checked means that this run of the daemon has completed a check.
+	Checked bool
+	Fault   *protocol.Fault
 }
 
 // Decision is the result of a step.
@@ -54,19 +78,41 @@ type Decision struct {
 	Problem error
 }
 
-// Effect is one of CheckLocksmithd, AskLogind, WriteReport and Reboot.
+// Effect is one of the types below. Each has a Done, which records its outcome.
 type Effect interface{ effect() }
 
-// CheckLocksmithd reads the state of the unit.
-type CheckLocksmithd struct {
-	// Mask says to mask and stop it too, unless it is absent or masked already.
-	Mask bool
-
+// Look takes a Survey.
+type Look struct {
+	// What prompted it: when any of these changes, another is due.
+	mode    protocol.Mode
 	updater protocol.UpdaterState
+	signals int
 }
 
+// Mask records, masks and stops a unit, and then takes a Survey.
+type Mask struct {
+	Unit protocol.Unit
+	// Again means that it was held before, and someone has freed it.
+	Again bool
+}
+
+// Unmask hands back a unit that Rota masked, and then takes a Survey.
+type Unmask struct {
+	Unit  protocol.Unit
+	Start bool
+}
+
+// StartCheck starts the check command, whose answer comes later, to Memory.Checked.
+type StartCheck struct{}
+
+// AttemptUpdate has update-engine look for an update now.
+type AttemptUpdate struct{}
+
 // AskLogind asks whether a reboot would be allowed.
-type AskLogind struct{ occasion occasion }
+type AskLogind struct {
+	occasion occasion
+	signals  int
+}
 
 // WriteReport sets rota/report, provided that the Node is still at ResourceVersion.
 // After a failure of any kind the Node is not Current until it is read again.
@@ -80,10 +126,14 @@ type WriteReport struct {
 // Reboot calls logind.
 type Reboot struct{}
 
-func (CheckLocksmithd) effect() {}
-func (AskLogind) effect()       {}
-func (WriteReport) effect()     {}
-func (Reboot) effect()          {}
+func (Look) effect()          {}
+func (Mask) effect()          {}
+func (Unmask) effect()        {}
+func (StartCheck) effect()    {}
+func (AttemptUpdate) effect() {}
+func (AskLogind) effect()     {}
+func (WriteReport) effect()   {}
+func (Reboot) effect()        {}
 
 // RebootResult is what is known of a call to logind.
 type RebootResult string

@@ -35,28 +35,70 @@ func (s *step) decide() Effect {
 		return Reboot{}
 	}
 
+	readable := s.readNode()
 	mode, labelled := s.node.mode()
-	// A change in update-engine is when a stray locksmithd starts to matter.
-	check := CheckLocksmithd{Mask: mode.TakesTurns(), updater: s.facts.Updater.State}
-	if labelled && s.Memory.locksmithd.asked != check {
-		return check
-	}
-
-	var effect Effect
 	// A report sent before update-engine's first answer would pass for "no need".
-	switch writable := s.readNode() && s.node.Current && s.facts.Updater.State != ""; {
-	case writable && labelled:
-		effect = s.takeTurn(mode.TakesTurns())
-	case writable:
-		effect = s.reportLastBoot()
+	writable := readable && s.node.Current && s.facts.Updater.State != ""
+	look := Look{mode: mode, updater: s.facts.Updater.State, signals: s.facts.Signals}
+	units := s.Memory.units
+	if !labelled {
+		if !writable || !s.owesLastReport() {
+			return nil
+		}
+		if units.at.IsZero() {
+			return look
+		}
+		return s.write(s.describeHost(), nil)
 	}
 
-	// Repeated checks come last, or on a hung bus they would keep its fault from being reported.
-	if effect == nil && labelled && s.reached(s.Memory.locksmithd.due) {
-		return check
+	// On a hung bus, a look for each signal would keep the fault from being reported.
+	if units.at.IsZero() || units.asked != look && (units.Fault == nil || units.asked.mode != mode) {
+		return look
 	}
-	return effect
+	if change := s.changeUnits(mode); change != nil {
+		return change
+	}
+	if check := s.Memory.check; s.facts.HasCheck && mode.TakesTurns() && !check.running && s.reached(check.due) {
+		return StartCheck{}
+	}
+	if writable && !s.engineIsStarting() {
+		if effect := s.takeTurn(mode); effect != nil {
+			return effect
+		}
+	}
+	if mode == protocol.ModeManaged && s.wantsNewerVersion() && s.reached(s.Memory.nextUpdate) {
+		return AttemptUpdate{}
+	}
+
+	// Repeated looks come last, for the same reason.
+	interval := recheckInterval
+	if units.Fault != nil || units.RecordFault != nil {
+		interval = hostRetry
+	}
+	if units.asked != look || s.reached(units.at.Add(interval)) {
+		return look
+	}
+	return nil
 }
+
+// engineIsStarting keeps the moment after Rota starts update-engine from being reported as a fault.
+func (s *step) engineIsStarting() bool {
+	units := s.Memory.units
+	return units.Engine.State == protocol.UnitRunning && s.facts.Updater.State == protocol.UpdaterUnknown &&
+		!s.reached(units.engineStarted.Add(engineStartTime))
+}
+
+// wantsNewerVersion reports whether a request waits for a version that an idle update-engine might fetch.
+func (s *step) wantsNewerVersion() bool {
+	least := protocol.ParseVersion(protocol.Unquote(s.wish(protocol.KeyMinVersion).Text))
+	return s.wish(protocol.KeyRequest).Set && s.facts.Version.Before(least) && s.updaterState() == protocol.UpdaterIdle
+}
+
+func (s *step) wish(key string) protocol.Wish {
+	return protocol.ReadWish(key, s.node.Annotations, s.node.Labels)
+}
+
+func (s *step) inTurn() bool { return s.turn.ID != "" && s.turn.Phase != protocol.Done }
 
 // reached reports whether a time has come, and otherwise arranges to wake then.
 func (s *step) reached(at time.Time) bool {
@@ -96,13 +138,9 @@ func (s *step) readNode() bool {
 	return true
 }
 
-// reportLastBoot lets the turn of a node that has opted out come to its end.
-func (s *step) reportLastBoot() Effect {
-	unfinished := s.turn.ID != "" && s.turn.Phase != protocol.Done
-	if !unfinished || s.turn.BootID == s.facts.BootID || s.stored.BootID == s.facts.BootID {
-		return nil
-	}
-	return s.write(s.describeHost(), nil)
+// owesLastReport lets the turn of a node that has opted out come to its end.
+func (s *step) owesLastReport() bool {
+	return s.inTurn() && s.turn.BootID != s.facts.BootID && s.stored.BootID != s.facts.BootID
 }
 
 // write returns no effect if the Node says the same already.

@@ -3,27 +3,35 @@ package agent
 import "github.com/rota/rota/internal/protocol"
 
 // takeTurn reports on a labelled node, and plays its part in any turn.
-func (s *step) takeTurn(managed bool) Effect {
+func (s *step) takeTurn(mode protocol.Mode) Effect {
 	report := s.describeHost()
 	if s.mayGiveBack() {
 		report.Refused = true
 		return s.write(report, nil)
 	}
 
-	ours := managed && s.turn.BootID == s.facts.BootID
+	ours := mode.TakesTurns() && s.turn.BootID == s.facts.BootID
 	acknowledge := ours && s.turn.Phase == protocol.Preparing && report.Acknowledged != s.turn.ID
 	accept := ours && s.mayAccept()
 
-	answer, ask := s.Memory.logind, AskLogind{occasion{s.turn.ID, s.turn.Phase}}
+	answer, ask := s.Memory.logind, AskLogind{occasion{s.turn.ID, s.turn.Phase}, s.facts.Signals}
 	switch {
-	case answer.fault != nil:
-		// Report the no, then keep asking even outside a turn, so that the fault clears itself.
-		if write := s.write(report, nil); write != nil || !s.reached(answer.expires) {
+	case answer.fault != nil || answer.inhibitor != nil:
+		// Report the no, then keep asking even outside a turn, so that it clears itself.
+		again := hostRetry
+		if answer.fault == nil {
+			again = answerLife // its end comes with a signal
+		}
+		if write := s.write(report, nil); write != nil || answer.asked.signals == ask.signals && !s.reached(answer.at.Add(again)) {
 			return write
 		}
 		return ask
 	case !acknowledge && !accept:
-	case answer.occasion != ask.occasion || s.reached(answer.expires):
+		// Ask before the need is reported, so that an inhibited node is not admitted.
+		if s.wantsTurn(mode, report) && (answer.asked.signals != ask.signals || s.reached(answer.at.Add(recheckInterval))) {
+			return ask
+		}
+	case answer.asked != ask || s.reached(answer.at.Add(answerLife)):
 		return ask
 	case acknowledge:
 		report.Acknowledged = s.turn.ID
@@ -33,9 +41,20 @@ func (s *step) takeTurn(managed bool) Effect {
 	return s.write(report, nil)
 }
 
+// wantsTurn reports whether a reboot lies ahead that an inhibitor could still hold up.
+func (s *step) wantsTurn(mode protocol.Mode, report protocol.Report) bool {
+	switch {
+	case !mode.TakesTurns():
+		return false
+	case s.inTurn():
+		return s.turn.BootID == s.facts.BootID && !report.Stands(s.turn.ID)
+	}
+	return s.wish(protocol.KeyRequest).Set || mode == protocol.ModeManaged && report.Need != ""
+}
+
 // mayAccept holds a repeated accept to the same conditions as a first one.
 func (s *step) mayAccept() bool {
-	held := protocol.ReadWish(protocol.KeyHold, s.node.Annotations, s.node.Labels).Set
+	held := s.wish(protocol.KeyHold).Set
 	if s.turn.Phase != protocol.Rebooting || !s.node.Cordoned || held {
 		return false
 	}

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +12,7 @@ import (
 	"time"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
-	"github.com/subosito/gotenv"
+	"github.com/mattn/go-shellwords"
 	"golang.org/x/sys/unix"
 
 	"github.com/rota/rota/internal/protocol"
@@ -35,7 +36,7 @@ func (r Root) BootID() (protocol.BootID, error) {
 	return protocol.BootID(id), nil
 }
 
-// Release names the running OS. Either field may be empty.
+// Release names the running OS. Rolling releases have no version.
 type Release struct {
 	ID      string
 	Version protocol.Version
@@ -50,21 +51,46 @@ func (r Root) Release() (Release, error) {
 	if err != nil {
 		return Release{}, err
 	}
-	fields, err := gotenv.Unmarshal(content)
-	if err != nil {
-		return Release{}, fmt.Errorf("parsing os-release: %w", err)
-	}
-	return Release{ID: fields["ID"], Version: protocol.ParseVersion(fields["VERSION_ID"])}, nil
+	fields := parseAssignments(content)
+	return Release{ID: cmp.Or(protocol.Clean(fields["ID"]), "linux"), Version: protocol.ParseVersion(fields["VERSION_ID"])}, nil
 }
 
-// read follows links as the host would: an absolute one must not lead into the agent's container.
+// parseAssignments reads os-release's lines, which are quoted as for a shell but
+// never expanded. As in systemd, a bad line does not spoil the others.
+func parseAssignments(content string) map[string]string {
+	fields := map[string]string{}
+	for line := range strings.Lines(strings.TrimPrefix(content, "\ufeff")) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		value, _, _ = strings.Cut(value, " #")
+		if words, err := (&shellwords.Parser{}).Parse(value); err == nil {
+			value = strings.Join(words, " ")
+		}
+		fields[strings.TrimSpace(name)] = value
+	}
+	return fields
+}
+
+// resolve follows links as the host would: an absolute one must not lead into the agent's container.
+func (r Root) resolve(hostPath string) (string, error) {
+	return securejoin.SecureJoin(string(r), hostPath)
+}
+
 func (r Root) read(hostPath string) (string, error) {
-	path, err := securejoin.SecureJoin(string(r), hostPath)
+	path, err := r.resolve(hostPath)
 	if err != nil {
 		return "", err
 	}
 	content, err := os.ReadFile(path)
 	return string(content), err
+}
+
+// Kernel is the release of the running kernel, as uname -r prints it.
+func Kernel() (protocol.Version, error) {
+	var name unix.Utsname
+	if err := unix.Uname(&name); err != nil {
+		return "", fmt.Errorf("reading the kernel's release: %w", err)
+	}
+	return protocol.ParseVersion(unix.ByteSliceToString(name.Release[:])), nil
 }
 
 // Uptime is the time since boot, which a step of the wall clock does not change.

@@ -20,6 +20,21 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func wantError(t *testing.T, err error, mention string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), mention) {
+		t.Errorf("got %v, want an error with %s", err, mention)
+	}
+}
+
+func put(t *testing.T, root, hostPath, content string) string {
+	t.Helper()
+	path := filepath.Join(root, hostPath)
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(t, os.WriteFile(path, []byte(content), 0o755))
+	return path
+}
+
 func start(t *testing.T, config standin.Config) (*standin.Host, host.Bus) {
 	t.Helper()
 	config.Dir = t.TempDir()
@@ -38,6 +53,9 @@ func TestRelease(t *testing.T) {
 		{"absolute link", "/usr/lib/os-release", "ID=\"flatcar\"\nVERSION_ID='1010.5.0+2016-05-27-1832'", host.Release{ID: "flatcar", Version: "1010.5.0+2016-05-27-1832"}},
 		{"link above the root", "../../../../../../usr/lib/os-release", "ID=inside\n", host.Release{ID: "inside"}},
 		{"no file in /etc", "", "# note\n\nVERSION=\"12 (bookworm)\"\nBUILD_ID=\nVERSION_ID=\"12\"\nID=debian\n", host.Release{ID: "debian", Version: "12"}},
+		{"nothing is expanded", "", "VERSION_ID=\"1\\$a $HOME\"\n", host.Release{ID: "linux", Version: "1$a $HOME"}},
+		{"not semver", "", "ID=old\nID=debian\nVERSION_ID=\"12 (bookworm)\" # edited\n", host.Release{ID: "debian", Version: "12 (bookworm)"}},
+		{"bad lines", "", "NAME=\"open\nrubbish\n  ID=sles\n#ID=no\nVERSION_ID=15.6\n", host.Release{ID: "sles", Version: "15.6"}},
 		{"saved on Windows", "", "\ufeffID=arch\r\nHOME_URL=\"https://example.org/#a\"\r\n", host.Release{ID: "arch"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -67,26 +85,8 @@ func TestBootID(t *testing.T) {
 
 func wantState(t *testing.T, bus host.Bus, want protocol.UnitState) {
 	t.Helper()
-	if got, err := bus.UnitState(t.Context(), protocol.Locksmithd); err != nil || got != want {
-		t.Errorf("locksmithd is %s, %v, want %s", got, err, want)
-	}
-}
-
-func TestMaskOutlastsABoot(t *testing.T) {
-	machine, bus := start(t, standin.Config{})
-	wantState(t, bus, protocol.UnitRunning)
-	if state, err := bus.Mask(t.Context(), protocol.Locksmithd); err != nil || state != protocol.UnitMasked {
-		t.Fatalf("Mask gave %s, %v", state, err)
-	}
-	must(t, machine.Boot())
-	wantState(t, bus, protocol.UnitMasked)
-}
-
-func TestAUnitThatCannotBeMaskedIsStillStopped(t *testing.T) {
-	machine, bus := start(t, standin.Config{})
-	machine.SetFaults(standin.Faults{MaskRefused: true})
-	if state, err := bus.Mask(t.Context(), protocol.Locksmithd); err == nil || state != protocol.UnitStopped {
-		t.Errorf("Mask gave %s, %v", state, err)
+	if got, err := bus.Unit(t.Context(), protocol.Locksmithd); err != nil || got.State != want {
+		t.Errorf("locksmithd is %s, %v, want %s", got.State, err, want)
 	}
 }
 
@@ -98,8 +98,9 @@ func TestAbsentUnit(t *testing.T) {
 func TestAbsentBus(t *testing.T) {
 	machine, bus := start(t, standin.Config{})
 	machine.StopBus()
-	_, unitErr := bus.UnitState(t.Context(), protocol.Locksmithd)
-	for _, err := range []error{unitErr, bus.CheckReboot(t.Context()), bus.Reboot(t.Context())} {
+	_, unitErr := bus.Unit(t.Context(), protocol.Locksmithd)
+	_, logindErr := bus.CheckReboot(t.Context())
+	for _, err := range []error{unitErr, logindErr, bus.Reboot(t.Context())} {
 		if !errors.Is(err, host.ErrNoBus) || errors.Is(err, host.ErrRefused) {
 			t.Errorf("got %v, want ErrNoBus", err)
 		}
@@ -108,15 +109,17 @@ func TestAbsentBus(t *testing.T) {
 
 func TestCheckReboot(t *testing.T) {
 	machine, bus := start(t, standin.Config{})
-	must(t, bus.CheckReboot(t.Context())) // despite kubelet's delay lock
-	for want, faults := range map[string]standin.Faults{
-		`answers "no"`:      {CannotReboot: true},
-		`"backup" inhibits`: {Inhibitor: "backup"},
-	} {
-		machine.SetFaults(faults)
-		if err := bus.CheckReboot(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error with %s", err, want)
-		}
+	if inhibitor, err := bus.CheckReboot(t.Context()); inhibitor != nil || err != nil {
+		t.Errorf("with only kubelet's delay lock, got %v, %v", inhibitor, err)
+	}
+	machine.SetFaults(standin.Faults{CannotReboot: true})
+	_, err := bus.CheckReboot(t.Context())
+	wantError(t, err, `answers "no"`)
+
+	// Newer versions of logind say no because of the lock.
+	machine.SetFaults(standin.Faults{CannotReboot: true, Inhibitor: "backup"})
+	if inhibitor, err := bus.CheckReboot(t.Context()); err != nil || inhibitor == nil || *inhibitor != (protocol.Inhibitor{Who: "backup", Why: "Busy"}) {
+		t.Errorf("got %v, %v, want the backup's lock", inhibitor, err)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/godbus/dbus/v5"
+
+	"github.com/rota/rota/internal/protocol"
 )
 
 const (
@@ -20,11 +22,11 @@ const (
 // from Reboot, the host may be going down all the same.
 var ErrRefused = errors.New("logind refused the reboot")
 
-// CheckReboot returns nil if logind would allow a reboot and nothing inhibits one.
-func (b Bus) CheckReboot(ctx context.Context) error {
+// CheckReboot returns neither an inhibitor nor an error if logind would allow a reboot.
+func (b Bus) CheckReboot(ctx context.Context) (*protocol.Inhibitor, error) {
 	var answer string
 	if err := b.callLogind(ctx, "CanReboot").Store(&answer); err != nil {
-		return fmt.Errorf("asking logind whether it can reboot: %w", err)
+		return nil, fmt.Errorf("asking logind whether it can reboot: %w", err)
 	}
 	// Before systemd 257 root passes block locks, so honouring them is up to us.
 	var locks []struct {
@@ -32,17 +34,17 @@ func (b Bus) CheckReboot(ctx context.Context) error {
 		UID, PID             uint32
 	}
 	if err := b.callLogind(ctx, "ListInhibitors").Store(&locks); err != nil {
-		return fmt.Errorf("asking logind for its inhibitors: %w", err)
+		return nil, fmt.Errorf("asking logind for its inhibitors: %w", err)
 	}
 	for _, lock := range locks {
 		if lock.Mode != "delay" && slices.Contains(strings.Split(lock.What, ":"), "shutdown") {
-			return fmt.Errorf("%q inhibits shutdown (%s); see systemd-inhibit --list on the host", lock.Who, lock.Why)
+			return &protocol.Inhibitor{Who: lock.Who, Why: lock.Why}, nil
 		}
 	}
 	if answer != "yes" {
-		return fmt.Errorf("logind answers %q to CanReboot; the agent must be the host's uid 0, and reboot.target not masked", answer)
+		return nil, fmt.Errorf("logind answers %q to CanReboot; the agent must be the host's uid 0, and reboot.target not masked", answer)
 	}
-	return nil
+	return nil, nil
 }
 
 // Reboot returns nil once a shutdown is under way, whoever began it. It calls

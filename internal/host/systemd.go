@@ -4,40 +4,89 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+	"golang.org/x/sys/unix"
 
 	"github.com/rota/rota/internal/protocol"
 )
 
-// UnitState asks systemd about a unit, and changes nothing.
-func (b Bus) UnitState(ctx context.Context, unit protocol.Unit) (protocol.UnitState, error) {
-	conn, err := b.connectSystemd(ctx)
-	if err != nil {
-		return protocol.UnitUnknown, err
-	}
-	defer conn.Close()
-	return unitState(ctx, conn, unit)
+const (
+	systemdName    = "org.freedesktop.systemd1"
+	systemdPath    = "/org/freedesktop/systemd1"
+	systemdManager = systemdName + ".Manager"
+	properties     = "org.freedesktop.DBus.Properties"
+)
+
+// UnitStatus is what systemd says of a unit.
+type UnitStatus struct {
+	State protocol.UnitState
+	// Off means that it is not running and is not meant to: it has a mask of
+	// either kind, or a condition in its unit file failed.
+	Off bool
+	// ActiveFor is the time since it finished starting, or zero.
+	ActiveFor time.Duration
+
+	// linked means a persistent mask on disk, loaded or not, running or not.
+	linked bool
 }
 
-// Mask stops a unit and keeps it from starting, in this boot and later ones.
-// It returns the state that systemd shows afterwards, even with an error.
-func (b Bus) Mask(ctx context.Context, unit protocol.Unit) (protocol.UnitState, error) {
-	conn, err := b.connectSystemd(ctx)
+// Unit asks systemd about a unit, and changes nothing.
+func (b Bus) Unit(ctx context.Context, unit protocol.Unit) (UnitStatus, error) {
+	conn, err := b.connect(ctx)
 	if err != nil {
-		return protocol.UnitUnknown, err
+		return UnitStatus{State: protocol.UnitUnknown}, err
 	}
 	defer conn.Close()
-
-	maskErr := mask(ctx, conn, unit)
-	// Stop it even if it could not be masked: left running, it may reboot the host.
-	stopErr := stop(ctx, conn, unit)
-	state, err := unitState(ctx, conn, unit)
-	if err = cmp.Or(maskErr, stopErr, err); err == nil && state != protocol.UnitMasked {
-		err = fmt.Errorf("%s is %s, though it was masked and stopped", unit, state)
+	status, err := unitStatus(ctx, conn, unit)
+	if err != nil {
+		return UnitStatus{State: protocol.UnitUnknown}, fmt.Errorf("asking systemd about %s: %w", unit, err)
 	}
-	return state, err
+	return status, nil
+}
+
+func unitPath(unit protocol.Unit) dbus.ObjectPath {
+	return dbus.ObjectPath(systemdPath + "/unit/" + systemd.PathBusEscape(string(unit)))
+}
+
+func unitStatus(ctx context.Context, conn *dbus.Conn, unit protocol.Unit) (status UnitStatus, err error) {
+	var all map[string]any
+	if err := conn.Object(systemdName, unitPath(unit)).CallWithContext(ctx, properties+".GetAll", 0, systemdName+".Unit").Store(&all); err != nil {
+		return status, err
+	}
+	load, _ := all["LoadState"].(string)
+	active, _ := all["ActiveState"].(string)
+	if load == "" || active == "" {
+		return status, fmt.Errorf("the reply has LoadState %v and ActiveState %v", all["LoadState"], all["ActiveState"])
+	}
+	if load != "not-found" {
+		// The property of that name is cached, and misses a link made or removed since the last reload.
+		var file string
+		if err := conn.Object(systemdName, systemdPath).CallWithContext(ctx, systemdManager+".GetUnitFileState", 0, string(unit)).Store(&file); err != nil {
+			return status, err
+		}
+		status.linked = file == "masked" // not "masked-runtime"
+	}
+
+	switch {
+	case active != "inactive" && active != "failed": // "activating" covers the wait before a restart
+		status.State = protocol.UnitRunning
+	case load == "not-found":
+		status.State = protocol.UnitAbsent
+	case load == "masked" && status.linked:
+		status.State, status.Off = protocol.UnitMasked, true
+	default:
+		tested, _ := all["ConditionTimestampMonotonic"].(uint64)
+		status.State, status.Off = protocol.UnitStopped, load == "masked" || tested != 0 && all["ConditionResult"] == false
+	}
+	if since, _ := all["ActiveEnterTimestampMonotonic"].(uint64); active == "active" && since != 0 {
+		var now unix.Timespec
+		err = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+		status.ActiveFor = time.Duration(now.Nano()) - time.Duration(since)*time.Microsecond
+	}
+	return status, err
 }
 
 // connectSystemd dials for itself, since go-systemd's default goes round a
@@ -46,44 +95,43 @@ func (b Bus) connectSystemd(ctx context.Context) (*systemd.Conn, error) {
 	return systemd.NewConnection(func() (*dbus.Conn, error) { return b.connect(ctx) })
 }
 
+const untilReboot = false
+
 func mask(ctx context.Context, conn *systemd.Conn, unit protocol.Unit) error {
-	const untilReboot, replaceLinks = false, true
+	const replaceLinks = false // an admin's link could not be put back
 	if _, err := conn.MaskUnitFilesContext(ctx, []string{string(unit)}, untilReboot, replaceLinks); err != nil {
 		return fmt.Errorf("masking %s: %w", unit, err)
 	}
+	return reload(ctx, conn)
+}
+
+func unmask(ctx context.Context, conn *systemd.Conn, unit protocol.Unit) error {
+	if _, err := conn.UnmaskUnitFilesContext(ctx, []string{string(unit)}, untilReboot); err != nil {
+		return fmt.Errorf("unmasking %s: %w", unit, err)
+	}
+	return reload(ctx, conn)
+}
+
+func reload(ctx context.Context, conn *systemd.Conn) error {
 	if err := conn.ReloadContext(ctx); err != nil {
 		return fmt.Errorf("reloading systemd: %w", err)
 	}
 	return nil
 }
 
-func stop(ctx context.Context, conn *systemd.Conn, unit protocol.Unit) error {
-	done := make(chan string, 1) // go-systemd sends while it holds a lock
-	if _, err := conn.StopUnitContext(ctx, string(unit), "replace", done); err != nil {
-		return fmt.Errorf("stopping %s: %w", unit, err)
-	}
-	select {
-	case <-done: // whatever the job's result, the unit's state is what counts
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("waiting for %s to stop: %w", unit, ctx.Err())
-	}
-}
+// queueJob is the shape of go-systemd's calls that start or stop a unit.
+type queueJob func(ctx context.Context, unit, mode string, done chan<- string) (int, error)
 
-func unitState(ctx context.Context, conn *systemd.Conn, unit protocol.Unit) (protocol.UnitState, error) {
-	properties, err := conn.GetUnitPropertiesContext(ctx, string(unit))
-	if err != nil {
-		return protocol.UnitUnknown, fmt.Errorf("asking systemd about %s: %w", unit, err)
+// runJob waits for the job to end. Whatever its result, the unit's state is what counts.
+func runJob(ctx context.Context, verb string, unit protocol.Unit, queue queueJob) error {
+	done := make(chan string, 1) // go-systemd sends while it holds a lock
+	_, err := queue(ctx, string(unit), "replace", done)
+	if err == nil {
+		select {
+		case <-done:
+			return nil
+		case <-ctx.Done():
+		}
 	}
-	load, active := properties["LoadState"], properties["ActiveState"]
-	switch {
-	case active != "inactive" && active != "failed": // "activating" covers the wait before a restart
-		return protocol.UnitRunning, nil
-	case load == "not-found":
-		return protocol.UnitAbsent, nil
-	case load == "masked" && properties["UnitFileState"] == "masked": // not "masked-runtime"
-		return protocol.UnitMasked, nil
-	default:
-		return protocol.UnitStopped, nil
-	}
+	return fmt.Errorf("%s %s: %w", verb, unit, cmp.Or(err, ctx.Err()))
 }

@@ -51,6 +51,18 @@ func (c Client) Status(ctx context.Context) (Status, error) {
 	return c.getStatus(ctx, conn)
 }
 
+// AttemptUpdate has an idle update-engine check for an update now, and download
+// and stage any that it finds. It returns at once. A busy daemon ignores it.
+func (c Client) AttemptUpdate(ctx context.Context) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, conn, "AttemptUpdate")
+}
+
 func (c Client) timeout() time.Duration { return cmp.Or(c.Timeout, 10*time.Second) }
 
 // connect returns a connection that gets the signals matching rules, and that
@@ -76,24 +88,27 @@ func (c Client) connect(ctx context.Context, rules ...[]dbus.MatchOption) (*dbus
 	return conn, nil
 }
 
-func (c Client) getStatus(ctx context.Context, conn *dbus.Conn) (Status, error) {
-	callCtx, cancel := context.WithTimeout(ctx, c.timeout())
+func (c Client) call(ctx context.Context, conn *dbus.Conn, method string, results ...any) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout())
 	defer cancel()
+	err := conn.Object(busName, objectPath).CallWithContext(ctx, interfaceName+"."+method, dbus.FlagNoAutoStart).Store(results...)
+	if err == nil {
+		return nil
+	}
+	switch reply, _ := errors.AsType[dbus.Error](err); reply.Name {
+	case "org.freedesktop.DBus.Error.ServiceUnknown", "org.freedesktop.DBus.Error.NameHasNoOwner":
+		return ErrNotRunning
+	}
+	return fmt.Errorf("calling update-engine's %s: %w", method, cmp.Or(ctx.Err(), err))
+}
+
+func (c Client) getStatus(ctx context.Context, conn *dbus.Conn) (Status, error) {
 	var (
 		status      Status
 		lastChecked int64
 	)
-	err := conn.Object(busName, objectPath).
-		CallWithContext(callCtx, interfaceName+".GetStatus", dbus.FlagNoAutoStart).
-		Store(&lastChecked, &status.Progress, &status.Operation, &status.NewVersion, &status.NewSize)
-	if reply, ok := errors.AsType[dbus.Error](err); ok {
-		switch reply.Name {
-		case "org.freedesktop.DBus.Error.ServiceUnknown", "org.freedesktop.DBus.Error.NameHasNoOwner":
-			return Status{}, ErrNotRunning
-		}
-	}
-	if err != nil {
-		return Status{}, fmt.Errorf("asking update-engine for its status: %w", cmp.Or(callCtx.Err(), err))
+	if err := c.call(ctx, conn, "GetStatus", &lastChecked, &status.Progress, &status.Operation, &status.NewVersion, &status.NewSize); err != nil {
+		return Status{}, err
 	}
 	if lastChecked != 0 {
 		status.LastChecked = time.Unix(lastChecked, 0)

@@ -162,6 +162,13 @@ func (h *Host) startBus() error {
 	)
 }
 
+// announceProperty needs h.lifecycle. The signal is lost if the bus is down.
+func (h *Host) announceProperty(service string, object dbus.ObjectPath, iface, name, value string) {
+	if conn := h.bus.services[service]; conn != nil {
+		_ = conn.Emit(object, "org.freedesktop.DBus.Properties.PropertiesChanged", iface, map[string]dbus.Variant{name: dbus.MakeVariant(value)}, []string{})
+	}
+}
+
 func busError(name, message string) *dbus.Error {
 	return dbus.NewError(name, []any{message})
 }

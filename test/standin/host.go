@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/godbus/dbus/v5"
+
 	"github.com/rota/rota/test/tools"
 )
 
@@ -30,6 +32,8 @@ type Config struct {
 	OnShutdown func()
 	// NoLocksmithd leaves out the locksmithd unit.
 	NoLocksmithd bool
+	// NoUpdateEngine leaves out update-engine.
+	NoUpdateEngine bool
 }
 
 // DefaultVersion is the OS version of a host whose Config names none.
@@ -86,7 +90,9 @@ type Host struct {
 	reboots     []Reboot
 	lastJob     uint32
 	units       map[string]*unit
+	services    map[dbus.ObjectPath]service // transient units that have run
 	engine      engineState
+	offer       string // the version that the update server has
 }
 
 // Start boots a host for the first time, with locksmithd running.
@@ -102,7 +108,11 @@ func Start(config Config) (*Host, error) {
 		config:    config,
 		machineID: newMachineID(),
 		version:   cmp.Or(config.Version, DefaultVersion),
-		units:     map[string]*unit{UpdateEngine: {}},
+		units:     map[string]*unit{},
+		services:  map[dbus.ObjectPath]service{},
+	}
+	if !config.NoUpdateEngine {
+		h.units[UpdateEngine] = &unit{}
 	}
 	if !config.NoLocksmithd {
 		h.units[Locksmithd] = &unit{}
@@ -147,7 +157,7 @@ func (h *Host) beginBoot() error {
 	h.bootID = newBootID()
 	h.nextVersion, h.shutdownBy, h.engine = "", "", engineState{}
 	for _, u := range h.units {
-		*u = unit{mask: u.mask, loadedMasked: u.mask, active: !u.mask}
+		*u = unit{mask: u.mask, loadedMasked: u.mask, active: !u.mask, since: monotonic()}
 	}
 	return h.writeBootFiles()
 }
@@ -192,8 +202,13 @@ func (h *Host) Reboots() []Reboot { return slices.Clone(read(h, &h.reboots)) }
 
 // SetFaults replaces the host's faults; the zero value mends it.
 func (h *Host) SetFaults(faults Faults) {
+	h.lifecycle.Lock()
+	defer h.lifecycle.Unlock()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if faults.Inhibitor != h.faults.Inhibitor {
+		h.announceProperty(logindName, logindPath, logindName+".Manager", "BlockInhibited", "shutdown")
+	}
 	h.faults = faults
 }
 

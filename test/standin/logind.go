@@ -2,7 +2,10 @@ package standin
 
 import "github.com/godbus/dbus/v5"
 
-const logindName = "org.freedesktop.login1"
+const (
+	logindName = "org.freedesktop.login1"
+	logindPath = "/org/freedesktop/login1"
+)
 
 type logind struct {
 	host *Host
@@ -10,7 +13,7 @@ type logind struct {
 }
 
 func (h *Host) exportLogind(conn *dbus.Conn) error {
-	return conn.Export(logind{h, conn}, "/org/freedesktop/login1", logindName+".Manager")
+	return conn.Export(logind{h, conn}, logindPath, logindName+".Manager")
 }
 
 func (l logind) CanReboot() (string, *dbus.Error) {

@@ -2,10 +2,10 @@ package standin
 
 import (
 	"fmt"
-	"path"
 
 	sdbus "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+	"golang.org/x/sys/unix"
 )
 
 // The units of a host.
@@ -23,6 +23,34 @@ type unit struct {
 	mask, runtimeMask bool // links on disk
 	loadedMasked      bool // what systemd saw of them at its last reload
 	active            bool
+	since             uint64 // when it last started, on systemd's monotonic clock
+}
+
+func monotonic() uint64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for a clock that does not exist
+	return uint64(now.Nano() / 1000)
+}
+
+func (u *unit) activeState() string {
+	if u.active {
+		return "active"
+	}
+	return "inactive"
+}
+
+func (u *unit) fileState() string {
+	switch {
+	case u.mask:
+		return "masked"
+	case u.runtimeMask:
+		return "masked-runtime"
+	}
+	return "disabled" // its wants link is in /usr, which does not count as enabled
+}
+
+func unitPath(name string) dbus.ObjectPath {
+	return dbus.ObjectPath(systemdPath + "/unit/" + sdbus.PathBusEscape(name))
 }
 
 // UnitState is what `systemctl status` would say of a unit.
@@ -45,7 +73,12 @@ func (h *Host) Unit(name string) UnitState {
 
 // StartUnit is `systemctl unmask` and `systemctl start`, as a person on the host would run them.
 func (h *Host) StartUnit(name string) error {
-	return h.changeUnit(name, func(u *unit) { *u = unit{active: true} })
+	return h.changeUnit(name, func(u *unit) { *u = unit{active: true, since: monotonic()} })
+}
+
+// MaskUnit is `systemctl mask --now`.
+func (h *Host) MaskUnit(name string) error {
+	return h.changeUnit(name, func(u *unit) { *u = unit{mask: true, loadedMasked: true} })
 }
 
 // StopUnit is `systemctl stop`.
@@ -62,7 +95,8 @@ func (h *Host) changeUnit(name string, change func(*unit)) error {
 	}
 	h.mu.Lock()
 	change(u)
-	if !h.units[UpdateEngine].active {
+	h.announceProperty(systemdName, unitPath(name), systemdName+".Unit", "ActiveState", u.activeState())
+	if name == UpdateEngine && !u.active {
 		h.engine = engineState{needsReboot: h.engine.needsReboot}
 	}
 	h.runLocksmithd()
@@ -110,73 +144,99 @@ func (s systemd) MaskUnitFiles(names []string, runtime, _ bool) ([]fileChange, *
 	return changes, nil
 }
 
+// UnmaskUnitFiles removes only the kind of mask that it is told to.
+func (s systemd) UnmaskUnitFiles(names []string, runtime bool) ([]fileChange, *dbus.Error) {
+	s.host.mu.Lock()
+	defer s.host.mu.Unlock()
+	for _, name := range names {
+		if u := s.host.units[name]; u != nil {
+			u.mask, u.runtimeMask = u.mask && runtime, u.runtimeMask && !runtime
+		}
+	}
+	return nil, nil
+}
+
+func (s systemd) GetUnitFileState(name string) (string, *dbus.Error) {
+	s.host.mu.Lock()
+	defer s.host.mu.Unlock()
+	if u := s.host.units[name]; u != nil {
+		return u.fileState(), nil
+	}
+	return "", busError("org.freedesktop.DBus.Error.FileNotFound", "No such file or directory")
+}
+
+// Subscribe has nothing to do, since the stand-in always sends its signals.
+func (systemd) Subscribe() *dbus.Error { return nil }
+
 func (s systemd) Reload() *dbus.Error {
 	s.host.mu.Lock()
 	defer s.host.mu.Unlock()
 	for _, u := range s.host.units {
 		u.loadedMasked = u.mask || u.runtimeMask
 	}
+	_ = s.conn.Emit(systemdPath, systemdName+".Manager.Reloading", false) // lost if the bus has gone
 	return nil
 }
 
-// StopUnit only queues a job, whose result comes as a signal.
 func (s systemd) StopUnit(name, _ string) (dbus.ObjectPath, *dbus.Error) {
+	return s.queueChange(name, false)
+}
+
+func (s systemd) StartUnit(name, _ string) (dbus.ObjectPath, *dbus.Error) {
+	return s.queueChange(name, true)
+}
+
+func (s systemd) queueChange(name string, active bool) (dbus.ObjectPath, *dbus.Error) {
 	h := s.host
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.units[name] == nil {
+	switch u := h.units[name]; {
+	case u == nil:
 		return "", busError(systemdName+".NoSuchUnit", "Unit "+name+" not loaded.")
+	case active && read(h, &u.loadedMasked):
+		return "", busError(systemdName+".UnitMasked", "Unit "+name+" is masked.")
 	}
-	h.lastJob++
-	id := h.lastJob
+	return s.queue(name, func() error {
+		return h.changeUnit(name, func(u *unit) { u.active, u.since = active, monotonic() })
+	}), nil
+}
+
+// queue returns a job, whose result comes as a signal.
+func (s systemd) queue(name string, work func() error) dbus.ObjectPath {
+	s.host.mu.Lock()
+	defer s.host.mu.Unlock()
+	s.host.lastJob++
+	id := s.host.lastJob
 	job := dbus.ObjectPath(fmt.Sprintf("%s/job/%d", systemdPath, id))
 	go func() {
 		result := "done"
-		if h.StopUnit(name) != nil {
+		if work() != nil {
 			result = "failed"
 		}
 		_ = s.conn.Emit(systemdPath, systemdName+".Manager.JobRemoved", id, job, name, result) // lost if the bus has gone
 	}()
-	return job, nil
+	return job
 }
 
 type unitProperties struct{ host *Host }
 
 // GetAll answers for any unit name, as systemd does.
-func (p unitProperties) GetAll(call dbus.Message, _ string) (map[string]dbus.Variant, *dbus.Error) {
+func (p unitProperties) GetAll(call dbus.Message, iface string) (map[string]dbus.Variant, *dbus.Error) {
 	object, _ := call.Headers[dbus.FieldPath].Value().(dbus.ObjectPath)
-	load, active, file := "not-found", "inactive", ""
 	p.host.mu.Lock()
 	defer p.host.mu.Unlock()
+	if iface == systemdName+".Service" {
+		return p.host.services[object].properties(), nil
+	}
+	load, found := "not-found", &unit{}
 	for name, u := range p.host.units {
-		if sdbus.PathBusEscape(name) != path.Base(string(object)) {
-			continue
-		}
-		load, file = "loaded", "disabled" // its wants link is in /usr, which does not count as enabled
-		if u.loadedMasked {
-			load = "masked"
-		}
-		if u.active {
-			active = "active"
-		}
-		if u.mask {
-			file = "masked"
-		} else if u.runtimeMask {
-			file = "masked-runtime"
+		if unitPath(name) == object {
+			if load, found = "loaded", u; u.loadedMasked {
+				load = "masked"
+			}
 		}
 	}
 	return map[string]dbus.Variant{
-		"LoadState":     dbus.MakeVariant(load),
-		"ActiveState":   dbus.MakeVariant(active),
-		"UnitFileState": dbus.MakeVariant(file),
+		"LoadState":                     dbus.MakeVariant(load),
+		"ActiveState":                   dbus.MakeVariant(found.activeState()),
+		"ActiveEnterTimestampMonotonic": dbus.MakeVariant(found.since),
 	}, nil
-}
-
-func (p unitProperties) Get(call dbus.Message, iface, name string) (dbus.Variant, *dbus.Error) {
-	all, _ := p.GetAll(call, iface)
-	value, ok := all[name]
-	if !ok {
-		return value, busError("org.freedesktop.DBus.Error.UnknownProperty", "Unknown property "+name)
-	}
-	return value, nil
 }

@@ -44,7 +44,7 @@ func (h *Host) Stage(version string) error {
 	defer h.lifecycle.Unlock()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.units[UpdateEngine].active {
+	if u := h.units[UpdateEngine]; u == nil || !u.active {
 		return errors.New("a stopped update-engine stages nothing")
 	}
 	if err := h.writeFile("run/reboot-required", ""); err != nil {
@@ -109,6 +109,32 @@ func (e updateEngine) GetStatus() (lastChecked int64, progress float64, operatio
 	}
 	s := read(e.host, &e.host.engine)
 	return s.lastChecked, 0, s.operation(), s.newVersion(), s.size, err
+}
+
+// Offer sets the version that the next check finds.
+func (h *Host) Offer(version string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.offer = version
+}
+
+// Check has an idle update-engine ask its server, as its timer would, and stage
+// what is on offer. A check shows that the boot has been marked good.
+func (h *Host) Check() error {
+	if offer := read(h, &h.offer); offer != "" && offer != h.Version() && h.Staged() == "" {
+		return h.Stage(offer)
+	}
+	h.lifecycle.Lock()
+	defer h.lifecycle.Unlock()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.engine.lastChecked = time.Now().Unix()
+	return h.announceStatus(h.engine)
+}
+
+func (e updateEngine) AttemptUpdate() *dbus.Error {
+	_ = e.host.Check() // the real one succeeds whatever comes of it
+	return nil
 }
 
 // ResetStatus sends no signal and unstages nothing: the next boot still takes the update.

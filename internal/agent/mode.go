@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"time"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// markingTime is twice the 45 seconds after which update-engine marks the boot
+// good, and less than the two minutes before its earliest check.
+const markingTime = 90 * time.Second
+
+// changeUnits returns the next change that brings the host towards a mode, if one can be made now.
+func (s *step) changeUnits(mode protocol.Mode) Effect {
+	units := &s.Memory.units
+	change, _ := s.nextChange(mode)
+	switch {
+	case change == nil:
+		units.changeFault = nil
+	case units.changeFault != nil && !s.reached(units.retryAt):
+		return nil
+	}
+	return change
+}
+
+// progress gives the label's mode once the host is wholly in it, or else what it waits for.
+func (s *step) progress() (reached protocol.Mode, awaiting string) {
+	mode, _ := s.node.mode()
+	change, awaiting := s.nextChange(mode)
+	known := mode.TakesTurns() || mode == protocol.ModeRestore
+	if units := s.Memory.units; !known || change != nil || awaiting != "" || units.Fault != nil || units.RecordFault != nil {
+		return "", awaiting
+	}
+	return mode, ""
+}
+
+// nextChange gives neither a change nor something to wait for once all is done,
+// or if systemd cannot say how things stand.
+func (s *step) nextChange(mode protocol.Mode) (change Effect, awaiting string) {
+	units := s.Memory.units
+	// A turn that cannot be read may be under way.
+	_, hasTurn := s.node.Annotations[protocol.KeyTurn]
+	restoreWaits := mode == protocol.ModeRestore && (s.inTurn() || hasTurn && s.turn.ID == "")
+	hold := mode.TakesTurns() || restoreWaits && units.Masked.Has(protocol.Locksmithd)
+
+	switch state := units.Locksmithd.State; {
+	case hold && (state == protocol.UnitRunning || state == protocol.UnitStopped):
+		return Mask{Unit: protocol.Locksmithd, Again: units.locksmithdHeld || s.maskedBefore(protocol.Locksmithd)}, ""
+	case units.Fault != nil:
+		return nil, ""
+	case mode == protocol.ModeFrozen:
+		return s.freeze()
+	case restoreWaits:
+		return nil, "its turn to end"
+	case mode != protocol.ModeManaged && mode != protocol.ModeRestore:
+		return nil, ""
+	case !s.node.Current: // nothing is handed back on a label that may have changed
+		return nil, "the API server"
+	case units.Masked.Has(protocol.UpdateEngine):
+		return Unmask{Unit: protocol.UpdateEngine, Start: true}, ""
+	case mode == protocol.ModeRestore && units.Masked.Has(protocol.Locksmithd):
+		return s.restoreLocksmithd()
+	}
+	return nil, ""
+}
+
+// maskedBefore discounts the entry that a failed Mask has just left in the record.
+func (s *step) maskedBefore(unit protocol.Unit) bool {
+	return s.Memory.units.Masked.Has(unit) && s.Memory.units.changeFault == nil
+}
+
+// freeze masks update-engine only when that cannot turn a later reboot into a
+// rollback: this boot is marked good, and no other waits to be.
+func (s *step) freeze() (change Effect, awaiting string) {
+	units, updater := s.Memory.units, s.updaterState()
+	switch need, _ := s.need(); {
+	case units.Engine.State == protocol.UnitMasked || units.Engine.State == protocol.UnitAbsent:
+		return nil, ""
+	case need == protocol.NeedUpdate || s.facts.Sentinel.Needed: // ResetStatus unstages nothing, and leaves that file
+		return nil, "a reboot into the update that is already staged"
+	case updater == protocol.UpdaterOff || units.engineHeld:
+	case updater == protocol.UpdaterUnknown:
+		return nil, "update-engine to answer"
+	case updater != protocol.UpdaterIdle:
+		return nil, "update-engine to finish its check or download"
+	case s.facts.Updater.Checked: // it marks the boot before any check
+	case units.Engine.ActiveFor == 0 || !s.reached(units.at.Add(markingTime-units.Engine.ActiveFor)):
+		return nil, "update-engine to mark this boot good"
+	}
+	return Mask{Unit: protocol.UpdateEngine, Again: s.maskedBefore(protocol.UpdateEngine)}, ""
+}
+
+// restoreLocksmithd starts it only on update-engine's word that nothing is
+// staged. Without update-engine it could not run anyway.
+func (s *step) restoreLocksmithd() (change Effect, awaiting string) {
+	running := s.Memory.units.Engine.State == protocol.UnitRunning
+	updater := s.updaterState()
+	if running && updater == protocol.UpdaterUnknown {
+		return nil, "update-engine to say whether an update is staged"
+	}
+	return Unmask{Unit: protocol.Locksmithd, Start: running && updater != protocol.UpdaterStaged}, ""
+}

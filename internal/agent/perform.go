@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/rota/rota/internal/host"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/pkg/updateengine"
+)
+
+const zincati protocol.Unit = "zincati.service"
+
+func (a *Agent) perform(ctx context.Context, effect Effect) {
+	hostCtx, cancel := context.WithTimeout(ctx, hostTimeout)
+	defer cancel()
+	root, bus := a.config.Root, a.config.Bus
+	switch effect := effect.(type) {
+	case Look:
+		survey := a.survey(hostCtx)
+		a.memory = effect.Done(a.memory, survey, time.Now())
+	case Mask:
+		if effect.Again {
+			a.logChange(ctx, slog.LevelWarn, "Someone freed a unit; masking it again", slog.Any("unit", effect.Unit))
+		} else {
+			a.logChange(ctx, slog.LevelInfo, "Masking and stopping a unit", slog.Any("unit", effect.Unit))
+		}
+		err := host.Mask(hostCtx, root, bus, effect.Unit)
+		survey := a.survey(hostCtx)
+		a.memory = effect.Done(a.memory, fault(protocol.FaultSystemd, err), survey, time.Now())
+	case Unmask:
+		a.logChange(ctx, slog.LevelInfo, "Unmasking a unit", slog.Any("unit", effect.Unit), slog.Bool("start", effect.Start))
+		err := host.Unmask(hostCtx, root, bus, effect.Unit, effect.Start)
+		survey := a.survey(hostCtx)
+		a.memory = effect.Done(a.memory, fault(protocol.FaultSystemd, err), survey, time.Now())
+	case StartCheck:
+		a.memory = effect.Done(a.memory)
+		go func() {
+			needed, err := bus.Check(ctx, a.config.Check)
+			deliver(ctx, a.findings, Finding{Needed: needed, Fault: fault(protocol.FaultCheck, err)})
+		}()
+	case AttemptUpdate:
+		slog.Info("Asking update-engine to look for an update", "because", protocol.KeyMinVersion)
+		if err := (updateengine.Client{Address: string(bus)}).AttemptUpdate(hostCtx); err != nil {
+			slog.Warn("update-engine did not take the call", "error", err)
+		}
+		a.memory = effect.Done(a.memory, time.Now())
+	case AskLogind:
+		inhibitor, err := bus.CheckReboot(hostCtx)
+		a.memory = effect.Done(a.memory, inhibitor, fault(protocol.FaultLogind, err), time.Now())
+	case WriteReport:
+		if a.link.write(ctx, effect) {
+			a.memory = effect.Done(a.memory)
+			logReport(ctx, effect.Report)
+		}
+	case Reboot:
+		slog.Info("Rebooting the host", "turn", a.memory.attempt.turn)
+		err := bus.Reboot(hostCtx)
+		a.memory = effect.Done(a.memory, rebootResult(err), fault(protocol.FaultLogind, err), time.Now())
+	}
+}
+
+// logChange is silent on a retry: the report has the fault.
+func (a *Agent) logChange(ctx context.Context, level slog.Level, message string, attrs ...slog.Attr) {
+	if a.memory.units.changeFault == nil {
+		slog.LogAttrs(ctx, level, message, attrs...)
+	}
+}
+
+func (a *Agent) survey(ctx context.Context) Survey {
+	locksmithd, locksmithdErr := a.config.Bus.Unit(ctx, protocol.Locksmithd)
+	engine, engineErr := a.config.Bus.Unit(ctx, protocol.UpdateEngine)
+	masked, recordErr := a.config.Root.Masked()
+	survey := Survey{
+		Locksmithd:  locksmithd,
+		Engine:      engine,
+		Masked:      masked,
+		Fault:       fault(protocol.FaultSystemd, cmp.Or(locksmithdErr, engineErr)),
+		RecordFault: fault(protocol.FaultFiles, recordErr),
+	}
+	if a.config.Root.AptReboots() {
+		survey.Rivals = append(survey.Rivals, "unattended-upgrades")
+	}
+	if rival, err := a.config.Bus.Unit(ctx, zincati); err == nil && rival.State == protocol.UnitRunning {
+		survey.Rivals = append(survey.Rivals, "zincati")
+	}
+	return survey
+}
+
+// watchHost returns wake-ups from the bus and from the sentinel. Each folds a burst into one.
+func (a *Agent) watchHost(ctx context.Context) (signals, files <-chan struct{}) {
+	signals, signal := wakeUp()
+	go a.config.Bus.Watch(ctx, signal, protocol.Locksmithd, protocol.UpdateEngine, zincati)
+	files, touch := wakeUp()
+	if a.config.Sentinel != "" {
+		go func() {
+			if err := a.config.Root.WatchSentinel(ctx, a.config.Sentinel, touch); err != nil {
+				slog.Warn("Cannot watch the sentinel; reading it once a minute instead", "error", err)
+			}
+		}()
+	}
+	return signals, files
+}
+
+func wakeUp() (<-chan struct{}, func()) {
+	pending := make(chan struct{}, 1)
+	return pending, func() {
+		select {
+		case pending <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func rebootResult(err error) RebootResult {
+	switch {
+	case err == nil:
+		return RebootTaken
+	case errors.Is(err, host.ErrRefused):
+		return RebootRefused
+	default:
+		return RebootUnknown
+	}
+}

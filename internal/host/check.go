@@ -1,0 +1,100 @@
+package host
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
+	"github.com/mattn/go-shellwords"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+const (
+	checkLimit = 2 * time.Minute
+	// checkGrace is for systemd to kill a command that is over the limit, and say so.
+	checkGrace = 10 * time.Second
+
+	exitedByItself = int32(1)   // CLD_EXITED
+	statusNoExec   = int32(203) // systemd's own, when it cannot run the program
+)
+
+// Command is a program on the host, and its arguments.
+type Command []string
+
+// ParseCommand splits a line into words by the shell's quoting, and expands
+// nothing. A blank line is no command.
+func ParseCommand(line string) (Command, error) {
+	parser := &shellwords.Parser{}
+	words, err := parser.Parse(line)
+	switch {
+	case err != nil:
+		return nil, errors.New("it has an open quote, or syntax that needs a shell; for a shell, write sh -c '...'")
+	case parser.Position >= 0 || len(words) > 0 && (words[0] == "!" || strings.Contains(words[0], "=")):
+		return nil, errors.New("it is run without a shell; for a shell, write sh -c '...'")
+	}
+	return words, nil
+}
+
+// Check runs the command on the host as a transient unit. Exit status 0 means
+// that a reboot is needed and 1 that it is not. Anything else is an error.
+func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, checkLimit+3*checkGrace)
+	defer cancel()
+	conn, err := b.connectSystemd(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+
+	unit := "rota-check-" + strings.ToLower(rand.Text()[:8]) + ".service"
+	start := func(ctx context.Context, _, mode string, done chan<- string) (int, error) {
+		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(command), done)
+	}
+	// The unit's name stays out of errors, so that a lasting fault costs one report.
+	if err := runJob(ctx, "running", protocol.Unit(command[0]), start); err != nil {
+		return false, err
+	}
+	service, err := conn.GetUnitTypePropertiesContext(ctx, unit, "Service")
+	if err != nil {
+		return false, fmt.Errorf("asking systemd how the check command ended: %w", err)
+	}
+	var failure string
+	switch status := service["ExecMainStatus"]; {
+	case service["Result"] == "timeout":
+		failure = fmt.Sprint("took more than ", checkLimit)
+	case service["ExecMainCode"] != exitedByItself:
+		failure = fmt.Sprintf("did not exit by itself (%v)", service["Result"])
+	case status == int32(0), status == int32(1):
+		return status == int32(0), nil
+	case status == statusNoExec:
+		failure = "is missing on the host, or not executable"
+	default:
+		failure = fmt.Sprintf("exited with status %v, where 0 means needed and 1 not needed", status)
+	}
+	return false, fmt.Errorf("the check command %q %s; see journalctl -u 'rota-check-*' on the host", command[0], failure)
+}
+
+func checkProperties(command Command) []systemd.Property {
+	argv := []string{command[0]}
+	for _, word := range command[1:] {
+		argv = append(argv, strings.ReplaceAll(word, "$", "$$")) // or systemd would expand variables
+	}
+	const ignoreFailure = false
+	return []systemd.Property{
+		systemd.PropDescription("Rota's check whether a reboot is needed"),
+		systemd.PropType("oneshot"),
+		systemd.PropExecStart(argv, ignoreFailure),
+		{Name: "SuccessExitStatus", Value: dbus.MakeVariant(struct{ Statuses, Signals []int32 }{Statuses: []int32{1}})},
+		{Name: "TimeoutStartUSec", Value: dbus.MakeVariant(uint64(checkLimit / time.Microsecond))},
+		{Name: "TimeoutStopUSec", Value: dbus.MakeVariant(uint64(checkGrace / time.Microsecond))},
+		// The unit can be read until this connection closes, and then goes, even if it failed.
+		{Name: "AddRef", Value: dbus.MakeVariant(true)},
+		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
+	}
+}

@@ -1,0 +1,110 @@
+package host
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+const (
+	recordPath   = "/var/lib/rota/masked.json"
+	recordFormat = 1
+)
+
+// ErrRecord marks a failure to read or write the record of what Rota masked.
+var ErrRecord = errors.New("the host's " + recordPath)
+
+// Masked lists the units whose masks are Rota's.
+type Masked []protocol.Unit
+
+// Has reports whether the unit is listed.
+func (m Masked) Has(unit protocol.Unit) bool { return slices.Contains(m, unit) }
+
+type recordFile struct {
+	Format int    `json:"format"`
+	Units  Masked `json:"units"`
+}
+
+// Masked reads the record. A host with none has no mask of Rota's.
+func (r Root) Masked() (Masked, error) {
+	content, err := r.read(recordPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var file recordFile
+	if err == nil {
+		err = json.Unmarshal([]byte(strings.TrimPrefix(content, "\ufeff")), &file)
+	}
+	switch {
+	case file.Format > recordFormat:
+		return nil, fmt.Errorf("%w has format %d; upgrade the agent", ErrRecord, file.Format)
+	case err != nil:
+		return nil, fmt.Errorf("%w cannot be read (%w); mend or remove it", ErrRecord, err)
+	case file.Format != recordFormat:
+		return nil, fmt.Errorf(`%w lacks "format":%d; mend or remove it`, ErrRecord, recordFormat)
+	}
+	return file.Units, nil
+}
+
+// record adds or drops a unit. It never replaces a record that it cannot read.
+func (r Root) record(unit protocol.Unit, masked bool) error {
+	before, err := r.Masked()
+	if err != nil || before.Has(unit) == masked {
+		return err
+	}
+	units := slices.DeleteFunc(append(Masked{}, before...), func(other protocol.Unit) bool { return other == unit })
+	if masked {
+		units = append(units, unit)
+	}
+	if err := r.writeRecord(recordFile{Format: recordFormat, Units: units}); err != nil {
+		// Without the temporary file's random name, a lasting fault costs one report.
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return fmt.Errorf("%w cannot be written (%w); give the agent that directory, writable", ErrRecord, err)
+	}
+	return nil
+}
+
+func (r Root) writeRecord(file recordFile) error {
+	content, err := json.Marshal(file)
+	if err != nil {
+		return err
+	}
+	path, err := r.resolve(recordPath)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(path, append(content, '\n'), 0o644, renameio.WithTempDir(dir)); err != nil {
+		return err
+	}
+	// The new names must be on disk before the mask is.
+	return errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	// In a pod the parent belongs to the image, whose file system may not sync at all.
+	if err := dir.Sync(); err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EROFS) {
+		return err
+	}
+	return nil
+}
