@@ -1,3 +1,7 @@
+// The tests here write by hand what a coordinator would. The scripts that run the
+// built plugin against a live one are in test/lab/testdata/script, where they share
+// that package's control planes; test/lab/plugin_test.go lists their commands.
+
 package cli_test
 
 import (

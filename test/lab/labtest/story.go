@@ -17,7 +17,8 @@ type Story struct {
 	Steps
 }
 
-var build = sync.OnceValues(func() (lab.Checkout, error) {
+// Build builds the programs, once for all the tests of a package.
+var Build = sync.OnceValues(func() (lab.Checkout, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), setUpPatience)
 	defer cancel()
 	checkout, err := lab.Build(ctx)
@@ -39,7 +40,7 @@ var build = sync.OnceValues(func() (lab.Checkout, error) {
 func Start(t testing.TB, options lab.Options) *Story {
 	t.Helper()
 	s := &Story{Steps: Steps{t: t}}
-	checkout, err := build()
+	checkout, err := Build()
 	s.Must(err)
 	cluster := Cluster(t)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
