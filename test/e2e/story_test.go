@@ -148,9 +148,13 @@ func (s *story) pods(program string) []corev1.Pod {
 }
 
 func (s *story) checkLocksmithd(node *cluster.Node, load, active string) error {
-	got, err := node.Run(s.Context(), "systemctl", "show", "--property=LoadState,ActiveState", "locksmithd.service")
+	return s.checkUnit(node, protocol.Locksmithd, load, active)
+}
+
+func (s *story) checkUnit(node *cluster.Node, unit protocol.Unit, load, active string) error {
+	got, err := node.Run(s.Context(), "systemctl", "show", "--property=LoadState,ActiveState", string(unit))
 	if want := "LoadState=" + load + "\nActiveState=" + active; err == nil && got != want {
-		return fmt.Errorf("locksmithd on %s has %q, want %q", node.Name, got, want)
+		return fmt.Errorf("%s on %s has %q, want %q", unit, node.Name, got, want)
 	}
 	return err
 }

@@ -143,7 +143,7 @@ func (k kit) buildGuest(ctx context.Context) error {
 		}
 	}
 	build := exec.CommandContext(ctx, "go", "build", "-C", string(checkout), "-trimpath", "-ldflags=-s",
-		"-o", k.guest(), "./test/e2e/guest/...")
+		"-o", k.guest(), "./test/e2e/guest/...", "./cmd/node-agent")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if _, err := output(build); err != nil {
 		return err
