@@ -66,10 +66,13 @@ func (t transport) RoundTrip(request *http.Request) (response *http.Response, er
 	return response, err
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigOn(t, standin.Config{}) }
+
+func newRigOn(t *testing.T, machine standin.Config) *rig {
+	machine.Dir = t.TempDir()
 	r := &rig{t: t, cluster: labtest.Cluster(t), answers: map[string]int{}}
 	var err error
-	r.host, err = standin.Start(standin.Config{Dir: t.TempDir()})
+	r.host, err = standin.Start(machine)
 	r.must(err)
 	t.Cleanup(func() { r.must(r.host.Close()) })
 	r.config = agent.Config{
@@ -157,7 +160,7 @@ func (r *rig) await(what string, holds func() bool) {
 
 func (r *rig) startAndAcknowledge() {
 	r.start()
-	r.awaitReport(`"masked"`)
+	r.awaitReport(`"mode":"true"`)
 	r.enter(protocol.Preparing)
 	r.awaitReport(`"acknowledged":"t1"`)
 	r.await("the agent to hear of its write", func() bool { return r.answered()["PATCH 200"] == 2 })
@@ -241,7 +244,7 @@ func TestTheAgentOutlastsOutages(t *testing.T) {
 	r.awaitReport(`"source":"dbus"`, `"updater":"unknown"`)
 	r.await("readiness", func() bool { return a.Ready() == nil })
 	r.must(r.host.RestartBus())
-	r.awaitReport(`"masked"`, `"updater":"idle"`)
+	r.awaitReport(`"mode":"true"`, `"updater":"idle"`)
 
 	r.must(r.cluster.Client.CoreV1().Nodes().Delete(t.Context(), "a", metav1.DeleteOptions{}))
 	r.createNode()

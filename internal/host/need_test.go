@@ -1,0 +1,128 @@
+package host_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/rota/rota/internal/host"
+	"github.com/rota/rota/test/standin"
+)
+
+func TestSentinel(t *testing.T) {
+	root := t.TempDir()
+	put(t, root, "run/reboot-required", "")
+	put(t, root, "opt/flags/other", "")
+	for path, want := range map[string]string{
+		"/var/run/reboot-required": "true",
+		` "/run//reboot-required"`: "true",
+		"/run/comes/later":         "false",
+		"/opt/flags/reboot":        "false",
+		"":                         "false",
+		"/srv/flags/reboot":        "cannot see the host's /srv/flags",
+		"/opt/flags/other/reboot":  "not a directory",
+		"reboot-required":          "whole path",
+		"/run/":                    "whole path",
+	} {
+		sentinel, err := host.ParseSentinel(path)
+		var exists bool
+		if err == nil {
+			exists, err = host.Root(root).Exists(sentinel)
+		}
+		if err != nil || fmt.Sprint(exists) != want {
+			wantError(t, err, want)
+		}
+	}
+}
+
+func TestADirectoryThatOnlyHoldsMountsIsNotTheHosts(t *testing.T) {
+	root := t.TempDir()
+	put(t, root, "etc/os-release", "")
+	must(t, os.Symlink("/proc", filepath.Join(root, "run"))) // another file system, as a mount would be
+	_, err := host.Root(root).Exists("/etc/reboot-required")
+	wantError(t, err, "not mounted")
+}
+
+func TestParseCommand(t *testing.T) {
+	got, err := host.ParseCommand(`  test -e "/run/a b" '$HOME;' $HOME` + "\n")
+	if want := (host.Command{"test", "-e", "/run/a b", "$HOME;", "$HOME"}); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v, want %q", got, err, want)
+	}
+	for _, line := range []string{"! needs-restarting -r", "a | b", "a && b", "a > b", "LC_ALL=C a", "a 'open"} {
+		_, err := host.ParseCommand(line)
+		wantError(t, err, "sh -c")
+	}
+}
+
+func check(t *testing.T, bus host.Bus, line, want string) {
+	t.Helper()
+	command, err := host.ParseCommand(line)
+	must(t, err)
+	if needed, err := bus.Check(t.Context(), command); err != nil || fmt.Sprint(needed) != want {
+		wantError(t, err, want)
+	}
+}
+
+func TestCheckHasThreeResults(t *testing.T) {
+	_, bus := start(t, standin.Config{})
+	check(t, bus, "true", "true")
+	check(t, bus, "false", "false")
+	check(t, bus, "sh -c 'exit 3'", "status 3")
+	check(t, bus, "sh -c 'kill $$'", "did not exit by itself")
+	check(t, bus, "rota-no-such-program", "is missing")
+}
+
+func TestTheDocumentedCheckCommands(t *testing.T) {
+	page, err := os.ReadFile("../../docs/host-modes.md")
+	must(t, err)
+	lines := regexp.MustCompile(`(?m)^sh -c .*`).FindAllString(string(page), -1)
+	if len(lines) != 2 {
+		t.Fatalf("want a line for RHEL and one for SUSE, got %q", lines)
+	}
+	_, bus := start(t, standin.Config{})
+	bin := t.TempDir()
+	must(t, os.Symlink("/bin/sh", filepath.Join(bin, "sh")))
+	t.Setenv("PATH", bin)
+	const failed = "exited with status 2"
+	check(t, bus, lines[0], failed)
+	check(t, bus, lines[1], failed)
+	for script, want := range map[string]string{"exit 0": "false", "echo 'Reboot is required to go on.'; exit 1": "true", "echo No such command; exit 1": failed} {
+		put(t, bin, "needs-restarting", "#!/bin/sh\n"+script)
+		check(t, bus, lines[0], want)
+	}
+	for script, want := range map[string]string{"exit 0": "false", "exit 102": "true", "exit 1": failed} {
+		put(t, bin, "zypper", "#!/bin/sh\n"+script)
+		check(t, bus, lines[1], want)
+	}
+}
+
+func TestAptReboots(t *testing.T) {
+	const on, off = `Unattended-Upgrade::Automatic-Reboot "true";` + "\n", `Unattended-Upgrade::Automatic-Reboot "false";`
+	for _, test := range []struct {
+		name, content, later, laterContent string
+		want                               bool
+	}{
+		{name: "plain", content: on, want: true},
+		{name: "comments", content: "//" + on + "# " + on + "/* a\n" + on + "*/"},
+		{name: "another option", content: `Unattended-Upgrade::Automatic-Reboot-WithUsers "true";`},
+		{name: "nested", content: "unattended-upgrade {\r\n Origins { \"http://a#b\"; };\r\n Automatic-Reboot\t\"Yes\"; // sure\r\n};", want: true},
+		{name: "no quotes", content: "Unattended-Upgrade::Automatic-Reboot 1;", want: true},
+		{name: "cleared", content: on + "#clear Unattended-Upgrade;"},
+		{name: "overridden", content: on, later: "apt.conf.d/99local", laterContent: off},
+		{name: "overridden by the main file", content: on, later: "apt.conf", laterContent: off},
+		{name: "a backup is skipped", content: on, later: "apt.conf.d/99local.dpkg-old", laterContent: off, want: true},
+		{name: "never run", content: on, later: "apt.conf.d/20auto-upgrades", laterContent: `APT::Periodic::Unattended-Upgrade "0";`},
+	} {
+		root := t.TempDir()
+		put(t, root, "etc/apt/apt.conf.d/50unattended-upgrades", test.content)
+		if test.later != "" {
+			put(t, root, "etc/apt/"+test.later, test.laterContent)
+		}
+		if got := host.Root(root).AptReboots(); got != test.want {
+			t.Errorf("%s: got %t", test.name, got)
+		}
+	}
+}
