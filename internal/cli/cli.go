@@ -33,6 +33,9 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 	for _, fault := range faults {
 		say(stderr, "error: %v", fault)
 	}
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.code
+	}
 	return 1
 }
 
@@ -57,6 +60,7 @@ func newRootCommand(version string) *cobra.Command {
 		Args:  cobra.NoArgs,
 		Run:   func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "kubectl-rota %s", version) },
 	})
+	root.AddCommand(newWaitCommand(connection))
 	return root
 }
 
