@@ -1,6 +1,10 @@
 package standin
 
-import "github.com/godbus/dbus/v5"
+import (
+	"time"
+
+	"github.com/godbus/dbus/v5"
+)
 
 // Engine is the stand-in update-engine alone, for a system whose bus, systemd
 // and logind are real. It touches no files.
@@ -24,6 +28,14 @@ func StartEngine(address string, staged bool, extend func(Engine, *dbus.Conn) er
 		return nil, err
 	}
 	return h.bus.services[engineName], h.announceStatus(read(h, &h.engine))
+}
+
+// FinishCheck records a check that found nothing.
+func (e Engine) FinishCheck() error {
+	e.host.mu.Lock()
+	defer e.host.mu.Unlock()
+	e.host.engine.lastChecked = time.Now().Unix()
+	return e.host.announceStatus(e.host.engine)
 }
 
 // Stage makes the engine ask for a reboot into a version.

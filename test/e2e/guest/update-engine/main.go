@@ -1,5 +1,5 @@
 // Command update-engine puts the stand-in update-engine on the bus of an e2e
-// node, with one more method by which a test stages an update.
+// node, with methods by which a test ends a check or stages an update.
 package main
 
 import (
@@ -23,7 +23,7 @@ func main() {
 		log.Fatal("usage: update-engine BUS_ADDRESS")
 	}
 	_, err := os.Stat(marker)
-	conn, err := standin.StartEngine(os.Args[1], err == nil, exportStage)
+	conn, err := standin.StartEngine(os.Args[1], err == nil, exportControl)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -31,13 +31,18 @@ func main() {
 	log.Fatal("lost the bus")
 }
 
-func exportStage(engine standin.Engine, conn *dbus.Conn) error {
-	stage := func(version string) *dbus.Error {
-		err := errors.Join(os.WriteFile(sentinel, nil, 0o644), os.WriteFile(marker, nil, 0o644), engine.Stage(version))
-		if err != nil {
-			return dbus.MakeFailedError(err)
-		}
-		return nil
+func exportControl(engine standin.Engine, conn *dbus.Conn) error {
+	return conn.ExportMethodTable(map[string]any{
+		"FinishCheck": func() *dbus.Error { return reply(engine.FinishCheck()) },
+		"Stage": func(version string) *dbus.Error {
+			return reply(errors.Join(os.WriteFile(sentinel, nil, 0o644), os.WriteFile(marker, nil, 0o644), engine.Stage(version)))
+		},
+	}, "/", "test.Control")
+}
+
+func reply(err error) *dbus.Error {
+	if err != nil {
+		return dbus.MakeFailedError(err)
 	}
-	return conn.ExportMethodTable(map[string]any{"Stage": stage}, "/", "test.Control")
+	return nil
 }
