@@ -9,10 +9,10 @@ import (
 
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/test/e2e/cluster"
-	"github.com/rota/rota/test/lab"
 )
 
 const (
+	laterVersion   = "9999.0.0"
 	record         = "/var/lib/rota/masked.json"
 	recordOfAMask  = `{"format":1,"units":["locksmithd.service"]}`
 	firstBootStamp = "/var/lib/rota-first-boot.done"
@@ -51,22 +51,26 @@ func TestHeldFromFirstBootThenFrozenThenRestored(t *testing.T) {
 	equal(t, "locksmithd has run", s.locksmithdHasRun(node), false)
 	equal(t, "record", s.run(node, "cat", record), recordOfAMask)
 
-	t.Log("frozen")
+	t.Log("frozen, over an update that was staged before Rota came")
+	s.stage(node)
 	s.apply(cluster.RotaImage)
 	s.label(node, protocol.ModeFrozen)
+	s.awaitReason(node, protocol.Frozen, "wants a reboot")
+	s.expectUntouched(node)
+	s.kubectl("rota", "request", node.Name)
+	s.awaitReboots(node, 1)
 	s.awaitReason(node, protocol.Frozen, "mark this boot good")
 	s.Must(s.checkUnit(node, protocol.UpdateEngine, "loaded", "active"))
 	s.run(node, "busctl", "call", "com.coreos.update1", "/", "test.Control", "FinishCheck")
 	s.awaitUnit(node, protocol.UpdateEngine, "masked", "inactive")
 	s.awaitReason(node, protocol.Frozen, "Updates are off")
-	s.run(node, "touch", "/run/reboot-required")
-	s.awaitReason(node, protocol.Frozen, "wants a reboot")
-	s.expectUntouched(node)
 
+	t.Log("still frozen after a reboot")
 	s.kubectl("rota", "request", node.Name)
+	s.awaitReboots(node, 2)
 	s.Await(func() error { return s.CheckOutcome(s.Context(), node.Name, protocol.OutcomeRebooted) })
 	s.awaitReason(node, protocol.Frozen, "Updates are off")
-	s.Must(s.History().CheckWentDown(node.Name))
+	equal(t, "update-engine's journal", s.run(node, "journalctl", "--quiet", "--boot", "--unit="+string(protocol.UpdateEngine)), "")
 	s.Must(s.checkLocksmithd(node, "masked", "inactive"))
 	s.Must(s.checkUnit(node, protocol.UpdateEngine, "masked", "inactive"))
 
@@ -80,17 +84,17 @@ func TestHeldFromFirstBootThenFrozenThenRestored(t *testing.T) {
 	s.kubectl("annotate", "node", node.Name, protocol.KeyHold+"=test")
 	s.label(node, protocol.ModeManaged)
 	s.awaitUnit(node, protocol.Locksmithd, "masked", "inactive")
-	s.stage(node)
+	s.Must(node.Stage(s.Context(), laterVersion))
 	s.awaitReason(node, protocol.Held, "")
 	s.label(node, protocol.ModeRestore)
 	s.awaitReason(node, protocol.Restored, "")
 	s.Must(s.checkLocksmithd(node, "loaded", "inactive"))
-	s.Must(s.History().CheckWentDown(node.Name))
+	s.Must(s.History().CheckWentDown(node.Name, node.Name))
 
 	t.Log("the first-boot unit does not take it back")
 	s.run(node, "systemd-run", "systemctl", "reboot")
-	s.awaitReboots(node, 2)
-	s.expectVersion(node, lab.NextVersion)
+	s.awaitReboots(node, 3)
+	s.expectVersion(node, laterVersion)
 	s.awaitUnit(node, protocol.Locksmithd, "loaded", "active")
 	s.Must(s.checkUnit(node, protocol.Unit(name), "loaded", "inactive"))
 }
