@@ -7,7 +7,7 @@ export IMAGE ?= rota:dev
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
-.PHONY: build image manifests test e2e demo lint help
+.PHONY: build image manifests test e2e demo lint rules help
 
 build: ## Build the three static programs in bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/node-agent ./cmd/coordinator ./cmd/kubectl-rota
@@ -31,6 +31,12 @@ demo: ## Roll a throw-away local cluster; KEEP=1 leaves it up
 
 lint: ## Run the linters and check the formatting
 	linter=$$(go run ./test/tools/which golangci-lint) && "$$linter" run
+
+rules: ## Check and unit-test the alert rules, with promtool from PATH
+	@command -v promtool >/dev/null || { echo "promtool is missing: install your system's promtool or prometheus package" >&2; exit 1; }
+	mkdir -p bin/rules && cp test/rules/cases.yaml bin/rules
+	sed '1,/^spec:/d' deploy/monitoring/rules.yaml >bin/rules/rules.yaml
+	promtool check rules bin/rules/rules.yaml && promtool test rules bin/rules/cases.yaml
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

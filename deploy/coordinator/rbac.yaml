@@ -77,12 +77,17 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [rota-status]
-    verbs: [list, watch, update]
+    verbs: [get, list, watch, patch]
   # The token and CA for gates.prometheus. The Secret need not exist.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [rota-prometheus]
     verbs: [get]
+  # The URLs of the notify targets. This Secret need not exist either.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [rota-notify]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

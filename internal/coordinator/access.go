@@ -65,7 +65,8 @@ func coordinatorNeeds(namespace string) []permission {
 		may("get", "", "secrets", namespace, protocol.PrometheusSecret),
 		may("create", "", "configmaps", namespace, ""),
 		may("list watch", "", "configmaps", namespace, protocol.ConfigMapName),
-		may("list watch update", "", "configmaps", namespace, protocol.StatusMapName),
+		may("get list watch patch", "", "configmaps", namespace, protocol.StatusMapName),
+		may("list watch", "", "secrets", namespace, protocol.NotifySecret),
 	)
 }
 

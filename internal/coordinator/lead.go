@@ -17,30 +17,36 @@ import (
 	"github.com/rota/rota/internal/rollout"
 )
 
+// heartbeat makes an idle leader pass anyway, which costs no request, so that
+// the time of its last pass shows whether it is stuck.
+const heartbeat = 30 * time.Second
+
 // leader is one term of leadership. It starts from nothing: all state is in the API.
 type leader struct {
-	engine  Engine
-	access  *access
-	feeds   []follower
-	status  *publisher
-	wake    signal
-	metrics *statusMetrics
-	record  func(rollout.Event)
+	engine    Engine
+	access    *access
+	feeds     []follower
+	status    *publisher
+	announcer *announcer
+	wake      signal
+	metrics   *metrics
+	record    func(rollout.Event)
 
 	// silentAgents is how many nodes had no word from their agent in the last status.
 	silentAgents int
 }
 
 // lead runs passes until ctx ends.
-func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, access *access, metrics *statusMetrics) {
+func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, access *access, metrics *metrics) {
 	defer metrics.latest.Store(nil)
 	l := &leader{
 		access:  access,
-		status:  &publisher{client: client, namespace: self.Namespace, wake: newSignal()},
+		status:  &publisher{client: client, namespace: self.Namespace, wake: newSignal(), metrics: metrics},
 		wake:    access.changed,
 		metrics: metrics,
 		record:  recordEvents(ctx, client),
 	}
+	l.announcer = &announcer{client: client, namespace: self.Namespace, wake: newSignal(), report: l.status.offerTargets}
 	l.engine = Engine{
 		Snapshot:  rollout.Snapshot{State: cluster.NewState(), Policy: policy.Default(), Self: self},
 		API:       kubeAPI{client, self.Namespace},
@@ -53,6 +59,7 @@ func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, ac
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { l.status.run(ctx) })
+	running.Go(func() { l.announcer.run(ctx) })
 	for _, feed := range l.feeds {
 		running.Go(func() { feed.run(ctx) })
 	}
@@ -63,7 +70,9 @@ func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, ac
 			continue
 		}
 		decision, err := l.engine.Pass(ctx)
-		due = decision.Wake
+		if due = time.Now().Add(heartbeat); !decision.Wake.IsZero() && decision.Wake.Before(due) {
+			due = decision.Wake
+		}
 		if len(decision.Actions) > 0 {
 			l.wake.raise()
 		}
@@ -75,6 +84,7 @@ func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, ac
 			sleep(ctx, retry.after(ctx, "A step failed, and will be decided anew", err))
 		} else {
 			retry = retrier{}
+			l.metrics.lastPass.Store(time.Now().Unix())
 		}
 	}
 }
@@ -98,6 +108,7 @@ func (l *leader) catchUp() bool {
 
 func (l *leader) performed(ctx context.Context, action rollout.Action) {
 	logAction(action)
+	l.metrics.count(action)
 	if event, ok := rollout.EventOf(action); ok {
 		l.record(event)
 	}
@@ -110,7 +121,11 @@ func (l *leader) performed(ctx context.Context, action rollout.Action) {
 // when one that lacked them is heard from.
 func (l *leader) publish(status protocol.Status) {
 	l.status.offer(status)
-	l.metrics.latest.Store(&status)
+	latest := news{status: status, targets: l.engine.Snapshot.Policy.Notify}
+	if lease := l.engine.Snapshot.Lease; lease != nil {
+		latest.test = lease.Wish(protocol.KeyTestNotify).Text
+	}
+	l.announcer.offer(latest)
 	var silent int
 	for _, node := range status.Nodes {
 		if node.Reason == protocol.AgentUnavailable || node.Reason == protocol.MissingPermission {

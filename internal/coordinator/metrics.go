@@ -1,43 +1,160 @@
 package coordinator
 
 import (
+	"cmp"
+	"maps"
 	"net/http"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout"
 )
 
-var nodeBehind = prometheus.NewDesc("rota_node_behind",
-	"1 for each node that runs an older version of its OS than the rest of the fleet.",
-	[]string{"node", "os", "version", "fleet_version"}, nil)
+// maxVersionLabels bounds the series: a version is whatever a node says it is.
+const maxVersionLabels = 20
 
-// statusMetrics derives its series at each scrape, so that none outlives its node.
-type statusMetrics struct {
-	// latest is nil unless this coordinator leads.
-	latest atomic.Pointer[protocol.Status]
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
 }
 
-func (m *statusMetrics) handler() http.Handler {
+var (
+	leaderGauge   = gauge("rota_leader", "1 on the coordinator that leads. Only that one has the series about nodes.", "version")
+	stateGauge    = gauge("rota_state", "1 for the state that the cluster is in, and 0 for the others.", "state")
+	pausedGauge   = gauge("rota_paused", "1 while a person or the policy pauses Rota.")
+	nodesGauge    = gauge("rota_nodes", "Nodes by reason code and running version.", "reason", "os", "version")
+	needingGauge  = gauge("rota_nodes_needing_person", "Nodes whose obstacle will not pass by itself.")
+	behindGauge   = gauge("rota_node_behind", "1 for each node that runs an older version of its OS than the rest of the fleet.", "node", "os", "version", "fleet_version")
+	blockedGauge  = gauge("rota_blocked_versions", "Versions that no node is rebooted into.")
+	waitingGauge  = gauge("rota_oldest_waiting_update_age_seconds", "How long the longest-waiting node has needed a reboot; 0 if none does.")
+	failingGauge  = gauge("rota_notify_targets_failing", "Notification targets that cannot be used, or whose last message failed.")
+	lastPassGauge = gauge("rota_last_successful_pass_timestamp_seconds", "When the leader last decided, and acted, without error. It does so at least twice a minute.")
+)
+
+// metrics derives its gauges from the status at each scrape, so that none outlives its node.
+type metrics struct {
+	// latest is nil unless this coordinator leads.
+	latest   atomic.Pointer[protocol.Status]
+	lastPass atomic.Int64
+	phases   *prometheus.HistogramVec
+	turns    *prometheus.CounterVec
+}
+
+func newMetrics() *metrics {
+	m := &metrics{
+		phases: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "rota_phase_duration_seconds", Help: "Time that turns spent in each phase.",
+			Buckets: []float64{0.25, 1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600},
+		}, []string{"phase"}),
+		turns: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "rota_turns_total", Help: "Turns that have ended, by outcome."}, []string{"outcome"}),
+	}
+	// Series that start at 0, or increase() would miss each one's first turn.
+	for _, outcome := range protocol.Outcomes() {
+		m.turns.WithLabelValues(string(outcome))
+	}
+	for _, phase := range protocol.Phases() {
+		if phase != protocol.Done {
+			m.phases.WithLabelValues(string(phase))
+		}
+	}
+	return m
+}
+
+func (m *metrics) handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m, m.phases, m.turns, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
-func (m *statusMetrics) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- nodeBehind }
+// count enters an action that took effect.
+func (m *metrics) count(action rollout.Action) {
+	switch a := action.(type) {
+	case rollout.WriteLease:
+		if a.Step == rollout.Abandon {
+			m.turns.WithLabelValues(string(protocol.OutcomeLost)).Inc()
+		}
+	case rollout.WriteNode:
+		before, after := a.Before.Turn, a.After.Turn
+		if before == nil || before.ID != after.ID || before.Phase == after.Phase {
+			return
+		}
+		m.phases.WithLabelValues(string(before.Phase)).Observe(after.Since().Sub(before.Since()).Seconds())
+		if after.Phase.Ended() && !before.Phase.Ended() {
+			m.turns.WithLabelValues(string(after.Outcome)).Inc()
+		}
+	}
+}
 
-func (m *statusMetrics) Collect(series chan<- prometheus.Metric) {
+// Describe leaves the gauges undeclared, as most come and go with leadership.
+func (m *metrics) Describe(chan<- *prometheus.Desc) {}
+
+func (m *metrics) Collect(series chan<- prometheus.Metric) {
+	set := func(gauge *prometheus.Desc, value float64, labels ...string) {
+		series <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, value, labels...)
+	}
 	status := m.latest.Load()
+	set(leaderGauge, one(status != nil), program.Version())
 	if status == nil {
 		return
 	}
+	for _, state := range []protocol.State{protocol.StateIdle, protocol.StateRolling, protocol.StateWaiting, protocol.StateHalted} {
+		set(stateGauge, one(status.State == state), string(state))
+	}
+	set(pausedGauge, one(status.Paused))
+	set(blockedGauge, float64(len(status.Blocked)))
+	set(lastPassGauge, float64(m.lastPass.Load()))
+
+	var needing, failing, oldest float64
+	for _, target := range status.Notify {
+		failing += one(target.Problem != "")
+	}
+	label, counts := versionLabels(status.Nodes), map[[3]string]float64{}
 	for _, node := range status.Nodes {
+		os, version := label(node)
+		counts[[3]string{string(node.Reason), os, version}]++
+		needing += one(node.NeedsPerson)
 		if node.Behind != "" {
-			series <- prometheus.MustNewConstMetric(nodeBehind, prometheus.GaugeValue, 1,
-				node.Name, node.OS, string(node.Version), string(node.Behind))
+			set(behindGauge, 1, node.Name, os, version, string(node.Behind))
+		}
+		if node.WantsTurn && !node.NeedSince.IsZero() {
+			oldest = max(oldest, time.Since(node.NeedSince).Seconds())
 		}
 	}
+	for labels, count := range counts {
+		set(nodesGauge, count, labels[:]...)
+	}
+	set(needingGauge, needing)
+	set(failingGauge, failing)
+	set(waitingGauge, oldest)
+}
+
+// versionLabels names the commonest versions, and calls the rest "other".
+func versionLabels(nodes []protocol.NodeStatus) func(protocol.NodeStatus) (os, version string) {
+	counts := map[protocol.Release]int{}
+	for _, node := range nodes {
+		counts[protocol.Release{OS: node.OS, Version: node.Version}]++
+	}
+	common := slices.SortedFunc(maps.Keys(counts), func(a, b protocol.Release) int {
+		return cmp.Or(counts[b]-counts[a], cmp.Compare(a.String(), b.String()))
+	})
+	common = common[:min(len(common), maxVersionLabels)]
+	return func(node protocol.NodeStatus) (string, string) {
+		if slices.Contains(common, protocol.Release{OS: node.OS, Version: node.Version}) {
+			return node.OS, string(node.Version)
+		}
+		return "other", "other"
+	}
+}
+
+func one(yes bool) float64 {
+	if yes {
+		return 1
+	}
+	return 0
 }

@@ -3,12 +3,16 @@ package coordinator
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/rota/rota/internal/cluster"
@@ -24,12 +28,30 @@ type publisher struct {
 	namespace string
 	wake      signal
 	latest    atomic.Pointer[protocol.Status]
+	targets   atomic.Pointer[[]protocol.TargetStatus]
+	metrics   *metrics
 	stored    []byte
 }
 
 func (p *publisher) offer(status protocol.Status) {
 	p.latest.Store(&status)
 	p.wake.raise()
+}
+
+func (p *publisher) offerTargets(targets []protocol.TargetStatus) {
+	p.targets.Store(&targets)
+	p.wake.raise()
+}
+
+// withTargets adds what only the announcer knows.
+func (p *publisher) withTargets(status protocol.Status) protocol.Status {
+	if targets := p.targets.Load(); targets != nil {
+		status.Notify = *targets
+	}
+	if at := slices.IndexFunc(status.Notify, func(t protocol.TargetStatus) bool { return t.Problem != "" }); at >= 0 {
+		status.Summary += fmt.Sprintf(" Notifications to %s fail: %s.", status.Notify[at].Name, status.Notify[at].Problem)
+	}
+	return status
 }
 
 // These three follow what is stored, so that a deleted status is written again.
@@ -47,11 +69,13 @@ func (p *publisher) run(ctx context.Context) {
 	for p.wake.await(ctx, time.Time{}) && sleep(ctx, publishEvery) {
 		p.wake.clear()
 		_, _ = stored.deliver() // at worst, a write for nothing
-		status := p.latest.Load()
-		if status == nil {
+		latest := p.latest.Load()
+		if latest == nil {
 			continue
 		}
-		if err := p.write(ctx, *status); err != nil {
+		status := p.withTargets(*latest)
+		p.metrics.latest.Store(&status)
+		if err := p.write(ctx, status); err != nil {
 			sleep(ctx, retry.after(ctx, "Cannot publish the status", err))
 			p.wake.raise()
 		} else {
@@ -73,7 +97,11 @@ func (p *publisher) write(ctx context.Context, status protocol.Status) error {
 		BinaryData: map[string][]byte{protocol.StatusKey: packed},
 	}
 	maps := p.client.CoreV1().ConfigMaps(p.namespace)
-	_, err := maps.Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager})
+	patch, err := json.Marshal(object) // a patch, to leave rota/notified as it is
+	if err != nil {
+		return err
+	}
+	_, err = maps.Patch(ctx, object.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	if apierrors.IsNotFound(err) {
 		_, err = maps.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
 	}

@@ -51,7 +51,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	metrics, routes := &statusMetrics{}, program.Probes(access.ready)
+	metrics, routes := newMetrics(), program.Probes(access.ready)
 	routes.Handle("GET /metrics", metrics.handler())
 	if err := program.Serve(ctx, options.Listen, routes); err != nil {
 		return err
@@ -80,7 +80,7 @@ func newClient(config *rest.Config) (*kubernetes.Clientset, error) {
 
 // serveTerm returns when leadership is lost. Election only saves work: two
 // leaders are safe, since every write is a compare-and-swap.
-func serveTerm(ctx context.Context, client kubernetes.Interface, self cluster.Key, identity string, access *access, metrics *statusMetrics) error {
+func serveTerm(ctx context.Context, client kubernetes.Interface, self cluster.Key, identity string, access *access, metrics *metrics) error {
 	var term sync.Mutex
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{

@@ -63,4 +63,5 @@ var policyKeys = table[Policy]{
 	newKey("hooks.afterReboot", "[example.com/checked]", hooksFormat, func(p *Policy) *[]string { return &p.Hooks.AfterReboot }),
 
 	newKey("groups", "[{name: storage, selector: 'pool=storage'}]", groupsFormat, func(p *Policy) *[]Group { return &p.Groups }),
+	newKey("notify", "[ops-chat]", list(verbatim(parseTarget, asIs), regexp.MustCompile(`([,;\s]+)`)), func(p *Policy) *[]string { return &p.Notify }),
 }

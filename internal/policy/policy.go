@@ -40,6 +40,8 @@ type Policy struct {
 	Hooks     Hooks
 	// Groups roll in this order. A node is in the first one that matches it.
 	Groups []Group
+	// Notify names the keys of Secret rota-notify that hold the URLs of the targets.
+	Notify []string
 }
 
 // Order says when the control plane takes its turns.

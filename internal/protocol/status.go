@@ -22,7 +22,8 @@ type Status struct {
 	Obstacles []Obstacle `json:"obstacles,omitempty"`
 	Blocked   Blocked    `json:"blockedVersions,omitempty"`
 	// Checkpoint is the one that awaits approval.
-	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	Checkpoint *Checkpoint    `json:"checkpoint,omitempty"`
+	Notify     []TargetStatus `json:"notify,omitempty"`
 	// Roll is nil between rolls.
 	Roll  *Progress    `json:"roll,omitempty"`
 	Nodes []NodeStatus `json:"nodes"` // by name
@@ -55,6 +56,8 @@ type NodeStatus struct {
 	Phase   Phase  `json:"phase"`
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
+	// Cause is the reason that the last turn failed for, during its back-off.
+	Cause Reason `json:"cause,omitempty"`
 	// NeedsPerson means that this will not pass by itself.
 	NeedsPerson bool `json:"needsPerson,omitempty"`
 	// Also lists the obstacles behind the first.

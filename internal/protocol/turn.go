@@ -56,6 +56,11 @@ const (
 	OutcomeLost Outcome = "Lost"
 )
 
+// Outcomes lists them all.
+func Outcomes() []Outcome {
+	return []Outcome{OutcomeRebooted, OutcomeBackedOut, OutcomeReleased, OutcomeRolledBack, OutcomeLost}
+}
+
 // Turn is the coordinator's record of a node's current or last turn.
 type Turn struct {
 	ID    TurnID `json:"id"`

@@ -70,7 +70,7 @@ func (a *app) replicaSet() metav1.ObjectMeta {
 
 func (a *app) meta() metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{Namespace: "default", Name: a.name, UID: types.UID(a.name)}
-	if a.has("coordinator") {
+	if a.has("coordinator") || strings.HasPrefix(a.name, "rota-") {
 		meta.Namespace = protocol.DefaultNamespace
 	}
 	return meta

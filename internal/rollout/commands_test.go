@@ -135,6 +135,11 @@ var commands = map[string]func(*world, args){
 	// ready POD..., unready POD...
 	"ready":   each(func(w *world, pod string, _ args) { w.setReady(w.pods[pod], true) }),
 	"unready": each(func(w *world, pod string, _ args) { w.setReady(w.pods[pod], false) }),
+	// crash-loop POD...
+	"crash-loop": each(func(w *world, pod string, _ args) {
+		w.pods[pod].Status.ContainerStatuses[0].State.Waiting = &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
+		w.setReady(w.pods[pod], false)
+	}),
 	"delete-app": each(func(w *world, name string, _ args) {
 		maps.DeleteFunc(w.pods, func(_ string, pod *corev1.Pod) bool { return w.appOf(pod).name == name })
 		delete(w.apps, name)
@@ -250,7 +255,7 @@ var commands = map[string]func(*world, args){
 			if slices.Contains(a.words, node.Name) && a.has("brief") {
 				w.logf("%s %s %s", node.Name, node.Phase, node.Reason)
 			} else if slices.Contains(a.words, node.Name) {
-				w.logf("%s %s %s: %s", node.Name, node.Phase, node.Reason, node.Message)
+				w.logf("%s %s %s: %s", node.Name, node.Phase, strings.TrimSpace(string(node.Reason+" "+node.Cause)), node.Message)
 			}
 		}
 	},

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -60,6 +61,26 @@ func releaseToAutoscalers(after *cluster.Node) {
 func undoMarks(after *cluster.Node) {
 	returnToService(after)
 	releaseToAutoscalers(after)
+}
+
+// Erase returns the node with no trace of Rota, and with what its turn record
+// claims undone. A host that may still be going down keeps its cordon.
+func Erase(node *cluster.Node) (after *cluster.Node, goingDown bool) {
+	after = node.Edit()
+	if record := node.Turn; record != nil {
+		t := turn{node: node, record: record}
+		goingDown = (t.accepted() || record.Phase == protocol.Released) && !t.rebooted()
+		if goingDown || node.Wish(protocol.KeyKeepCordoned).Set {
+			after.Turn.Marks.Cordon = false
+		}
+		undoMarks(after)
+	}
+	ours := func(key, _ string) bool { return strings.HasPrefix(key, "rota/") }
+	maps.DeleteFunc(after.Labels, ours)
+	maps.DeleteFunc(after.Annotations, ours)
+	after.Taints = slices.DeleteFunc(after.Taints, isPending)
+	after.Report, after.ReportErr, after.Turn, after.TurnErr = nil, nil, nil, nil
+	return after, goingDown
 }
 
 // spendWishes uses up the keys that a person set for this turn.

@@ -7,6 +7,8 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
+const agentDaemonSet = "rota-node-agent"
+
 // wantsTurn is false for a frozen node's need: it gets a turn only on request.
 func wantsTurn(node *cluster.Node) bool {
 	mode, _ := node.Mode()
@@ -75,8 +77,26 @@ func (d *decider) resting(node *cluster.Node) protocol.Obstacle {
 		return *person
 	case host != nil:
 		return *host
+	case d.agentTrouble(node) != "":
+		return agentDown(node.Name, d.agentTrouble(node))
 	case mode == protocol.ModeFrozen:
 		return frozen(node.Name, *node.Report)
 	}
 	return upToDate()
+}
+
+// agentTrouble is why the agent's pod does not run. Its last report would
+// otherwise pass for "no reboot needed" until the next boot.
+func (d *decider) agentTrouble(node *cluster.Node) string {
+	if d.troubledAgents == nil {
+		d.troubledAgents = map[string]string{}
+		if set := d.DaemonSets.Get(cluster.Key{Namespace: d.Self.Namespace, Name: agentDaemonSet}); set != nil {
+			for _, pod := range d.PodsOf(set.UID) {
+				if pod.Trouble != "ContainerCreating" {
+					d.troubledAgents[pod.Node] = pod.Trouble
+				}
+			}
+		}
+	}
+	return d.troubledAgents[node.Name]
 }

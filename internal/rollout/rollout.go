@@ -95,9 +95,10 @@ type decider struct {
 	admitting, preparing bool
 	writingLease         bool
 
-	// These two are worked out once, when first needed.
-	health  *health
-	windows map[*policy.Group]*protocol.Obstacle
+	// These are worked out once, when first needed.
+	health         *health
+	troubledAgents map[string]string
+	windows        map[*policy.Group]*protocol.Obstacle
 }
 
 // Decide moves each turn one step, and admits a node if one may go.

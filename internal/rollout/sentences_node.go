@@ -123,3 +123,7 @@ func versionTooNew(version protocol.Version, ripe time.Time) protocol.Obstacle {
 func rebootLoop(node string, reboots int) protocol.Obstacle {
 	return say(protocol.RebootLoop, "The host still wants a reboot after %d in a row that changed nothing; find out why, then run `kubectl rota request %s`.", reboots, node)
 }
+
+func agentDown(node, trouble string) protocol.Obstacle {
+	return say(protocol.AgentUnavailable, "The agent's pod does not run (%s), so no update would be noticed; look at that pod on %s.", clause(trouble), node)
+}

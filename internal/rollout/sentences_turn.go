@@ -13,7 +13,7 @@ func inProgress(sentence string) protocol.Obstacle {
 }
 
 func cancelled(because string) protocol.Obstacle {
-	return say(protocol.Cancelled, "The turn was called off, because %s.", because)
+	return say(protocol.Cancelled, "The turn was called off, because %s; the node gets another turn if it still wants one.", because)
 }
 
 func backingOut(cause protocol.Obstacle) protocol.Obstacle {

@@ -44,6 +44,9 @@ func (d *decider) describeNode(name string, obstacle protocol.Obstacle, rivals [
 			status.NeedSince, status.Unplanned = report.NeedSince, report.Unplanned
 			rivals = slices.Concat(rivals, report.Rivals)
 		}
+		if obstacle.Reason == protocol.BackOff && node.Turn.Cause != nil { // so that its code can be had too
+			status.Cause = node.Turn.Cause.Reason
+		}
 		if record := node.Turn; record != nil && record.Phase != protocol.Done {
 			status.Phase, status.Turn, status.Since, status.WantsTurn = record.Phase, record.ID, record.Since(), true
 		}

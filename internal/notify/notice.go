@@ -1,0 +1,145 @@
+// Package notify tells people when a roll starts, ends or needs them. Due
+// decides what to say, with no I/O and no clock, and a Courier delivers it.
+package notify
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// Kind is what a notice is about.
+type Kind string
+
+// The kinds of notice.
+const (
+	RollStarted    Kind = "RollStarted"
+	RollFinished   Kind = "RollFinished"
+	ApprovalWanted Kind = "ApprovalWanted"
+	Halted         Kind = "Halted"
+	Test           Kind = "Test"
+)
+
+// Notice is one message, and the body of a webhook.
+type Notice struct {
+	Kind   Kind            `json:"kind"`
+	Time   time.Time       `json:"time"`
+	Reason protocol.Reason `json:"reason,omitempty"`
+	Nodes  []string        `json:"nodes,omitempty"`
+	// Text is named as most chat services' own webhooks expect.
+	Text string `json:"text"`
+
+	test string
+}
+
+const (
+	// lasting is how long a halt that often passes by itself, such as a silent
+	// agent, must stand before it is announced.
+	lasting  = 30 * time.Second
+	maxNodes = 20
+)
+
+// definite halts do not pass by themselves, or have had their timeout already.
+var definite = []protocol.Reason{
+	protocol.AwaitingApproval, protocol.Overdue, protocol.NodeLost, protocol.WorkloadsRecovering,
+	protocol.VersionBlocked, protocol.RebootLoop, protocol.BackOff,
+}
+
+// Memory is what Due carries from one call to the next. Only Notified is stored.
+type Memory struct {
+	protocol.Notified
+	firstSeen map[string]time.Time
+}
+
+// Due says what is new in a status. test is the value of rota/test-notify, and
+// wake is when to call again if nothing changes.
+func Due(memory Memory, status protocol.Status, test string, now time.Time) (notices []Notice, next Memory, wake time.Time) {
+	if slices.ContainsFunc(status.Obstacles, func(o protocol.Obstacle) bool { return o.Reason == protocol.APIUnavailable }) {
+		return nil, memory, wake
+	}
+	next = Memory{Notified: protocol.Notified{Test: memory.Test}, firstSeen: map[string]time.Time{}}
+	if status.Roll != nil {
+		next.Roll = status.Roll.Started
+	}
+	if !next.Roll.Equal(memory.Roll) && !memory.Roll.IsZero() {
+		notices = append(notices, Notice{Kind: RollFinished, Text: "The roll has ended. " + status.Summary})
+	}
+	if !next.Roll.Equal(memory.Roll) && !next.Roll.IsZero() {
+		text := fmt.Sprintf("A roll has started, with %d to go. %s", status.Roll.Remaining, status.Summary)
+		notices = append(notices, Notice{Kind: RollStarted, Text: text})
+	}
+
+	current := halts(status)
+	for _, key := range slices.Sorted(maps.Keys(current)) {
+		since, seen := memory.firstSeen[key]
+		if !seen {
+			since = now
+		}
+		next.firstSeen[key] = since
+		switch ripe := since.Add(lasting); {
+		case slices.Contains(memory.Halts, key):
+		case slices.Contains(definite, current[key].Reason) || !now.Before(ripe):
+			notices = append(notices, current[key])
+		default:
+			if wake.IsZero() || ripe.Before(wake) {
+				wake = ripe
+			}
+			continue
+		}
+		next.Halts = append(next.Halts, key)
+	}
+
+	if test != "" && test != memory.Test {
+		next.Test, notices = test, append(notices, Notice{Kind: Test, Text: "This is a test message.", test: test})
+	}
+	for i := range notices {
+		notices[i].Time, notices[i].Text = now.UTC().Truncate(time.Second), "Rota: "+defuse(notices[i].Text)
+	}
+	return notices, next, wake
+}
+
+// halts gives one notice for each reason that a person is needed, however many nodes share it.
+func halts(status protocol.Status) map[string]Notice {
+	found := map[string]Notice{}
+	for _, obstacle := range status.Obstacles {
+		if obstacle.Reason != protocol.Paused { // which matters only once a node waits
+			found[string(obstacle.Reason)] = Notice{Kind: Halted, Reason: obstacle.Reason, Text: obstacle.Message}
+		}
+	}
+	for _, release := range status.Blocked[:min(len(status.Blocked), maxNodes)] {
+		found["blocked "+release.String()] = Notice{
+			Kind: Halted, Reason: protocol.VersionBlocked,
+			Text: fmt.Sprintf("Version %s is blocked; no node reboots into it until `kubectl rota unblock %[1]s`.", release),
+		}
+	}
+	for _, node := range status.Nodes {
+		if !node.NeedsPerson || !node.WantsTurn || node.Reason == protocol.VersionBlocked {
+			continue
+		}
+		key, kind := string(node.Reason), Halted
+		if node.Reason == protocol.AwaitingApproval && status.Checkpoint != nil {
+			key, kind = key+" "+status.Checkpoint.After, ApprovalWanted
+		} else if node.Phase != protocol.Idle {
+			key += " " + string(node.Turn)
+		}
+		notice, known := found[key]
+		if !known {
+			notice = Notice{Kind: kind, Reason: node.Reason, Text: node.Name + " is waiting: " + node.Message}
+		}
+		if len(notice.Nodes) < maxNodes {
+			notice.Nodes = append(notice.Nodes, node.Name)
+		}
+		found[key] = notice
+	}
+	for key, notice := range found {
+		if len(notice.Nodes) > 1 {
+			notice.Text += " So are others: " + strings.Join(notice.Nodes[1:min(len(notice.Nodes), 4)], ", ") + "; see `kubectl rota status`."
+			found[key] = notice
+		}
+	}
+	return found
+}

@@ -1,0 +1,153 @@
+package notify
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+func TestEachThingIsSaidOnce(t *testing.T) {
+	start := time.Date(2027, 1, 9, 12, 0, 0, 0, time.UTC)
+	roll := &protocol.Progress{Started: start, Remaining: 2}
+	stuck := func(reason protocol.Reason, names ...string) (nodes []protocol.NodeStatus) {
+		for _, name := range names {
+			nodes = append(nodes, protocol.NodeStatus{Name: name, Phase: protocol.Idle, Reason: reason, NeedsPerson: true, WantsTurn: true})
+		}
+		return nodes
+	}
+	approval := func(after string) protocol.Status {
+		return protocol.Status{Roll: roll, Checkpoint: &protocol.Checkpoint{After: after}, Nodes: stuck(protocol.AwaitingApproval, "c")}
+	}
+	unhealthy := protocol.Status{Roll: roll, Nodes: stuck(protocol.ClusterUnhealthy, "b", "c")}
+	blocked := protocol.Status{Blocked: protocol.ParseBlocked("2.0.0"), Nodes: stuck(protocol.VersionBlocked, "c")}
+
+	var memory Memory
+	now := start
+	for _, step := range []struct {
+		name    string
+		status  protocol.Status
+		restart bool
+		wait    bool // until the last step's wake
+		want    []string
+	}{
+		{name: "idle"},
+		{name: "start", status: protocol.Status{Roll: roll}, want: []string{"RollStarted  []"}},
+		{name: "restart", status: protocol.Status{Roll: roll}, restart: true},
+		{name: "a blind coordinator says nothing", status: protocol.Status{Obstacles: []protocol.Obstacle{{Reason: protocol.APIUnavailable}}}},
+		{name: "a halt that may pass", status: unhealthy},
+		{name: "has lasted", status: unhealthy, wait: true, want: []string{"Halted ClusterUnhealthy [b c]"}},
+		{name: "and is not repeated", status: unhealthy, restart: true},
+		{name: "checkpoint", status: approval("a"), want: []string{"ApprovalWanted AwaitingApproval [c]"}},
+		{name: "the next", status: approval("b"), want: []string{"ApprovalWanted AwaitingApproval [c]"}},
+		{name: "rollback", status: blocked, want: []string{"RollFinished  []", "Halted VersionBlocked []"}},
+		{name: "still blocked", status: blocked, restart: true},
+	} {
+		if step.restart {
+			stored, err := protocol.DecodeNotified(memory.Encode())
+			if err != nil {
+				t.Fatal(err)
+			}
+			memory = Memory{Notified: stored}
+		}
+		if step.wait {
+			_, _, now = Due(memory, step.status, "", now)
+		}
+		var notices []Notice
+		var got []string
+		notices, memory, _ = Due(memory, step.status, "", now)
+		for _, notice := range notices {
+			got = append(got, fmt.Sprintf("%s %s %v", notice.Kind, notice.Reason, notice.Nodes))
+		}
+		if diff := cmp.Diff(step.want, got); diff != "" {
+			t.Errorf("%s:\n%s", step.name, diff)
+		}
+	}
+}
+
+func TestTextCannotMentionOrLink(t *testing.T) {
+	hostile := "@everyone <!channel> <@U1> [x](https://a.b.example/p) www.example.com 10.0.0.1/x #general &lt;!here&gt;"
+	status := protocol.Status{Obstacles: []protocol.Obstacle{{Reason: protocol.NodeLost, Message: hostile + " on 4593.2.5."}}}
+	notices, _, _ := Due(Memory{}, status, "", time.Now())
+	if live := regexp.MustCompile(`[@<>\[\]#&]|://|\.[a-z]|10\.0`).FindString(notices[0].Text); live != "" {
+		t.Errorf("%q is left in %q", live, notices[0].Text)
+	}
+	if !strings.HasSuffix(notices[0].Text, " on 4593.2.5.") {
+		t.Errorf("a version was changed in %q", notices[0].Text)
+	}
+}
+
+func TestDelivery(t *testing.T) {
+	shipped := retries
+	retries = make([]time.Duration, len(shipped))
+	t.Cleanup(func() { retries = shipped })
+
+	var deadTries, flakyTries atomic.Int32
+	bodies := make(chan string, 8)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch body, _ := io.ReadAll(r.Body); {
+		case r.URL.Path == "/dead/hunter2":
+			deadTries.Add(1)
+			http.Error(w, "hunter2", http.StatusBadGateway)
+		case r.URL.Path == "/flaky" && flakyTries.Add(1) == 1:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case !strings.Contains(string(body), "the test"):
+			bodies <- r.URL.Path + " " + string(body)
+		}
+	}))
+	defer server.Close()
+	untrusted := httptest.NewTLSServer(http.NotFoundHandler())
+	defer untrusted.Close()
+
+	changed := make(chan struct{}, 1000)
+	courier := Courier{Changed: func() { changed <- struct{}{} }}
+	names := []string{"flaky", "chat", "dead", "dead-chat", "untrusted", "absent", "odd", "no-url"}
+	courier.Configure(t.Context(), names, map[string][]byte{
+		"flaky":     []byte(`"` + server.URL + "/flaky\"\n"),
+		"chat":      []byte("generic+" + server.URL + "/chat"),
+		"dead":      []byte(server.URL + "/dead/hunter2"),
+		"dead-chat": []byte("slack://hunter2"),
+		"untrusted": []byte(untrusted.URL + "/hunter2"),
+		"odd":       []byte("pigeon://hunter2"),
+		"no-url":    []byte("hunter2"),
+	})
+	courier.Send(Notice{Kind: RollStarted, Text: "hello"})
+	courier.Send(Notice{Kind: Test, Text: "the test", test: "1"})
+
+	got := map[string]string{}
+	for len(got) < len(names) {
+		<-changed
+		for _, target := range courier.Status() {
+			if target.Tested == "1" {
+				got[target.Name] = target.Problem
+			}
+		}
+	}
+	if diff := cmp.Diff(map[string]string{
+		"flaky": "", "chat": "",
+		"dead":      "it answers with status 502",
+		"dead-chat": "shoutrrr cannot use its slack URL",
+		"untrusted": "its certificate is not trusted",
+		"absent":    "Secret rota-notify has no key of that name",
+		"odd":       "its URL is neither https:// nor that of a service that shoutrrr knows",
+		"no-url":    "its value is not a URL",
+	}, got); diff != "" {
+		t.Error(diff)
+	}
+	if want := int32(len(retries) + 2); deadTries.Load() != want {
+		t.Errorf("the dead target was tried %d times, want %d", deadTries.Load(), want)
+	}
+	delivered := map[string]bool{<-bodies: true, <-bodies: true}
+	if !delivered["/chat hello"] || !delivered[`/flaky {"kind":"RollStarted","time":"0001-01-01T00:00:00Z","text":"hello"}`] {
+		t.Errorf("delivered %v", delivered)
+	}
+}
