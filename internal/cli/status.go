@@ -1,125 +1,195 @@
 package cli
 
 import (
-	"cmp"
-	"encoding/json"
-	"errors"
+	"context"
 	"fmt"
 	"io"
-	"strings"
-	"text/tabwriter"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/rota/rota/internal/protocol"
 )
 
+type statusOptions struct {
+	scope      scope
+	format     format
+	all, watch bool
+}
+
 func newStatusCommand(connection connection) *cobra.Command {
-	var output string
+	var options statusOptions
 	cmd := &cobra.Command{
-		Use:   "status",
+		Use:   "status [NODE...]",
 		Short: "Show where each managed node stands, and why",
+		Long: `Show where each managed node stands, and why. Those that need a person come
+first, and many that are alike are folded to a few.
+
+Given names, it shows every obstacle of those nodes, and their last turns.`,
 		Example: `  kubectl rota status
-  kubectl rota status -o json`,
-		Args: cobra.NoArgs,
+  kubectl rota status --watch
+  kubectl rota status worker-1
+  kubectl rota status -l topology.kubernetes.io/zone=a -o wide
+  kubectl rota status -o json | jq -r '.nodes[] | select(.needsPerson) | .name'`,
+		Args:              options.scope.parse,
+		ValidArgsFunction: connection.completeNodes,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			view, known := statusViews[strings.ToLower(output)]
-			if !known {
-				return fmt.Errorf("unknown output format %q; use table or json", output)
-			}
 			cluster, err := connection.open()
 			if err != nil {
 				return err
 			}
-			status, err := cluster.status(cmd.Context())
-			if errors.Is(err, errNoStatus) {
-				starting := errors.New("the coordinator is running but has not written one; try again, then read its log")
-				return fmt.Errorf("%w: %w", err, cmp.Or(cluster.checkCoordinator(cmd.Context()), starting))
-			}
-			if err != nil {
-				return err
-			}
-			if err := view(cmd.OutOrStdout(), plainStatus(status)); err != nil {
-				return err
-			}
-			// Last, so that a long table does not scroll it away.
-			cluster.warnWithoutCoordinator(cmd.Context(), cmd.ErrOrStderr(), "this status may be out of date")
-			return nil
+			return runStatus(cmd.Context(), cluster, cmd.OutOrStdout(), options)
 		},
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "table", "The output format: table or json")
+	options.scope.addFlag(cmd)
+	addFormatFlag(cmd, &options.format, formatWide, formatJSON, formatYAML)
+	cmd.Flags().BoolVar(&options.all, "all", false, "List every node, however many are alike")
+	cmd.Flags().BoolVarP(&options.watch, "watch", "w", false, "Stay and redraw; when piped, print a line for each change")
 	return cmd
 }
 
-var statusViews = map[string]func(io.Writer, protocol.Status) error{
-	"table": printTable,
-	"json":  printJSON,
+// A statusDocument is the output for programs, and what the views draw.
+type statusDocument struct {
+	// Stale means that no coordinator keeps the rest true. Summary then says why.
+	Stale bool `json:"stale"`
+	protocol.Status
+	Nodes []nodeDocument `json:"nodes"`
 }
 
-// plainStatus serves JSON too, which leaves DEL and the C1 controls unescaped.
-func plainStatus(status protocol.Status) protocol.Status {
-	nodes := make([]protocol.NodeStatus, len(status.Nodes))
-	for i, node := range status.Nodes {
-		node.Name, node.Message, node.Turn = plain(node.Name), plain(node.Message), plain(node.Turn)
-		node.Phase, node.Reason = plain(node.Phase), plain(node.Reason)
-		node.Version, node.Staged = plain(node.Version), plain(node.Staged)
-		node.OS, node.Behind = plain(node.OS), plain(node.Behind)
-		nodes[i] = node
-	}
-	for i, obstacle := range status.Obstacles {
-		status.Obstacles[i] = protocol.Obstacle{Reason: plain(obstacle.Reason), Message: plain(obstacle.Message)}
-	}
-	for i, release := range status.Blocked {
-		status.Blocked[i] = plainRelease(release)
-	}
-	if c := status.Checkpoint; c != nil {
-		status.Checkpoint = &protocol.Checkpoint{Name: plain(c.Name), After: plain(c.After), Release: plainRelease(c.Release)}
-	}
-	status.Summary, status.Nodes = plain(status.Summary), nodes
-	return status
+type nodeDocument struct {
+	protocol.NodeStatus
+	// LastTurn is read only for nodes that were named.
+	LastTurn *turnDocument `json:"lastTurn,omitempty"`
 }
 
-func plainRelease(release protocol.Release) protocol.Release {
-	return protocol.Release{OS: plain(release.OS), Version: plain(release.Version)}
+// A turnDocument is the part of a turn's record that is promised to scripts.
+type turnDocument struct {
+	ID       protocol.TurnID    `json:"id"`
+	Outcome  protocol.Outcome   `json:"outcome,omitempty"`
+	Request  *string            `json:"request,omitempty"`
+	From     protocol.Version   `json:"from,omitempty"`
+	To       protocol.Version   `json:"to,omitempty"`
+	Booted   *protocol.Version  `json:"booted,omitempty"`
+	Cause    *protocol.Obstacle `json:"cause,omitempty"`
+	Timeline []phaseEntry       `json:"timeline"`
 }
 
-func printJSON(w io.Writer, status protocol.Status) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(status)
+type phaseEntry struct {
+	Phase protocol.Phase `json:"phase"`
+	At    time.Time      `json:"at"`
 }
 
-func printTable(w io.Writer, status protocol.Status) error {
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, status.Summary)
-	if len(status.Blocked) > 0 {
-		fmt.Fprintf(table, "Blocked versions: %s. To lift one: kubectl rota unblock VERSION\n", status.Blocked)
-	}
-	if status.Checkpoint != nil {
-		fmt.Fprintf(table, "Awaiting approval: %s. To go on: kubectl rota approve\n", describeCheckpoint(*status.Checkpoint))
-	}
-	fmt.Fprintln(table)
-	if len(status.Nodes) == 0 {
-		fmt.Fprintf(table, "To opt a node in: %s\n", optInCommand("NAME"))
-		return table.Flush()
-	}
-	fmt.Fprintln(table, "NODE\tVERSION\tSTAGED\tPHASE\tFOR\tREASON\tMESSAGE")
-	for _, node := range status.Nodes {
-		inPhase := "-"
-		if !node.Since.IsZero() {
-			inPhase = duration.HumanDuration(max(0, time.Since(node.Since)))
+func documentTurn(turn protocol.Turn) *turnDocument {
+	document := &turnDocument{turn.ID, turn.Outcome, turn.Request, turn.From, turn.Target, turn.Booted, turn.Cause, []phaseEntry{}}
+	// Times are in whole seconds, so the order of phases settles a tie.
+	phases := slices.DeleteFunc(protocol.Phases(), func(phase protocol.Phase) bool { return phase == protocol.Done })
+	for _, phase := range append(phases, protocol.Done) {
+		if at, entered := turn.Times[phase]; entered {
+			document.Timeline = append(document.Timeline, phaseEntry{phase, at})
 		}
-		version := string(cmp.Or(node.Version, "-"))
-		if node.Behind != "" {
-			version += aside("behind " + string(node.Behind))
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
-			node.Name, version, cmp.Or(node.Staged, "-"), node.Phase, inPhase, node.Reason, node.Message)
 	}
-	return table.Flush()
+	slices.SortStableFunc(document.Timeline, func(a, b phaseEntry) int { return a.At.Compare(b.At) })
+	scrub(document)
+	return document
+}
+
+func documentStatus(r reading) statusDocument {
+	document := statusDocument{Stale: r.stale != "", Status: r.status, Nodes: []nodeDocument{}}
+	if document.Stale {
+		document.State, document.Summary = stateUnknown, plain(r.stale)
+	}
+	for _, node := range r.status.Nodes {
+		document.Nodes = append(document.Nodes, nodeDocument{NodeStatus: node})
+	}
+	return document
+}
+
+// shown is the nodes in scope; Status.Nodes stays the whole fleet.
+func (d statusDocument) shown() (nodes []protocol.NodeStatus) {
+	for _, node := range d.Nodes {
+		nodes = append(nodes, node.NodeStatus)
+	}
+	return nodes
+}
+
+// A statusSource reads the status of one scope, as often as it is asked.
+type statusSource struct {
+	*pulse
+	scope scope
+	// selected is what the selector matched at the start.
+	selected awaited
+}
+
+func (s statusSource) document(ctx context.Context) (statusDocument, error) {
+	reading, err := s.read(ctx)
+	if err != nil {
+		return statusDocument{}, err
+	}
+	if !reading.published {
+		return statusDocument{}, fmt.Errorf("%w: %s", errNoStatus, reading.stale)
+	}
+	document := documentStatus(reading)
+	if s.scope.selector != "" {
+		document.Nodes = slices.DeleteFunc(document.Nodes, func(node nodeDocument) bool { return s.selected[node.Name] == nil })
+		if len(document.Nodes) == 0 {
+			return statusDocument{}, s.scope.matchesNothing()
+		}
+	}
+	if len(s.scope.names) > 0 {
+		document.Nodes, err = s.named(ctx, document.Nodes)
+	}
+	return document, err
+}
+
+func (s statusSource) named(ctx context.Context, fleet []nodeDocument) (nodes []nodeDocument, err error) {
+	live, err := s.cluster.liveNodes(ctx, s.scope)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range s.scope.names {
+		node := live[name]
+		// A node that was lost in its turn is in the status, though it has no Node.
+		at := slices.IndexFunc(fleet, func(node nodeDocument) bool { return node.Name == name })
+		if at < 0 {
+			if node == nil {
+				return nil, noSuchNode(name)
+			}
+			if _, labelled := node.Mode(); !labelled {
+				return nil, notOptedIn(name)
+			}
+			return nil, fmt.Errorf("no coordinator has seen node %s yet; see kubectl rota status", name)
+		}
+		if node != nil && node.Turn != nil {
+			fleet[at].LastTurn = documentTurn(*node.Turn)
+		}
+		nodes = append(nodes, fleet[at])
+	}
+	return nodes, nil
+}
+
+func runStatus(ctx context.Context, c cluster, out io.Writer, options statusOptions) error {
+	pulse, err := c.newPulse(ctx)
+	if err != nil {
+		return err
+	}
+	source := statusSource{pulse: pulse, scope: options.scope}
+	if options.scope.selector != "" {
+		if source.selected, err = c.liveNodes(ctx, options.scope); err != nil {
+			return err
+		}
+	}
+	if options.watch {
+		return watchStatus(ctx, source, out, options)
+	}
+	document, err := source.document(ctx)
+	if err != nil {
+		return err
+	}
+	if options.format.forPrograms() {
+		return options.format.encode(out, document)
+	}
+	return drawStatus(screenOf(out), document, options, pulse.now()).print(out)
 }
 
 func optInCommand(node string) string {

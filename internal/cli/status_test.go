@@ -1,22 +1,35 @@
 package cli_test
 
 import (
+	"bufio"
+	"context"
 	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
 
+	"github.com/rota/rota/internal/cli"
 	"github.com/rota/rota/internal/protocol"
 )
 
-func TestStatusAsATableAndAsJSON(t *testing.T) {
-	want := protocol.Status{Summary: "1 of 2 nodes is up to date.", Nodes: []protocol.NodeStatus{
-		{Name: "a", Phase: protocol.Idle, Reason: protocol.UpToDate, Message: "No reboot is needed.", Version: "2.0.0"},
+func TestStatusForProgramsLosesNothing(t *testing.T) {
+	want := protocol.Status{State: protocol.StateRolling, Summary: "no", Nodes: []protocol.NodeStatus{
+		{Name: "a", Phase: protocol.Idle, Reason: protocol.UpToDate, Message: "No reboot is needed.", Version: "2.10"},
 		{
-			Name: "worker-b", Phase: protocol.Draining, Reason: protocol.DisruptionBudget, Message: "100% of <web> must stay.",
+			Name: "worker-b", Phase: protocol.Draining, Reason: protocol.DisruptionBudget, Message: "100% of <web>: # must stay.",
 			Version: "1.0.0", Staged: "2.0.0", Since: time.Now().Add(-20 * time.Hour).Truncate(time.Second),
 		},
 	}}
@@ -24,18 +37,10 @@ func TestStatusAsATableAndAsJSON(t *testing.T) {
 	i.lead("coordinator", time.Now())
 	i.publish(want.Encode())
 
-	i.rota("status").prints(`1 of 2 nodes is up to date.
-
-NODE       VERSION   STAGED   PHASE      FOR   REASON             MESSAGE
-a          2.0.0     -        Idle       -     UpToDate           No reboot is needed.
-worker-b   1.0.0     2.0.0    Draining   20h   DisruptionBudget   100% of <web> must stay.
-`).doesNotWarn()
-
-	result := i.rota("status", "-o", "json").prints(
-		`"paused": false`, `"nodes": [`, `"name": "a"`, `"phase": "Idle"`, `"reason": "UpToDate"`, `"message": "No`, `"version": "2.0.0"`)
-	var got protocol.Status
-	must(t, json.Unmarshal([]byte(result.stdout), &got))
-	if diff := cmp.Diff(want, got); diff != "" {
+	var fromJSON, fromYAML protocol.Status
+	must(t, json.Unmarshal([]byte(i.rota("status", "-o", "json").prints(`"stale": false`, `"paused": false`).stdout), &fromJSON))
+	must(t, yaml.Unmarshal([]byte(i.rota("status", "-o", "yaml").prints("stale: false\n").stdout), &fromYAML))
+	if diff := cmp.Diff(want, fromJSON) + cmp.Diff(want, fromYAML); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -43,17 +48,25 @@ worker-b   1.0.0     2.0.0    Draining   20h   DisruptionBudget   100% of <web> 
 func TestStatusWithNoNodes(t *testing.T) {
 	i := newInstall(t)
 	i.publish(protocol.Status{}.Encode())
-	i.rota("status").prints("kubectl label --overwrite node NAME rota/managed=true")
+	i.rota("status").prints("kubectl rota opt-in NODE")
 	i.rota("status", "-o", "json").prints(`"nodes": []`)
 }
 
 func TestStatusKeepsControlCharactersFromTheTerminal(t *testing.T) {
+	obstacle, text := protocol.Obstacle{Reason: hostile, Message: hostile}, hostile
 	i := newInstall(t)
-	i.publish(protocol.Status{Summary: hostile, Nodes: []protocol.NodeStatus{
+	i.lead("coordinator", time.Now())
+	i.addNode("a", managed, pairs{protocol.KeyTurn: protocol.Turn{
+		ID: hostile, Phase: protocol.Done, Outcome: hostile, Request: &text, Cause: &obstacle, From: hostile, Target: hostile,
+	}.Encode()})
+	i.publish(protocol.Status{State: hostile, Summary: hostile, Obstacles: []protocol.Obstacle{obstacle}, Nodes: []protocol.NodeStatus{
 		{Name: hostile, Phase: hostile, Reason: hostile, Message: hostile, Version: hostile, Staged: hostile, Turn: hostile},
+		{Name: "a", Also: []protocol.Obstacle{obstacle}, Warnings: []string{hostile}, OS: hostile, OSVersion: hostile},
 	}}.Encode())
-	i.rota("status").prints("a ]0;x b 2J c")
-	i.rota("status", "-o", "json").prints("a ]0;x b 2J c")
+	for _, format := range []string{"", "wide", "json", "yaml"} {
+		i.rota("status", "-o", format).prints("a ]0;x b 2J c")
+		i.rota("status", "a", "-o", format).prints("a ]0;x b 2J c")
+	}
 }
 
 func TestStatusSaysWhyThereIsNone(t *testing.T) {
@@ -66,15 +79,96 @@ func TestStatusSaysWhyThereIsNone(t *testing.T) {
 	i.rota("status").fails("cannot read ConfigMap "+i.Namespace+"/rota-status", "delete it")
 }
 
-func TestStatusWarnsWhenNoCoordinatorKeepsItFresh(t *testing.T) {
+func TestStatusSaysFirstThatNoCoordinatorKeepsItFresh(t *testing.T) {
 	for want, holder := range map[string]string{"no coordinator has been heard from for 20h": "crashed", "no coordinator is running": ""} {
 		t.Run(want, func(t *testing.T) {
 			i := newInstall(t)
-			i.publish(protocol.Status{Summary: "All is well."}.Encode())
+			i.publish(protocol.Status{State: protocol.StateIdle, Summary: "All is well."}.Encode())
 			i.lead(holder, time.Now().Add(-20*time.Hour))
-			i.rota("status").prints("All is well.").warns("may be out of date", want)
+			if out := i.rota("status").stdout; !strings.HasPrefix(out, "Unknown: "+want) || strings.Contains(out, "All is well") {
+				t.Errorf("got %s", out)
+			}
+			i.rota("status", "-o", "json").prints(`"stale": true`, `"state": "Unknown"`, want)
 		})
 	}
+}
+
+func TestStatusGoesByTheClustersClock(t *testing.T) {
+	clusterTime := time.Now().Add(-20 * time.Hour)
+	i := newInstall(t)
+	i.lead("coordinator", clusterTime)
+	i.publish(protocol.Status{Nodes: []protocol.NodeStatus{{Name: "a", Phase: protocol.Draining, Since: clusterTime.Add(-4*time.Hour - time.Second)}}}.Encode())
+
+	target, err := url.Parse(i.Config.Host)
+	must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport, err = rest.TransportFor(i.Config)
+	must(t, err)
+	proxy.ModifyResponse = func(response *http.Response) error {
+		response.Header.Set("Date", clusterTime.UTC().Format(http.TimeFormat))
+		return nil
+	}
+	server := httptest.NewServer(proxy)
+	defer server.Close()
+
+	i.rota("status", "--server", server.URL).prints("Draining 4h")
+	i.rota("status", "--server", server.URL, "-o", "json").prints(`"stale": false`)
+}
+
+func TestWatchRedrawsOnATerminalAndHeedsNoColor(t *testing.T) {
+	i := newInstall(t)
+	i.lead("coordinator", time.Now())
+	i.publish(protocol.Status{State: protocol.StateIdle, Summary: "All is well."}.Encode())
+	t.Setenv("TERM", "xterm")
+	for noColor, want := range map[string]string{
+		"":  "\x1b[2J\x1b[H\x1b[2K\x1b[32mIdle: All is well.\x1b[0m\r\n",
+		"1": "\x1b[2J\x1b[H\x1b[2KIdle: All is well.\r\n",
+	} {
+		t.Setenv("NO_COLOR", noColor)
+		terminal, tty, err := pty.Open()
+		must(t, err)
+		ctx, stop := context.WithCancel(t.Context())
+		go func() {
+			defer tty.Close()
+			cli.Run(ctx, "", []string{"status", "--watch", "--kubeconfig", i.Kubeconfig, "-n", i.Namespace}, tty, tty)
+		}()
+		if got, _ := bufio.NewReader(terminal).ReadString('\n'); got != want {
+			t.Errorf("NO_COLOR=%s: got %q, want %q", noColor, got, want)
+		}
+		stop()
+		_, _ = io.Copy(io.Discard, terminal) // ends in an error when the command has ended
+		must(t, terminal.Close())
+	}
+}
+
+func TestAPipedWatchPrintsEachChangeAndOutlivesTheStatus(t *testing.T) {
+	i := newInstall(t)
+	i.lead("coordinator", time.Now())
+	node := protocol.NodeStatus{Name: "a", Phase: protocol.Idle, Reason: protocol.Held, Message: hostile}
+	i.publish(protocol.Status{State: protocol.StateHalted, Summary: "Held.", Nodes: []protocol.NodeStatus{node}}.Encode())
+
+	pipe, out := io.Pipe()
+	defer pipe.Close()
+	go func() {
+		defer out.Close()
+		cli.Run(t.Context(), "", []string{"status", "-w", "--kubeconfig", i.Kubeconfig, "-n", i.Namespace}, out, out)
+	}()
+	lines := bufio.NewScanner(pipe)
+	expect := func(want string) {
+		t.Helper()
+		lines.Scan()
+		if _, got, _ := strings.Cut(lines.Text(), "Z "); !strings.HasPrefix(got, want) {
+			t.Fatalf("got %q, want %q", lines.Text(), want)
+		}
+	}
+	expect("Halted: Held.")
+	expect("a Idle Held: a ]0;x b 2J c")
+	must(t, i.Client.CoreV1().ConfigMaps(i.Namespace).Delete(t.Context(), protocol.StatusMapName, metav1.DeleteOptions{}))
+	expect("Unknown: no status yet")
+	node.Phase, node.Reason = protocol.Draining, protocol.InProgress
+	i.publish(protocol.Status{State: protocol.StateRolling, Summary: "Going.", Nodes: []protocol.NodeStatus{node}}.Encode())
+	expect("Rolling: Going.")
+	expect("a Draining InProgress")
 }
 
 func TestTheContextsNamespaceIsNotRotas(t *testing.T) {
@@ -86,4 +180,20 @@ func TestTheContextsNamespaceIsNotRotas(t *testing.T) {
 	must(t, clientcmd.WriteToFile(*config, path))
 
 	run(t, "status", "--kubeconfig", path).fails("in namespace rota-system")
+}
+
+func TestWaitDoesNotTrustAStatusThatLags(t *testing.T) {
+	i := newInstall(t)
+	i.lead("coordinator", time.Now())
+	i.addNode("a", managed, pairs{protocol.KeyRequest: "firmware"})
+	i.publish(protocol.Status{Nodes: []protocol.NodeStatus{{Name: "a", Phase: protocol.Idle, Reason: protocol.UpToDate}}}.Encode())
+	result := i.rota("wait", "--timeout", "1ms")
+	result.expect(3, result.stderr, []string{"1 node not done: a"})
+}
+
+func TestPlanWorksBeforeACoordinatorHasRun(t *testing.T) {
+	i := newInstall(t)
+	i.addNode("a", managed, pairs{protocol.KeyRequest: "firmware", protocol.KeyHold: hostile})
+	i.rota("plan").prints("no coordinator has run", "for the default policy", "Held: ", "a ]0;x b 2J c")
+	i.rota("plan", "-o", "json").prints(`"goes": false`, "a ]0;x b 2J c")
 }

@@ -45,7 +45,8 @@ Exit codes:
 		Example: `  kubectl rota wait --timeout 2h
   kubectl rota wait worker-1 worker-2
   kubectl rota wait -l topology.kubernetes.io/zone=a`,
-		Args: nodes.parse,
+		Args:              nodes.parse,
+		ValidArgsFunction: connection.completeNodes,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if timeout < 0 {
 				return errors.New("--timeout is negative; give a duration such as 2h, or 0 for no limit")

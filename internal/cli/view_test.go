@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout"
+)
+
+var viewTime = time.Date(2027, 3, 6, 23, 0, 0, 0, time.UTC)
+
+func rollingFleet(size int, nameFormat string) protocol.Status {
+	status := protocol.Status{
+		State: protocol.StateRolling, Summary: "A node is Draining; others are waiting.",
+		Roll: &protocol.Progress{Started: viewTime.Add(-time.Hour), Finished: size / 3, Remaining: size - size/3 - 1, TurnSeconds: 300},
+	}
+	for i := range size {
+		node := protocol.NodeStatus{
+			Name: fmt.Sprintf(nameFormat, i+1), Phase: protocol.Idle, OS: "flatcar", Version: "4459.2.0", Staged: "4593.2.5",
+			WantsTurn: true, NeedSince: viewTime.Add(-5 * time.Hour), Reason: protocol.Queued, Message: "Waiting for another turn to end.",
+		}
+		switch {
+		case i < size/3:
+			node = protocol.NodeStatus{Name: node.Name, Phase: protocol.Idle, OS: "flatcar", Version: "4593.2.5", Reason: protocol.UpToDate, Message: "No reboot is needed."}
+		case i == size/3:
+			node.Phase, node.Since, node.Turn = protocol.Draining, viewTime.Add(-40*time.Second), "k3x9"
+			node.Reason, node.Message = protocol.InProgress, "Evicting 2 pods."
+		case i == size-1:
+			node.Reason, node.NeedsPerson = protocol.Held, true
+			node.Message = "The node is held (a disk is to be swapped on Tuesday); run `kubectl rota unhold " + node.Name + "` to let it go."
+			node.Also = []protocol.Obstacle{{Reason: protocol.BarePod, Message: "Pod shop/debug has no owner; delete it."}}
+			node.Warnings, node.Unplanned = []string{"kured runs here too."}, viewTime.Add(-72*time.Hour)
+		}
+		status.Nodes = append(status.Nodes, node)
+	}
+	return status
+}
+
+func backedOutTurn() protocol.Turn {
+	began := viewTime.Add(-time.Hour)
+	return protocol.Turn{
+		ID: "b7q2", Phase: protocol.Done, Outcome: protocol.OutcomeBackedOut, From: "4459.2.0", Target: "4593.2.5", Request: new("firmware"),
+		Cause: &protocol.Obstacle{Reason: protocol.DisruptionBudget, Message: "Budget shop/web allows no eviction."},
+		Times: map[protocol.Phase]time.Time{
+			protocol.Preparing: began, protocol.Draining: began,
+			protocol.BackingOut: began.Add(15 * time.Minute), protocol.Done: began.Add(15 * time.Minute),
+		},
+	}
+}
+
+func samplePlan(size int) planDocument {
+	paused := protocol.Obstacle{Reason: protocol.Paused, Message: "Rota is paused; run `kubectl rota resume`."}
+	document := planDocument{zone: time.UTC}
+	for i := range size {
+		turn := plannedTurn{i + 1, rollout.PlannedTurn{
+			Node: fmt.Sprintf("node-%d", i+1), Role: protocol.Worker, Zone: "eu-1a", From: "4459.2.0", To: "4593.2.5", Phase: protocol.Idle,
+			Goes: true, Alone: i == 0, NotBefore: viewTime, Obstacles: []protocol.Obstacle{paused},
+		}}
+		if i == 0 {
+			turn.Pods = []rollout.PlannedPod{{Namespace: "shop", Name: "a"}, {Namespace: "shop", Name: "b"}, {Namespace: "shop", Name: "c"}, {Namespace: "shop", Name: "db-0", Budget: "db"}}
+		}
+		if i == size-1 {
+			turn.Goes, turn.Order = false, 0
+			turn.Obstacles = append(turn.Obstacles, protocol.Obstacle{Reason: protocol.BarePod, Message: "Pod shop/debug has no owner; delete it."})
+		}
+		document.Turns = append(document.Turns, turn)
+	}
+	return document
+}
+
+// To accept a change in a view: go test ./internal/cli -run TestViews -rewrite
+func TestViews(t *testing.T) {
+	datadriven.RunTest(t, "testdata/views", func(t *testing.T, d *datadriven.TestData) string {
+		s, size, names, output := screen{}, 6, "node-%d", ""
+		d.MaybeScanArgs(t, "width", &s.width)
+		d.MaybeScanArgs(t, "height", &s.height)
+		d.MaybeScanArgs(t, "nodes", &size)
+		d.MaybeScanArgs(t, "output", &output)
+		if d.HasArg("long-names") {
+			names = "ip-10-120-33-%d.ap-southeast-2.compute.internal"
+		}
+		r := reading{status: rollingFleet(size, names)}
+		if d.HasArg("stale") {
+			r.stale = "no coordinator is running"
+		}
+		document, options := documentStatus(r), statusOptions{format: format(output), all: d.HasArg("all")}
+
+		var out strings.Builder
+		switch d.Cmd {
+		case "node":
+			document.Nodes = document.Nodes[size-1:]
+			document.Nodes[0].LastTurn, options.scope.names = documentTurn(backedOutTurn()), []string{document.Nodes[0].Name}
+			fallthrough
+		case "status":
+			out.WriteString(strings.ReplaceAll(drawStatus(s, document, options, viewTime).frame(), clearLine, ""))
+		case "plan":
+			_ = drawPlan(s, samplePlan(size), planOptions{format: options.format}).print(&out)
+		case "changes":
+			log, nodes := changeLog{out: &out}, document.shown()
+			log.tellNodes(viewTime, nodes)
+			nodes[size/3].Phase, nodes[size/3+1].Message = protocol.Rebooting, "Waiting for someone else."
+			log.tellNodes(viewTime.Add(time.Minute), nodes[1:])
+		}
+		for line := range strings.Lines(out.String()) {
+			if s.width > 0 && utf8.RuneCountInString(line) > s.width+1 {
+				t.Errorf("%s: wider than %d: %s", d.Pos, s.width, line)
+			}
+		}
+		return out.String()
+	})
+}
