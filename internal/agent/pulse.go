@@ -21,6 +21,7 @@ func (a *Agent) AwaitNode(ctx context.Context) error {
 		_, err := a.link.client.get(ctx)
 		switch {
 		case err == nil:
+			a.link.reachable.Store(true)
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
