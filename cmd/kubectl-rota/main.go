@@ -4,7 +4,10 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"strings"
 
+	"github.com/spf13/cobra"
 	// For kubeconfigs that sign in through OIDC, as kubectl's own do.
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
 
@@ -13,5 +16,10 @@ import (
 )
 
 func main() {
-	os.Exit(cli.Run(context.Background(), program.Version(), os.Args[1:], os.Stdout, os.Stderr))
+	args := os.Args[1:]
+	// kubectl completes a plugin's arguments by running a program of this name.
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	os.Exit(cli.Run(context.Background(), program.Version(), args, os.Stdout, os.Stderr))
 }

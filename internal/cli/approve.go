@@ -5,39 +5,45 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	coordinationv1 "k8s.io/api/coordination/v1"
 
 	"github.com/rota/rota/internal/protocol"
 )
 
 func newApproveCommand(connection connection) *cobra.Command {
-	return &cobra.Command{
+	return connection.errandCommand(&cobra.Command{
 		Use:   "approve",
 		Short: "Let a roll go on past the checkpoint at which it waits",
 		Long: `Let a roll go on past the checkpoint at which it waits.
 
 The policy's key approval sets the checkpoints. One that has not been reached
 cannot be approved ahead.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var seen *protocol.Checkpoint
-			return connection.editLease(cmd, protocol.KeyApprove, func(annotations map[string]string) (leaseEdit, error) {
-				checkpoint, err := awaitedCheckpoint(annotations)
-				if err != nil {
-					return leaseEdit{}, err
-				}
-				// A retry must not pass a checkpoint that nobody has looked at.
-				if seen != nil && *seen != checkpoint {
-					return leaseEdit{}, fmt.Errorf("the roll has meanwhile reached %s; look at that node, then run this again", describeCheckpoint(checkpoint))
-				}
-				seen = &checkpoint
-				done := "Approved " + describeCheckpoint(checkpoint) + "."
-				if annotations[protocol.KeyApprove] == checkpoint.Name {
-					done = "Already approved: " + describeCheckpoint(checkpoint) + ". Nothing changed."
-				}
-				return leaseEdit{checkpoint.Name, []string{done, "The roll goes on, unless something else is in its way. To follow: kubectl rota status"}}, nil
-			})
-		},
-	}
+		Example: "  kubectl rota status && kubectl rota approve",
+		Args:    cobra.NoArgs,
+	}, func(e *errand) error {
+		var seen *protocol.Checkpoint
+		err := e.editLease(protocol.KeyApprove, func(lease *coordinationv1.Lease) (leaseEdit, error) {
+			annotations := lease.Annotations
+			checkpoint, err := awaitedCheckpoint(annotations)
+			if err != nil {
+				return leaseEdit{}, err
+			}
+			// A retry must not pass a checkpoint that nobody has looked at.
+			if seen != nil && *seen != checkpoint {
+				return leaseEdit{}, fmt.Errorf("the roll has meanwhile reached %s; look at that node, then run this again", describeCheckpoint(checkpoint))
+			}
+			seen = &checkpoint
+			done := "Approved " + describeCheckpoint(checkpoint) + "."
+			if annotations[protocol.KeyApprove] == checkpoint.Name {
+				done = "Already approved: " + describeCheckpoint(checkpoint) + ". Nothing changed."
+			}
+			return leaseEdit{checkpoint.Name, []string{done, "The roll goes on, unless something else is in its way. To follow: kubectl rota status"}}, nil
+		})
+		if err == nil {
+			e.noteIdleness()
+		}
+		return err
+	})
 }
 
 func awaitedCheckpoint(annotations map[string]string) (protocol.Checkpoint, error) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	coordinationv1 "k8s.io/api/coordination/v1"
 
 	"github.com/rota/rota/internal/protocol"
 )
@@ -20,6 +21,7 @@ OS is the ID in os-release; without one, the version is blocked for every OS.
 The update stays staged on the hosts, so a reboot by other means still applies it.`,
 		Example: `  kubectl rota block 4593.2.5
   kubectl rota block flatcar/4593.2.5`,
+		ValidArgsFunction: connection.completeVersions,
 	})
 }
 
@@ -30,21 +32,27 @@ func newUnblockCommand(connection connection) *cobra.Command {
 		Long: `Lift the block that a rollback or a person put on a version.
 
 Without an OS, the version is unblocked for every OS.`,
-		Example: "  kubectl rota unblock 4593.2.5",
+		Example:           "  kubectl rota unblock 4593.2.5",
+		ValidArgsFunction: connection.completeBlocked,
 	})
 }
 
 func versionCommand(connection connection, decide func(protocol.Release, map[string]string) (leaseEdit, error), cmd *cobra.Command) *cobra.Command {
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		named := protocol.ParseBlocked(strings.Join(args, " "))
+	var named protocol.Blocked
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		named = protocol.ParseBlocked(strings.Join(args, " "))
 		if len(named) != 1 || strings.ContainsAny(string(named[0].Version), "/:=*") {
 			return fmt.Errorf("name one version, as in: %[1]s 4593.2.5, or %[1]s flatcar/4593.2.5", cmd.CommandPath())
 		}
-		return connection.editLease(cmd, protocol.KeyBlocked, func(annotations map[string]string) (leaseEdit, error) {
-			return decide(named[0], annotations)
-		})
+		return nil
 	}
-	return cmd
+	return connection.errandCommand(cmd, func(e *errand) error {
+		err := e.editLease(protocol.KeyBlocked, func(lease *coordinationv1.Lease) (leaseEdit, error) { return decide(named[0], lease.Annotations) })
+		if err == nil {
+			e.noteIdleness()
+		}
+		return err
+	})
 }
 
 func block(release protocol.Release, annotations map[string]string) (leaseEdit, error) {

@@ -53,14 +53,36 @@ func newRootCommand(version string) *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	connection := newConnection(root.PersistentFlags())
-	root.AddCommand(newBlockCommand(connection), newUnblockCommand(connection), newApproveCommand(connection))
-	root.AddCommand(newStatusCommand(connection), newRequestCommand(connection), &cobra.Command{
-		Use:   "version",
-		Short: "Print the plugin's version",
-		Args:  cobra.NoArgs,
-		Run:   func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "kubectl-rota %s", version) },
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Look:", []*cobra.Command{newStatusCommand(connection), newPlanCommand(connection), newWaitCommand(connection)}},
+		{"Steer nodes:", []*cobra.Command{
+			newRequestCommand(connection), newCancelCommand(connection), newHoldCommand(connection), newUnholdCommand(connection),
+		}},
+		{"Steer the roll:", []*cobra.Command{
+			newPauseCommand(connection), newResumeCommand(connection), newApproveCommand(connection),
+			newReleaseCommand(connection), newBlockCommand(connection), newUnblockCommand(connection),
+		}},
+		{"Set up:", []*cobra.Command{
+			newOptInCommand(connection), newOptOutCommand(connection), newCheckConfigCommand(), newTestNotifyCommand(connection),
+		}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	root.AddCommand(&cobra.Command{
+		Use:               "version",
+		Short:             "Print the plugin's version",
+		Example:           "  kubectl rota version",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		Run:               func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "kubectl-rota %s", version) },
 	})
-	root.AddCommand(newWaitCommand(connection))
 	return root
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,14 +11,23 @@ import (
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
 
-const defaultRequestTimeout = 30 * time.Second
+const (
+	defaultRequestTimeout = 30 * time.Second
+	coordinatorName       = "rota-coordinator"
+	// quickLook is the time between two looks for what takes a moment.
+	quickLook = 250 * time.Millisecond
+)
+
+// conflictRetry outlasts the burst of writes with which a turn starts or ends.
+var conflictRetry = wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1}
 
 // connection is kubectl's own flags for reaching a cluster.
 type connection struct {
@@ -43,8 +53,8 @@ func (c connection) open() (cluster, error) {
 	if config.Timeout == 0 {
 		config.Timeout = defaultRequestTimeout
 	}
-	// At client-go's 5 a second, a request for 100 nodes would take 40 s.
-	config.QPS, config.Burst = 50, 300
+	// At client-go's 5 a second, a request for 5,000 nodes would take 17 minutes.
+	config.QPS, config.Burst = 200, 300
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return cluster{}, fmt.Errorf("reading the kubeconfig: %w", err)
@@ -79,25 +89,48 @@ func (c cluster) status(ctx context.Context) (protocol.Status, error) {
 	return status, nil
 }
 
-// checkCoordinator returns nil if a coordinator holds a fresh leader Lease. The
-// status is written only when it changes, so its age says nothing.
-func (c cluster) checkCoordinator(ctx context.Context) error {
-	lease, err := c.client.CoordinationV1().Leases(c.namespace).Get(ctx, protocol.LeaderLease, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("no coordinator has run in namespace %s; install Rota, or name its namespace with --namespace", c.namespace)
-	}
+// storedPolicy gives the defaults along with any error.
+func (c cluster) storedPolicy(ctx context.Context) (policy.Policy, error) {
+	stored, err := c.client.CoreV1().ConfigMaps(c.namespace).Get(ctx, protocol.ConfigMapName, metav1.GetOptions{})
 	if err != nil {
-		return fmt.Errorf("cannot tell whether a coordinator is running: %w", err)
+		return policy.Default(), fmt.Errorf("reading it: %w", err)
 	}
-	advice := fmt.Sprintf("see kubectl -n %s describe deployment rota-coordinator", c.namespace)
-	spec := lease.Spec
-	if spec.HolderIdentity == nil || *spec.HolderIdentity == "" || spec.RenewTime == nil || spec.LeaseDurationSeconds == nil {
-		return fmt.Errorf("no coordinator is running; %s", advice)
+	text, ok := stored.Data[protocol.ConfigKey]
+	if !ok {
+		return policy.Default(), fmt.Errorf("ConfigMap %s/%s has no key %s", c.namespace, protocol.ConfigMapName, protocol.ConfigKey)
 	}
-	if silence := time.Since(spec.RenewTime.Time); silence > time.Duration(*spec.LeaseDurationSeconds)*time.Second {
-		return fmt.Errorf("no coordinator has been heard from for %s; %s", duration.HumanDuration(silence), advice)
+	parsed, err := policy.Parse([]byte(text))
+	if err != nil {
+		return policy.Default(), fmt.Errorf("it is invalid: %w", err)
 	}
-	return nil
+	return parsed, nil
+}
+
+// allNodeNames serves hints, so a failure gives none. As a table, 5,000 nodes are a small answer.
+func (c cluster) allNodeNames(ctx context.Context) (names []string) {
+	var table metav1.Table
+	body, err := c.client.CoreV1().RESTClient().Get().Resource("nodes").Param("includeObject", "None").
+		SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(ctx)
+	if err != nil || json.Unmarshal(body, &table) != nil {
+		return nil
+	}
+	for _, row := range table.Rows {
+		names = append(names, fmt.Sprint(row.Cells[0]))
+	}
+	return names
+}
+
+// checkCoordinator returns nil if a coordinator is alive.
+func (c cluster) checkCoordinator(ctx context.Context) error {
+	pulse, err := c.newPulse(ctx)
+	if err != nil {
+		return err
+	}
+	leader, err := pulse.leader(ctx)
+	if err == nil && leader.absence != "" {
+		return errors.New(leader.absence)
+	}
+	return err
 }
 
 func (c cluster) warnWithoutCoordinator(ctx context.Context, w io.Writer, consequence string) {

@@ -4,20 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"time"
 
-	"github.com/spf13/cobra"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/rota/rota/internal/protocol"
 )
-
-// leaseRetry outlasts the burst of writes with which a turn starts or ends.
-var leaseRetry = wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1}
 
 // A leaseEdit is what a command makes of the reboot Lease's annotations.
 type leaseEdit struct {
@@ -27,43 +22,50 @@ type leaseEdit struct {
 	lines []string
 }
 
-// editLease sets one annotation by compare-and-swap, deciding anew after each conflict.
-func (c connection) editLease(cmd *cobra.Command, key string, decide func(annotations map[string]string) (leaseEdit, error)) error {
-	cluster, err := c.open()
-	if err != nil {
-		return err
+func (c cluster) rebootLease(ctx context.Context) (*coordinationv1.Lease, error) {
+	lease, err := c.client.CoordinationV1().Leases(c.namespace).Get(ctx, protocol.RebootLease, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("there is no Lease %s/%s, which the coordinator creates as it starts; install Rota, or name its namespace with --namespace",
+			c.namespace, protocol.RebootLease)
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the reboot Lease: %w", err)
 	}
-	ctx := cmd.Context()
+	return lease, nil
+}
+
+// editLease sets one annotation by compare-and-swap, deciding anew after each conflict.
+func (e *errand) editLease(key string, decide func(*coordinationv1.Lease) (leaseEdit, error)) error {
 	var edit leaseEdit
-	var paused bool
-	err = retry.RetryOnConflict(leaseRetry, func() error {
-		lease, err := cluster.client.CoordinationV1().Leases(cluster.namespace).Get(ctx, protocol.RebootLease, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return fmt.Errorf("there is no Lease %s/%s, which the coordinator creates as it starts; install Rota, or name its namespace with --namespace",
-				cluster.namespace, protocol.RebootLease)
-		} else if err != nil {
-			return fmt.Errorf("reading the reboot Lease: %w", err)
-		}
-		paused = protocol.ReadWish(protocol.KeyPaused, lease.Annotations, nil).Set
-		if edit, err = decide(lease.Annotations); err != nil || edit.value == lease.Annotations[key] {
+	err := retry.RetryOnConflict(conflictRetry, func() error {
+		lease, err := e.rebootLease(e.cmd.Context())
+		if err != nil {
 			return err
 		}
-		return cluster.annotateLease(ctx, lease.ResourceVersion, key, edit.value)
+		if edit, err = decide(lease); err != nil {
+			return err
+		}
+		// An empty value is still a pause.
+		if stored, had := lease.Annotations[key]; edit.value == stored && (!had || stored != "") {
+			e.receipt.Changed = false
+			return nil
+		}
+		e.receipt.Changed = true
+		return e.annotateLease(lease.ResourceVersion, key, edit.value)
 	})
 	if err != nil {
 		return err
 	}
 	for _, line := range edit.lines {
-		say(cmd.OutOrStdout(), "%s", line)
+		e.note("%s", line)
 	}
-	if paused {
-		say(cmd.OutOrStdout(), pausedNotice)
-	}
-	cluster.warnWithoutCoordinator(ctx, cmd.ErrOrStderr(), "nothing may act on this yet")
 	return nil
 }
 
-func (c cluster) annotateLease(ctx context.Context, resourceVersion, key, value string) error {
+func (e *errand) annotateLease(resourceVersion, key, value string) error {
+	options, send := e.patchOptions()
+	if !send {
+		return nil
+	}
 	type metadata struct {
 		ResourceVersion string             `json:"resourceVersion"`
 		Annotations     map[string]*string `json:"annotations"`
@@ -76,7 +78,7 @@ func (c cluster) annotateLease(ctx context.Context, resourceVersion, key, value 
 	if err != nil {
 		return err
 	}
-	_, err = c.client.CoordinationV1().Leases(c.namespace).Patch(ctx, protocol.RebootLease, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err = e.client.CoordinationV1().Leases(e.namespace).Patch(e.cmd.Context(), protocol.RebootLease, types.MergePatchType, patch, options)
 	if err != nil {
 		return fmt.Errorf("annotating the reboot Lease: %w", err)
 	}

@@ -2,7 +2,6 @@ package cli_test
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 
@@ -73,12 +72,4 @@ func TestStatusShowsBlocksCheckpointAndDrift(t *testing.T) {
 	}.Encode())
 	i.rota("status").prints("Blocked versions: flatcar/3.0.0, ", "Awaiting approval: checkpoint every-node", "1.0.0 (behind 2.0.0)")
 	i.rota("status", "-o", "json").prints(`"behind": "2.0.0"`)
-}
-
-func TestRequestOfOneUnknownNodeGetsOneLine(t *testing.T) {
-	result := newInstall(t).rota("request", "missing")
-	result.fails("there is no node missing")
-	if strings.Count(result.stderr, "\n") != 1 {
-		t.Errorf("not one line: %q", result.stderr)
-	}
 }

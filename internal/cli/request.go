@@ -2,189 +2,201 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/util/retry"
 
+	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
 
-const (
-	defaultReason = "requested with kubectl rota"
-	pausedNotice  = "Rota is paused, so no turn starts until the pause is lifted."
-)
+// A request is what the flags of that command ask for.
+type request struct {
+	targets
+	reason                  reason
+	minVersion              string
+	urgent, skipDrain, wait bool
+	timeout                 time.Duration
+}
 
 func newRequestCommand(connection connection) *cobra.Command {
-	var typedReason string
-	cmd := &cobra.Command{
-		Use:   "request NODE...",
-		Short: "Ask for nodes to be drained and rebooted, each in its turn",
+	var r request
+	cmd := connection.errandCommand(&cobra.Command{
+		Use:        "request (NODE... | -l SELECTOR | --all)",
+		SuggestFor: []string{"reboot", "restart", "roll"},
+		Short:      "Ask for nodes to be drained and rebooted, each in its turn",
 		Long: `Ask for nodes to be drained and rebooted, each in its turn.
 
-If any node is unknown or not managed, none is changed. A node that already has
-a request keeps it, and reboots once.`,
+If a named node is unknown or not managed, none is changed. A node that already
+has a request reboots once, on the new terms: --urgent, --skip-drain and
+--min-version never carry over from an earlier request.
+
+With --wait, the exit codes are those of kubectl rota wait.`,
 		Example: `  kubectl rota request worker-1 worker-2 --reason "new kernel arguments"
-  kubectl rota request $(kubectl get nodes -l pool=gpu -o name)`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New("name at least one node, as in: kubectl rota request worker-1")
-			}
-			reason, err := requestReason(typedReason)
-			if err != nil {
-				return err
-			}
-			cluster, err := connection.open()
-			if err != nil {
-				return err
-			}
-			return runRequest(cmd, cluster, nodeNames(args), reason)
-		},
-	}
-	cmd.Flags().StringVar(&typedReason, "reason", "", "Why the reboot is needed; kept on the node with the request")
+  kubectl rota request -l pool=gpu --dry-run
+  kubectl rota request --all --reason "new token issuer" --wait
+  kubectl rota request --all --urgent --min-version 4593.2.5 --wait --timeout 4h`,
+		PreRunE: func(cmd *cobra.Command, _ []string) error { return r.check(cmd) },
+	}, r.run)
+	r.bind(cmd, connection)
+	flags := cmd.Flags()
+	flags.Var(&r.reason, "reason", "Why the reboot is needed; kept on the node with the request")
+	flags.BoolVar(&r.urgent, "urgent", false, "Go first, ignoring windows, blackouts, group order, back-off and minVersionAge")
+	flags.BoolVar(&r.skipDrain, "skip-drain", false, "Evict nothing: pods go down with the host, whatever their disruption budgets")
+	flags.StringVar(&r.minVersion, "min-version", "", "Reboot only into an update, and keep the request until the node runs this version or a later one")
+	flags.BoolVar(&r.wait, "wait", false, "Wait until the nodes are done")
+	flags.DurationVar(&r.timeout, "timeout", 0, "How long --wait waits, such as 2h; 0 is no limit")
+	_ = cmd.RegisterFlagCompletionFunc("min-version", connection.completeVersions) // the flag exists
 	return cmd
 }
 
-func runRequest(cmd *cobra.Command, cluster cluster, names []string, reason string) error {
-	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	if err := cluster.checkManaged(ctx, names); err != nil {
-		return err
+func (r *request) check(cmd *cobra.Command) error {
+	r.minVersion = protocol.Unquote(r.minVersion)
+	// An empty one is a script's unset variable, and must not become a plain reboot.
+	_, ordered := protocol.ParseVersion(r.minVersion).Compare("0.0.1")
+	switch {
+	case cmd.Flags().Changed("min-version") && (!ordered || !protocol.ReadWish("", map[string]string{"": r.minVersion}, nil).Set):
+		return fmt.Errorf("--min-version %q is not a version; give one such as 4593.2.5", r.minVersion)
+	case r.timeout < 0:
+		return errors.New("--timeout is negative; give a duration such as 2h, or 0 for no limit")
+	case r.timeout > 0 && !r.wait:
+		return errors.New("--timeout needs --wait; a request itself never expires")
 	}
-	for i, name := range names {
-		before, err := cluster.request(ctx, name, reason)
-		if err != nil {
-			return fmt.Errorf("%w; stopped after %d of %d nodes, and it is safe to run this again", err, i, len(names))
-		}
-		say(out, "%s: %s", name, describeRequest(before))
-	}
-
-	// The requests stand whether or not the status can be read.
-	if status, err := cluster.status(ctx); err == nil && status.Paused {
-		say(out, pausedNotice)
-	}
-	say(out, "Each node is drained and rebooted in its turn. To follow: kubectl rota status")
-	say(out, "To withdraw a request: kubectl annotate node NAME %s-", protocol.KeyRequest)
-	cluster.warnWithoutCoordinator(ctx, cmd.ErrOrStderr(), "the request may have to wait")
 	return nil
 }
 
-func requestReason(typed string) (string, error) {
-	if length := utf8.RuneCountInString(typed); length > protocol.MaxText {
-		return "", fmt.Errorf("--reason has %d characters; shorten it to %d", length, protocol.MaxText)
+func (r *request) run(e *errand) error {
+	ctx := e.cmd.Context()
+	nodes, err := e.find(ctx, r.targets)
+	if err != nil {
+		return err
 	}
-	reason := cmp.Or(plain(typed), defaultReason)
-	if !protocol.ReadWish(protocol.KeyRequest, map[string]string{protocol.KeyRequest: reason}, nil).Set {
-		return "", fmt.Errorf("--reason %q would read as no request at all; say why in a few words", reason)
+	found := len(nodes)
+	if len(r.names) == 0 {
+		if nodes = slices.DeleteFunc(nodes, func(node *state.Node) bool { return !takesTurns(node) }); len(nodes) == 0 {
+			return r.matchesNothing()
+		}
 	}
-	return reason, nil
-}
-
-// nodeNames also takes names as "kubectl get -o name" prints them, and drops repeats.
-func nodeNames(args []string) []string {
+	// The roll starts at the first write, so the writes keep to the policy's order.
+	order, _ := e.storedPolicy(ctx) // the requests stand whether or not it can be read
+	slices.SortStableFunc(nodes, func(a, b *state.Node) int { return cmp.Compare(placeIn(order, a), placeIn(order, b)) })
+	if err := e.editNodes(nodes, r.edit); err != nil {
+		return err
+	}
+	if found > len(nodes) {
+		e.note("Left out %s that Rota does not manage.", counted(found-len(nodes), "node"))
+	}
+	if r.skipDrain {
+		e.note("Nothing is evicted: pods go down with their hosts, whatever their disruption budgets.")
+	}
+	e.noteIdleness()
+	if !r.wait || e.receipt.DryRun {
+		e.note("Each requested node is rebooted in its turn. To follow: kubectl rota status --watch")
+		e.note("To withdraw a request: kubectl rota cancel NODE")
+		return nil
+	}
+	progress := e.cmd.OutOrStdout()
+	if e.format.forPrograms() {
+		progress = e.cmd.ErrOrStderr()
+	}
 	var names []string
-	for _, arg := range args {
-		name := strings.TrimPrefix(protocol.Unquote(arg), "node/")
-		if !slices.Contains(names, name) {
-			names = append(names, name)
+	for _, node := range e.receipt.Nodes {
+		if node.Message != nodeDeleted {
+			names = append(names, node.Name)
 		}
 	}
-	return names
-}
-
-// A nodeError is the fault of one node, as against that of the connection.
-type nodeError string
-
-func (e nodeError) Error() string { return string(e) }
-
-// checkManaged names every node that cannot take a request, not just the first.
-func (c cluster) checkManaged(ctx context.Context, names []string) error {
-	var refusals refusalsError
-	for _, name := range names {
-		_, err := c.managedNode(ctx, name)
-		if refusal, ok := errors.AsType[nodeError](err); ok {
-			refusals = append(refusals, refusal)
-		} else if err != nil {
-			return err
-		}
-	}
-	switch {
-	case len(refusals) == 0:
+	if len(names) == 0 {
 		return nil
-	case len(names) == 1:
-		return refusals[0]
 	}
-	return append(refusals, errors.New("no node was changed"))
+	return waitFor(ctx, e.cluster, progress, names, r.timeout)
 }
 
-func (c cluster) managedNode(ctx context.Context, name string) (*corev1.Node, error) {
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return nil, nodeError(fmt.Sprintf("%q is not a node name; give names as kubectl get nodes shows them, with spaces between", name))
-	}
-	node, err := c.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return nil, nodeError(fmt.Sprintf("there is no node %s; see kubectl get nodes", name))
-	case err != nil:
-		return nil, fmt.Errorf("reading node %s: %w", name, err)
-	case !protocol.Mode(node.Labels[protocol.KeyManaged]).TakesTurns():
-		return nil, nodeError(fmt.Sprintf("node %s is not managed by Rota; to opt it in: %s", name, optInCommand(name)))
-	}
-	return node, nil
-}
-
-// request sets the request unless there is one, and returns the node as it was.
-func (c cluster) request(ctx context.Context, name, reason string) (before *corev1.Node, err error) {
-	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		if before, err = c.managedNode(ctx, name); err != nil || wish(before, protocol.KeyRequest).Set {
-			return err
+func placeIn(p policy.Policy, node *state.Node) int {
+	if node.Role() == protocol.ControlPlane {
+		if p.Order == policy.WorkersFirst {
+			return len(p.Groups) + 1
 		}
-		patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {
-			ResourceVersion: before.ResourceVersion,
-			Annotations:     map[string]string{protocol.KeyRequest: reason},
-		}})
-		if err != nil {
-			return err
+		return -1
+	}
+	if i := slices.IndexFunc(p.Groups, func(group policy.Group) bool { return node.Matches(group.Selector) }); i >= 0 {
+		return i
+	}
+	return len(p.Groups)
+}
+
+func (r *request) edit(node *state.Node) ([]string, error) {
+	if !takesTurns(node) {
+		return nil, notOptedIn(node.Name)
+	}
+	if report := node.Report; r.minVersion != "" && report != nil && report.BootID == node.BootID {
+		if order, ok := report.Version.Compare(protocol.Version(r.minVersion)); !ok {
+			return nil, fmt.Errorf("node %s runs %q, which cannot be compared with %s; leave it out", node.Name, report.Version, r.minVersion)
+		} else if order >= 0 {
+			return []string{fmt.Sprintf("already runs %s, so nothing changed", report.Version)}, nil
 		}
-		if _, err := c.client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
-			return fmt.Errorf("annotating node %s: %w", name, err)
+	}
+
+	before, earlier := node.Edit(), node.Wish(protocol.KeyRequest)
+	if r.reason.replaces(earlier) {
+		setWish(node, protocol.KeyRequest, r.reason.or("requested with kubectl rota"))
+	}
+	terms, dropped := r.setTerms(node)
+	clauses := []string{"reboot requested" + aside(terms)}
+	if earlier.Set && differs(before, node) {
+		clauses[0] = "request updated" + aside(terms)
+	} else if earlier.Set {
+		clauses[0] = "already requested" + aside(earlier.Text) + ", so nothing changed"
+	}
+	if len(dropped) > 0 {
+		clauses = append(clauses, "removed the earlier "+strings.Join(dropped, ", "))
+	}
+	return append(clauses, r.outlook(node)...), nil
+}
+
+func (r *request) setTerms(node *state.Node) (terms string, dropped []string) {
+	var set []string
+	for _, term := range []struct {
+		key, value, words string
+		wanted            bool
+	}{
+		{protocol.KeyUrgent, "true", "urgent", r.urgent},
+		{protocol.KeySkipDrain, "true", "no drain", r.skipDrain},
+		{protocol.KeyMinVersion, r.minVersion, "until it runs " + r.minVersion, r.minVersion != ""},
+	} {
+		if term.wanted {
+			setWish(node, term.key, term.value)
+			set = append(set, term.words)
+		} else {
+			dropped = append(dropped, dropWishes(node, term.key)...)
 		}
-		return nil
-	})
-	return before, err
+	}
+	return strings.Join(set, ", "), dropped
 }
 
-func describeRequest(before *corev1.Node) string {
-	line := "reboot requested"
-	if earlier := wish(before, protocol.KeyRequest); earlier.Set {
-		line = "already requested" + aside(earlier.Text) + ", so nothing changed"
+// outlook says what a person might not expect of this node's request.
+func (r *request) outlook(node *state.Node) []string {
+	clauses := mentionHold(node)
+	// These have no flag, so someone set them by hand for the coming turn.
+	for _, key := range []string{protocol.KeySkipPods, protocol.KeyKeepCordoned} {
+		if node.Wish(key).Set {
+			clauses = append(clauses, key+" applies")
+		}
 	}
-	if hold := wish(before, protocol.KeyHold); hold.Set {
-		line += "; it is held" + aside(hold.Text) + ", and waits until " + protocol.KeyHold + " is removed"
+	mode, _ := node.Mode()
+	switch stride := strideOf(node); {
+	case node.Report == nil:
+		clauses = append(clauses, "it waits for its agent, which has not reported yet")
+	case r.minVersion != "" && mode == protocol.ModeFrozen && node.Report.Need == "":
+		clauses = append(clauses, "it is frozen, and fetches no update until: kubectl rota opt-in "+node.Name)
+	case stride == strideNone && node.Cordoned:
+		clauses = append(clauses, "someone cordoned it, and it stays cordoned")
+	case stride >= strideGranted && r.minVersion == "" && (node.Turn.Request == nil || *node.Turn.Request != node.Wish(protocol.KeyRequest).Text):
+		clauses = append(clauses, "its present turn is past the grant, so it gets another")
 	}
-	if before.Annotations[protocol.KeyReport] == "" {
-		line += "; it waits for its agent, which has not reported yet"
-	}
-	return line
-}
-
-func wish(node *corev1.Node, key string) protocol.Wish {
-	return protocol.ReadWish(key, node.Annotations, node.Labels)
-}
-
-func aside(text string) string {
-	if text == "" {
-		return ""
-	}
-	return " (" + text + ")"
+	return clauses
 }

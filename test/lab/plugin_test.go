@@ -2,6 +2,7 @@ package lab_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/standin"
 	"github.com/rota/rota/test/tools"
+	"github.com/rota/rota/test/workload"
 )
 
 // hostile would retitle and clear a terminal, and forge a line.
@@ -25,7 +27,7 @@ const hostile = "a\x1b]0;x\x07b\u009b2J\x7f\u202e\r\n\tc"
 
 // TestPlugin runs the built plugin through the scripts in testdata/script. They
 // have testscript's own commands, those of pluginCommands and labSteps, and the
-// variables $OLD and $NEW (versions), $NAMESPACE (for workloads) and $HOSTILE.
+// variables $OLD and $NEW (versions), $NAMESPACE (for workloads), $PLUGIN and $HOSTILE.
 // To run in the background: exec kubectl-rota ARG... &
 func TestPlugin(t *testing.T) {
 	t.Parallel()
@@ -63,6 +65,7 @@ func setUpScript(env *testscript.Env) error {
 	}
 	env.Values[scriptKey{}] = &script{t: t}
 	env.Setenv("PATH", filepath.Dir(checkout.Path(lab.Plugin))+string(os.PathListSeparator)+filepath.Dir(kubectl))
+	env.Setenv("PLUGIN", checkout.Path(lab.Plugin))
 	env.Setenv("HOME", env.WorkDir)
 	// Until there is a lab, there is no cluster to fall back on either.
 	env.Setenv("KUBECONFIG", "no-cluster")
@@ -138,6 +141,23 @@ var labSteps = map[string]func(s *script, args []string){
 	// roll-back NODE has the host come back on its old version.
 	"roll-back": func(s *script, args []string) { s.node(args[0]).Host.SetFaults(standin.Faults{RollBack: true}) },
 
+	// deploy-daemon runs a DaemonSet, whose pod break-daemon NODE makes unready.
+	"deploy-daemon": func(s *script, _ []string) {
+		s.Must(s.daemon().Create(s.Context(), s.Client))
+		s.Await(func() error { return s.daemon().CheckReady(s.Context(), s.Client) })
+	},
+	"break-daemon": func(s *script, args []string) { setUnready(s.Story, s.node(args[0]), s.daemon(), `"true"`) },
+	// unit NODE UNIT masked|running
+	"unit": func(s *script, args []string) {
+		want := standin.UnitState{Masked: args[2] == "masked", Active: args[2] == "running"}
+		s.Await(func() error {
+			if got := s.node(args[0]).Host.Unit(args[1]); got != want {
+				return fmt.Errorf("%s is %+v, want %+v", args[1], got, want)
+			}
+			return nil
+		})
+	},
+
 	"stop-agent":        func(s *script, args []string) { s.node(args[0]).Agent().Kill() },
 	"stop-coordinator":  func(s *script, _ []string) { s.Terminate(s.Coordinators[len(s.Coordinators)-1]) },
 	"start-coordinator": func(s *script, _ []string) { s.CrashCoordinator() },
@@ -154,6 +174,10 @@ var labSteps = map[string]func(s *script, args []string){
 	"await-summary": func(s *script, args []string) { s.AwaitSummary(args[0]) },
 	// rebooted [NODE...] expects that so far these hosts have gone down, once for each mention, and no other.
 	"rebooted": func(s *script, args []string) { s.ExpectRebooted(s.nodes(args)...) },
+}
+
+func (s *script) daemon() workload.Daemon {
+	return workload.Daemon{Namespace: s.Namespace, Name: "network"}
 }
 
 func (s *script) number(text string) int {

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// releasePatience is far longer than a live coordinator takes.
+const releasePatience = 20 * time.Second
+
+func newReleaseCommand(connection connection) *cobra.Command {
+	var typed string
+	return connection.errandCommand(&cobra.Command{
+		Use:        "release (NODE | TURN)",
+		SuggestFor: []string{"unlock", "free"},
+		Short:      "Give up on a turn, so that the roll goes on without its node",
+		Long: `Give up on a turn, so that the roll goes on without its node.
+
+Time never frees a slot, so this is the way past a node that is overdue, lost
+or deleted. The next node may then go down while this one is still out. If the
+node came back broken on a version that no other has proven, that version is
+blocked. To see the risks first, use --dry-run.
+
+In a script, give the turn's id: a node's name stands for whichever turn it has.`,
+		Example: `  kubectl rota release worker-3 --dry-run
+  kubectl rota release worker-3`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one node or one turn, as in: kubectl rota release worker-3")
+			}
+			typed = nodeNames(args)[0]
+			return nil
+		},
+		ValidArgsFunction: connection.completeHolders,
+	}, func(e *errand) error { return e.release(typed) })
+}
+
+// An openTurn has a slot, an unfinished record, or both.
+type openTurn struct {
+	protocol.Slot
+	node *state.Node // nil once deleted
+}
+
+func (e *errand) release(typed string) error {
+	ctx := e.cmd.Context()
+	var turn *openTurn
+	var before *state.Lease
+	err := e.editLease(protocol.KeyRelease, func(lease *coordinationv1.Lease) (edit leaseEdit, err error) {
+		if before = state.LeaseOf(lease); before.Err != nil {
+			return edit, fmt.Errorf("cannot read the reboot Lease: %w; see kubectl rota status", before.Err)
+		}
+		if turn, err = e.findTurn(ctx, before, typed); err != nil {
+			return edit, err
+		} else if turn == nil {
+			return leaseEdit{before.Annotations[protocol.KeyRelease], []string{typed + " has no slot to release, so nothing changed."}}, nil
+		}
+		typed = string(turn.Turn) // a retry must not give up on a later turn
+		// The key holds one id.
+		pending := protocol.TurnID(protocol.Unquote(before.Wish(protocol.KeyRelease).Text))
+		if pending != turn.Turn && hasSlot(before, pending) {
+			return edit, fmt.Errorf("the release of turn %s is still pending; run this again once a coordinator has done that one", pending)
+		}
+		return leaseEdit{typed, append([]string{fmt.Sprintf("Releasing turn %s of %s.", turn.Turn, turn.Node)}, turn.risks(before.Roll)...)}, nil
+	})
+	if err != nil || turn == nil {
+		return err
+	}
+	if !e.receipt.DryRun && e.checkCoordinator(ctx) == nil {
+		e.awaitRelease(ctx, before)
+	}
+	e.noteIdleness()
+	return nil
+}
+
+func hasSlot(lease *state.Lease, turn protocol.TurnID) bool {
+	return slices.ContainsFunc(lease.Slots, func(slot protocol.Slot) bool { return slot.Turn == turn })
+}
+
+// findTurn returns nil for a known node or turn that has nothing to release.
+func (c cluster) findTurn(ctx context.Context, lease *state.Lease, typed string) (turn *openTurn, err error) {
+	var among scope
+	if i := slices.IndexFunc(lease.Slots, func(slot protocol.Slot) bool { return slot.Node == typed || string(slot.Turn) == typed }); i >= 0 {
+		turn, among.names = &openTurn{Slot: lease.Slots[i]}, []string{lease.Slots[i].Node}
+	}
+	nodes, err := c.liveNodes(ctx, among)
+	if err != nil {
+		return nil, err
+	}
+	if turn != nil {
+		if node := nodes[turn.Node]; node != nil && string(node.UID) == turn.UID {
+			turn.node = node
+		}
+		return turn, nil
+	}
+	for _, node := range nodes {
+		if record := node.Turn; node.Name == typed || record != nil && string(record.ID) == typed {
+			if record != nil && !record.Phase.Ended() {
+				turn = &openTurn{protocol.Slot{Turn: record.ID, Node: node.Name}, node}
+			}
+			return turn, nil
+		}
+	}
+	if len(lease.Slots) == 0 {
+		return nil, fmt.Errorf("there is no node or turn %q, and no turn has a slot", typed)
+	}
+	return nil, fmt.Errorf("there is no node or turn %q; did you mean %s?", typed, firstFew(holders(lease), fewNodes))
+}
+
+func holders(lease *state.Lease) (names []string) {
+	for _, slot := range lease.Slots {
+		names = append(names, slot.Node)
+	}
+	return names
+}
+
+func (t openTurn) risks(roll protocol.Roll) []string {
+	const bothOut = "Risk: the next node may go down while this one is still out."
+	if t.node == nil {
+		return []string{"Risk: its Node is gone. If the update killed it, the next node may die the same way; to prevent that: kubectl rota block VERSION"}
+	}
+	record := t.node.Turn
+	if record == nil || record.ID != t.Turn {
+		return []string{"Risk: the Node has no record of this turn, so Rota cannot tell whether the host is going down, and lifts no cordon."}
+	}
+	target := protocol.Release{OS: record.OS, Version: record.Target}
+	unproven := target.Version != "" && !slices.ContainsFunc(roll.Versions, func(seen protocol.Sighting) bool { return seen.Proven && seen.Same(target) })
+	switch stride := strideOf(t.node); {
+	case stride < strideAccepted:
+		return []string{"The host has not accepted a reboot, so Rota lifts its cordon. Risk: the next turn does not wait for the pods that this one evicted."}
+	case stride == strideAccepted && unproven:
+		return []string{bothOut, "It stays cordoned until it is back and well, as its reboot may yet come.",
+			fmt.Sprintf("No node has come back well on %s. If that is what keeps this one down: kubectl rota block %[1]s", target)}
+	case stride == strideAccepted:
+		return []string{bothOut, "It stays cordoned until it is back and well, as its reboot may yet come."}
+	case unproven:
+		return []string{bothOut, fmt.Sprintf("No node has proven %s, so if this one came back broken, the release blocks that version.", target)}
+	}
+	return []string{bothOut, "If it is still cordoned, it stays so until it is well."}
+}
+
+// awaitRelease tells what the coordinator made of it, which only the coordinator can judge.
+func (e *errand) awaitRelease(ctx context.Context, before *state.Lease) {
+	var after *state.Lease
+	err := wait.PollUntilContextTimeout(ctx, quickLook, releasePatience, true, func(ctx context.Context) (bool, error) {
+		lease, err := e.rebootLease(ctx)
+		if err != nil {
+			return false, err
+		}
+		after = state.LeaseOf(lease)
+		return !after.Wish(protocol.KeyRelease).Set, nil
+	})
+	if err != nil {
+		e.note("The coordinator has not been seen to act on it yet; see kubectl rota status")
+		return
+	}
+	for _, release := range after.Blocked() {
+		if !before.Blocked().Has(release) {
+			e.note("Blocked %s. If the version is not to blame: kubectl rota unblock %[1]s", release)
+		}
+	}
+	e.note("The turn is released. To follow: kubectl rota status --watch")
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// setWish makes an annotation the only form of a person's key.
+func setWish(node *state.Node, key, value string) {
+	node.Forget(key)
+	node.Annotations[key] = value
+}
+
+// dropWishes removes keys, and names those that counted as set.
+func dropWishes(node *state.Node, keys ...string) (dropped []string) {
+	for _, key := range keys {
+		if node.Wish(key).Set {
+			dropped = append(dropped, key)
+		}
+		node.Forget(key)
+	}
+	return dropped
+}
+
+// A reason is a value of --reason, which is stored as the value of a person's key.
+type reason string
+
+func (r *reason) String() string { return string(*r) }
+func (*reason) Type() string     { return "string" }
+
+func (r *reason) Set(typed string) error {
+	if length := utf8.RuneCountInString(typed); length > protocol.MaxText {
+		return fmt.Errorf("it has %d characters; shorten it to %d", length, protocol.MaxText)
+	}
+	if *r = reason(plain(typed)); !protocol.ReadWish("", map[string]string{"": string(*r)}, nil).Set {
+		return errors.New("that would read as not set at all; say why in a few words")
+	}
+	return nil
+}
+
+// replaces reports whether a wish is to be written. With no reason given, an earlier one stands.
+func (r reason) replaces(earlier protocol.Wish) bool {
+	return !earlier.Set || r != "" && string(r) != earlier.Text
+}
+
+func (r reason) or(fallback string) string { return cmp.Or(string(r), fallback) }
+
+func aside(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + text + ")"
+}
+
+// A stride is how far a node's turn has got, as far as stopping it goes.
+type stride int
+
+const (
+	strideNone     stride = iota // no turn, or one that is ending without a reboot
+	strideEarly                  // not yet granted
+	strideGranted                // the agent may accept at any moment
+	strideAccepted               // the host may be going down
+	strideRebooted
+)
+
+func strideOf(node *state.Node) stride {
+	turn := node.Turn
+	switch {
+	case turn == nil || turn.Phase == protocol.Done || turn.Phase == protocol.BackingOut:
+		return strideNone
+	case node.BootID != turn.BootID || node.Report != nil && node.Report.BootID != turn.BootID:
+		return strideRebooted
+	case turn.Phase == protocol.Preparing || turn.Phase == protocol.Draining:
+		return strideEarly
+	case turn.Phase == protocol.Rebooting && node.Report != nil && !node.Report.Stands(turn.ID):
+		return strideGranted
+	}
+	return strideAccepted
+}
+
+// tooLate is empty while a turn can still be backed out.
+func (s stride) tooLate() string {
+	switch s {
+	case strideAccepted:
+		return "too late for this turn: the host has accepted its reboot"
+	case strideRebooted:
+		return "too late for this turn: the host has rebooted"
+	default:
+		return ""
+	}
+}
+
+const backsOut = "its turn is being backed out"
+
+func mentionHold(node *state.Node) (clauses []string) {
+	if hold := node.Wish(protocol.KeyHold); hold.Set {
+		clauses = append(clauses, fmt.Sprintf("it is held%s until: kubectl rota unhold %s", aside(hold.Text), node.Name))
+	}
+	return clauses
+}
+
+func takesTurns(node *state.Node) bool { mode, _ := node.Mode(); return mode.TakesTurns() }
+
+// needsTurn reports whether the node gets a turn without a request.
+func needsTurn(node *state.Node) bool {
+	mode, _ := node.Mode()
+	return mode == protocol.ModeManaged && node.Report != nil && node.Report.Need != ""
+}
