@@ -7,7 +7,7 @@ export IMAGE ?= rota:dev
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
-.PHONY: build image manifests test e2e demo lint rules help
+.PHONY: build image manifests test e2e demo picture lint rules help
 
 build: ## Build the three static programs in bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/node-agent ./cmd/coordinator ./cmd/kubectl-rota
@@ -28,6 +28,9 @@ e2e: ## Test on nodes that really reboot; needs root; RUN=regexp picks tests
 demo: ## Roll a throw-away local cluster; KEEP=1 leaves it up
 	go build -o bin/demo ./test/demo
 	KEEP='$(KEEP)' exec bin/demo
+
+picture: ## Redraw docs/status.svg from a roll of a throw-away cluster
+	go run ./test/picture
 
 lint: ## Run the linters and check the formatting
 	linter=$$(go run ./test/tools/which golangci-lint) && "$$linter" run

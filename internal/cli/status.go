@@ -82,7 +82,7 @@ type phaseEntry struct {
 
 func documentTurn(turn protocol.Turn) *turnDocument {
 	document := &turnDocument{turn.ID, turn.Outcome, turn.Request, turn.From, turn.Target, turn.Booted, turn.Cause, []phaseEntry{}}
-	// Times are in whole seconds, so the order of phases settles a tie.
+	// Two phases can have one time, and then go in their usual order.
 	phases := slices.DeleteFunc(protocol.Phases(), func(phase protocol.Phase) bool { return phase == protocol.Done })
 	for _, phase := range append(phases, protocol.Done) {
 		if at, entered := turn.Times[phase]; entered {

@@ -100,8 +100,7 @@ func waitForScope(ctx context.Context, c cluster, out io.Writer, s scope, timeou
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return exitError{exitTimedOut, fmt.Errorf("timed out after %s with %s not done: %s; the roll goes on, see kubectl rota status",
-				timeout, counted(len(last.pending), "node"), firstFew(last.pending, foldAbove))}
+			return timedOut(timeout, last)
 		}
 		next, err := w.look(limited)
 		if err != nil {
@@ -114,6 +113,15 @@ func waitForScope(ctx context.Context, c cluster, out io.Writer, s scope, timeou
 	}
 	say(out, "Done: no reboot is outstanding on %s.", counted(len(nodes), "node"))
 	return nil
+}
+
+func timedOut(timeout time.Duration, last tally) error {
+	lines := refusalsError{fmt.Errorf("timed out after %s with %s not done: %s; nothing was cancelled, see kubectl rota status",
+		timeout, counted(len(last.pending), "node"), firstFew(last.pending, foldAbove))}
+	for _, snag := range last.snags[:min(len(last.snags), foldAbove)] {
+		lines = append(lines, errors.New(snag.why))
+	}
+	return exitError{exitTimedOut, lines}
 }
 
 func needsPerson(lasting []string) error {
