@@ -52,9 +52,11 @@ current-context: c
 	awaitSeen := func(name string) {
 		t.Helper()
 		must(wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-			response, err := client.Do(serverRequest(ctx, server.URL))
+			request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
+			must(err)
+			response, err := client.Do(request)
 			if err != nil {
-				return false, nil // a rotation may close the connection
+				return false, nil //nolint:nilerr // a rotation may close the connection
 			}
 			return response.Header.Get("Client") == name, response.Body.Close()
 		}))
@@ -63,10 +65,4 @@ current-context: c
 	awaitSeen("old")
 	issue("new")
 	awaitSeen("new")
-}
-
-func serverRequest(ctx context.Context, url string) *http.Request {
-	request := httptest.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	request.RequestURI = "" // which a client refuses
-	return request
 }
