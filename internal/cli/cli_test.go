@@ -69,13 +69,6 @@ func (r transcript) fails(parts ...string) {
 	r.expect(1, r.stderr, parts)
 }
 
-func (r transcript) doesNotWarn() {
-	r.t.Helper()
-	if r.stderr != "" {
-		r.t.Errorf("unexpected warning: %s", r.stderr)
-	}
-}
-
 // install is a real API server on which the test writes what a coordinator would.
 type install struct {
 	*lab.Cluster

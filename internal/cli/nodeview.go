@@ -58,11 +58,12 @@ func drawTurn(p *page, turn turnDocument, now time.Time) {
 	}
 	for i, entry := range turn.Timeline {
 		var lasted string
-		if i+1 < len(turn.Timeline) {
+		switch {
+		case i+1 < len(turn.Timeline):
 			lasted = age(entry.At, turn.Timeline[i+1].At)
-		} else if entry.Phase != protocol.Done {
+		case entry.Phase != protocol.Done:
 			lasted = age(entry.At, now) + " so far"
-		} else {
+		default:
 			lasted = age(turn.Timeline[0].At, entry.At) + " in all"
 		}
 		p.text(gutter, uncoloured, "%s  %-10s  %s", entry.At.UTC().Format(time.DateTime+" MST"), entry.Phase, lasted)

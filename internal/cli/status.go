@@ -191,7 +191,3 @@ func runStatus(ctx context.Context, c cluster, out io.Writer, options statusOpti
 	}
 	return drawStatus(screenOf(out), document, options, pulse.now()).print(out)
 }
-
-func optInCommand(node string) string {
-	return fmt.Sprintf("kubectl label --overwrite node %s %s=%s", node, protocol.KeyManaged, protocol.ModeManaged)
-}
