@@ -49,6 +49,7 @@ func (l *Lease) Wish(key string) protocol.Wish { return protocol.ReadWish(key, l
 func (l *Lease) Edit() *Lease {
 	edit := &Lease{ResourceVersion: l.ResourceVersion, Annotations: editable(l.Annotations), Slots: slices.Clone(l.Slots), Roll: l.Roll}
 	edit.Roll.Tried, edit.Roll.Versions = slices.Clone(l.Roll.Tried), slices.Clone(l.Roll.Versions)
+	edit.Roll.Unrecovered = slices.Clone(l.Roll.Unrecovered)
 	return edit
 }
 

@@ -113,6 +113,9 @@ func (n *Node) Matches(selector labels.Selector) bool { return selector.Matches(
 // Schedulable reports whether new pods can start on the node.
 func (n *Node) Schedulable() bool { return n.Ready && !n.Cordoned }
 
+// TakesAnyPod reports whether a pod needs no toleration to start on the node.
+func (n *Node) TakesAnyPod() bool { return n.Schedulable() && Placement{}.Tolerates(n) }
+
 // Zone is empty for all nodes that have no zone label, which makes them one zone.
 func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
 

@@ -158,6 +158,7 @@ func (a *access) check(ctx context.Context) (missing rollout.Missing, err error)
 	if missing.Agent, err = lacking(ctx, agentNeeds, a.mayAgent); apierrors.IsForbidden(err) {
 		err = nil // and that is among the coordinator's own
 	}
+	missing.NoAgentRole = len(missing.Agent) == len(agentNeeds)
 	return missing, err
 }
 

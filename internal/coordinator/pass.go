@@ -49,11 +49,39 @@ type Engine struct {
 	NewTurnID func() protocol.TurnID
 	// Performed hears of each action that took effect.
 	Performed func(rollout.Action)
+
+	failingSince time.Time
 }
+
+// failureLasts is how long passes must fail before status says so.
+const failureLasts = 5 * time.Second
 
 // Pass decides once and acts on it. If the decision had any action, another
 // pass is due: at once, or after a pause if there was an error.
 func (e *Engine) Pass(ctx context.Context) (rollout.Decision, error) {
+	decision, err := e.pass(ctx)
+	switch now := e.Now(); {
+	case err == nil && !onlyAsks(decision):
+		e.failingSince = time.Time{}
+	case err == nil:
+	case e.failingSince.IsZero():
+		e.failingSince = now
+	case now.Sub(e.failingSince) >= failureLasts:
+		decision.Status = rollout.Failing(decision.Status, err)
+	}
+	return decision, err
+}
+
+// onlyAsks is true of the read before a write, whose success says nothing of the write's.
+func onlyAsks(decision rollout.Decision) bool {
+	return len(decision.Actions) > 0 && !slices.ContainsFunc(decision.Actions, func(action rollout.Action) bool {
+		_, node := action.(rollout.WriteNode)
+		_, lease := action.(rollout.WriteLease)
+		return node || lease
+	})
+}
+
+func (e *Engine) pass(ctx context.Context) (rollout.Decision, error) {
 	s := &e.Snapshot
 	s.NextTurn = e.NewTurnID()
 	decision := rollout.Decide(*s, e.Now())
@@ -103,8 +131,8 @@ func versionOf(lease *cluster.Lease) string {
 	return lease.ResourceVersion
 }
 
-// perform never sends a write twice. If one landed despite an error, the next
-// one conflicts, and the read that follows shows what happened (invariant 7).
+// perform never sends a write twice: after any failure it reads the object
+// again, and the next pass decides anew (invariant 7).
 func (e *Engine) perform(ctx context.Context, action rollout.Action) (err error) {
 	s := &e.Snapshot
 	switch a := action.(type) {
@@ -154,12 +182,10 @@ func (e *Engine) writeLease(ctx context.Context, write rollout.WriteLease) error
 		e.Snapshot.Lease = lease
 		return nil
 	}
-	if errors.Is(err, ErrConflict) {
-		if lease, readErr := e.API.GetLease(ctx); readErr != nil {
-			err = readErr
-		} else {
-			e.Snapshot.Lease = lease
-		}
+	if lease, readErr := e.API.GetLease(ctx); readErr == nil {
+		e.Snapshot.Lease = lease
+	} else if errors.Is(err, ErrConflict) {
+		err = readErr
 	}
 	return fmt.Errorf("%s on the reboot Lease: %w", write.Step, err)
 }
@@ -170,10 +196,8 @@ func (e *Engine) writeNode(ctx context.Context, write rollout.WriteNode) error {
 		e.Snapshot.Nodes.Put(node)
 		return nil
 	}
-	if errors.Is(err, ErrConflict) {
-		if err := e.readNode(ctx, write.Before.Name); err != nil {
-			return err
-		}
+	if readErr := e.readNode(ctx, write.Before.Name); readErr != nil && errors.Is(err, ErrConflict) {
+		return readErr
 	}
 	return fmt.Errorf("%s on node %s: %w", write.Step, write.Before.Name, err)
 }

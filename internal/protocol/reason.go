@@ -60,6 +60,7 @@ const (
 	InvalidState  Reason = "InvalidState"
 
 	MissingPermission Reason = "MissingPermission"
+	RequestFailing    Reason = "RequestFailing"
 	APIUnavailable    Reason = "APIUnavailable"
 )
 

@@ -1,8 +1,11 @@
 package protocol
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
+	"strings"
 	"time"
 )
 
@@ -151,11 +154,17 @@ func DecodeReport(value string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	r.BootID, r.OS = token(r.BootID), token(r.OS)
+	r.BootID, r.OS = token(r.BootID), word(cmp.Or(r.OS, "linux")) // os-release's own default
 	if r.BootID == "" {
 		return Report{}, errors.New("no boot id")
 	}
-	r.Version, r.Staged = ParseVersion(string(r.Version)), ParseVersion(string(r.Staged))
+	// Times go on into the status, and JSON reads more of them than it can write.
+	for _, t := range []*time.Time{&r.BootTime, &r.NeedSince, &r.Unplanned} {
+		if *t = t.UTC(); !t.IsZero() && (t.Year() < 1900 || t.Year() > 9000) {
+			return Report{}, fmt.Errorf("a time in the year %d", t.Year())
+		}
+	}
+	r.Version, r.Staged = ParseVersion(string(r.Version)), word(ParseVersion(string(r.Staged)))
 	r.Updater, r.Need = token(r.Updater), token(r.Need)
 	for unit, state := range maps.Clone(r.Units) {
 		delete(r.Units, unit)
@@ -173,6 +182,19 @@ func DecodeReport(value string) (Report, error) {
 }
 
 func token[T ~string](text T) T { return T(CleanTo(string(text), maxToken)) }
+
+// word is for what may go on to the Lease, where a separator would split it
+// and JSON's escapes would multiply its size.
+func word[T ~string](text T) T {
+	const most = 64
+	plain := strings.Map(func(r rune) rune {
+		if r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || strings.ContainsRune(".+~-", r) {
+			return r
+		}
+		return '_'
+	}, string(text))
+	return T(plain[:min(len(plain), most)])
+}
 
 func tokens[T ~string](texts []T) (cleaned []T) {
 	const most = 8

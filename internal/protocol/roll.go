@@ -16,6 +16,9 @@ type Release struct {
 // Same reports whether both name one known version of one OS.
 func (r Release) Same(other Release) bool { return r.OS == other.OS && r.Version.Same(other.Version) }
 
+// Storable reports whether it names a version that the Lease can hold.
+func (r Release) Storable() bool { return r.Version != "" && r.Version == word(r.Version) }
+
 // String gives OS/VERSION, or the version alone if it stands for any OS.
 func (r Release) String() string { return strings.TrimPrefix(r.OS+"/"+string(r.Version), "/") }
 
@@ -27,7 +30,8 @@ type Roll struct {
 	Zone string `json:"zone,omitempty"`
 	// Finished counts the turns that ended well.
 	Finished int `json:"finished,omitempty"`
-	// Tried are the OSes of which a host that named no target has come back well.
+	// Tried are the OSes of which a host that named no target has come back well,
+	// followed by "/request" if it had no need either.
 	Tried []string `json:"tried,omitempty"`
 
 	Versions []Sighting `json:"versions,omitempty"`
@@ -35,6 +39,8 @@ type Roll struct {
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 	// Losses counts the nodes lost in their reboot since a turn last ended well.
 	Losses int `json:"losses,omitempty"`
+	// Unrecovered are the workloads that an ended turn left short of pods, and that still are.
+	Unrecovered []Workload `json:"unrecovered,omitempty"`
 	// TurnSeconds is a running mean over the turns that ended well.
 	TurnSeconds float64 `json:"turnSeconds,omitempty"`
 }

@@ -86,6 +86,8 @@ type Turn struct {
 	Outcome Outcome `json:"outcome,omitempty"`
 	// Suspect marks the release of a node that came back broken on an unproven version.
 	Suspect bool `json:"suspect,omitempty"`
+	// Unrecovered are the workloads that were still short of pods when it ended.
+	Unrecovered []Workload `json:"unrecovered,omitempty"`
 	// Cause is why the turn was backed out.
 	Cause *Obstacle `json:"cause,omitempty"`
 	// Blocker is the UID of the pod that alone kept the last drain from ending.

@@ -135,7 +135,9 @@ func (d *decider) alwaysAlone(node *cluster.Node) bool {
 	return node.Role() == protocol.ControlPlane || d.Policy.Approval == policy.ApproveEveryNode
 }
 
-func (d *decider) unproven(node *cluster.Node) bool { return !proven(&d.books.Roll, targetOf(node)) }
+func (d *decider) unproven(node *cluster.Node) bool {
+	return !proven(&d.books.Roll, targetOf(node), hasNeed(node))
+}
 
 func (d *decider) slotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slot {
 	slot := protocol.Slot{

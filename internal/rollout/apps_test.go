@@ -23,11 +23,13 @@ import (
 //	--slow            new containers are not ready until `ready`
 //	--stuck           evicted pods never finish terminating
 //	--refused=TEXT    evictions fail with this error
+//	--unanswered      evictions time out, and do nothing
 //	--tolerant        it tolerates the cordon, and returns to the same node
 //	--rejected=TEXT   new pods cannot be created, for this cause
 //	--replicas=N      it is scaled to this
 //	--revision=R      its Deployment has rolled out anew
 //	--volume[=NODE]   its pods share a volume, local to that node if one is given
+//	--local           each pod has a volume on the node that it started on
 //	--crashing        its containers keep restarting
 //	--critical, --empty-dir, --coordinator, --select=LABEL
 type app struct {
@@ -103,6 +105,9 @@ func (w *world) addPod(a *app, node string, ready bool) {
 	a.made++
 	pod := &corev1.Pod{ObjectMeta: a.meta(), Spec: a.spec()}
 	pod.Name, pod.UID = fmt.Sprintf("%s-%d", a.name, a.made), types.UID(w.unique("pod"))
+	if a.has("local") {
+		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: node}}}}
+	}
 	pod.Labels, pod.CreationTimestamp = map[string]string{"app": a.name}, metav1.NewTime(w.now)
 	switch a.kind() {
 	case "none":
@@ -196,7 +201,7 @@ func (w *world) schedule(a *app) string {
 		node := cluster.NodeOf(w.nodes[name])
 		wanted := maps.Clone(node.Labels)
 		maps.Copy(wanted, a.spec().NodeSelector)
-		if local := a.options["volume"]; (local == "" || local == name) && node.Schedulable() && maps.Equal(wanted, node.Labels) {
+		if local := a.options["volume"]; !a.has("local") && (local == "" || local == name) && node.Schedulable() && maps.Equal(wanted, node.Labels) {
 			return name
 		}
 	}

@@ -90,7 +90,6 @@ func (t turn) backOff(after *cluster.Node) {
 }
 
 func (t turn) backingOut() protocol.Obstacle {
-	t.remember(t.record.ID) // its evictions, which the cache may not show yet
 	if obstacle := t.unrecovered(); obstacle != nil {
 		return afterBackingOut(*obstacle, t.record.Cause)
 	}
@@ -117,7 +116,7 @@ func (t turn) release() protocol.Obstacle {
 	var after *cluster.Node
 	if !t.replaced() && (t.accepted() || phase == protocol.Verifying || t.undoable() && t.rebooted()) {
 		after = t.edit(protocol.Released)
-		after.Turn.Outcome = protocol.OutcomeReleased
+		after.Turn.Outcome, after.Turn.Unrecovered = protocol.OutcomeReleased, t.leftShort()
 		releaseToAutoscalers(after)
 	} else {
 		after = t.done(protocol.OutcomeReleased)
@@ -133,7 +132,7 @@ func (t turn) release() protocol.Obstacle {
 // suspect reports whether the node came back broken on a version that no other has proven.
 func (t turn) suspect() bool {
 	target := protocol.Release{OS: t.record.OS, Version: t.record.Target}
-	return target.Version != "" && !proven(&t.books.Roll, target) && t.record.Phase != protocol.BackingOut && t.rebooted() &&
+	return target.Version != "" && !proven(&t.books.Roll, target, true) && t.record.Phase != protocol.BackingOut && t.rebooted() &&
 		(t.record.Phase != protocol.Settling || t.awaitedOfHost()+t.awaitedResident() != "")
 }
 

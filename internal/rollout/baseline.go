@@ -14,7 +14,7 @@ func (t turn) baseline() protocol.Baseline {
 	baseline := protocol.Baseline{Containers: t.containers()}
 	for _, pod := range pods {
 		resident := residentOf(pod)
-		if pod.Ready && resident != (protocol.Resident{}) && !slices.Contains(baseline.Residents, resident) {
+		if t.steady(pod) && resident != (protocol.Resident{}) && !slices.Contains(baseline.Residents, resident) {
 			baseline.Residents = append(baseline.Residents, resident)
 		}
 	}
@@ -31,7 +31,7 @@ func (t turn) extend(baseline protocol.Baseline, pods []*cluster.Pod) (extended 
 		if _, known := baseline.Returners[owner]; pod.Returner && owner != "" && !known && !t.stays(rules, pod) {
 			returners[owner] = append(returners[owner], string(pod.UID))
 		}
-		if findWorkload(baseline, t.WorkloadOwner(pod).UID) != nil {
+		if findWorkload(baseline.Workloads, t.WorkloadOwner(pod).UID) != nil {
 			continue
 		}
 		if workload, ok := t.displaced(pod); ok {

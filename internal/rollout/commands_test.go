@@ -49,6 +49,11 @@ var commands = map[string]func(*world, args){
 			w.gate = errors.New(a.from(0))
 		}
 	},
+	// guard-nodes: a webhook refuses the coordinator's writes from now on.
+	"guard-nodes": func(w *world, _ args) { w.guarded = true },
+	"taint": eachNode(func(n *corev1.Node) {
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule})
+	}),
 	"scale-down": eachNode(func(n *corev1.Node) {
 		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule})
 	}),

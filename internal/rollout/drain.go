@@ -74,7 +74,7 @@ func (t turn) draining() protocol.Obstacle {
 		pods = t.PodsOn(t.node.Name)
 	}
 	if leaving := t.leaving(pods); len(leaving) > 0 {
-		progress.clearSince = time.Time{}
+		progress.clearSince, progress.clearOn = time.Time{}, ""
 		if listed {
 			progress.clearSince = t.now.Add(cacheGrace)
 		}
@@ -92,12 +92,18 @@ func (t turn) draining() protocol.Obstacle {
 		}
 		return *obstacle
 	}
+	// The grant is written on the version of the Node under which the list was
+	// clear, so nobody can have uncordoned it for a moment in between.
+	if listed {
+		progress.clearOn = progress.listedOn
+	}
 	switch {
-	case t.slot.Committed:
+	case progress.clearOn == t.node.ResourceVersion && t.slot.Committed:
 		return t.grant()
-	case listed:
+	case listed && !t.slot.Committed:
 		t.commit()
 	default:
+		progress.listedOn = t.node.ResourceVersion
 		t.act(ListPods{t.node.Name})
 	}
 	return inProgress("Drained; making the last checks before the reboot.")
@@ -125,7 +131,7 @@ func (t turn) drainTimedOut() bool {
 func (t turn) empty(leaving []*cluster.Pod) protocol.Obstacle {
 	due, rest := t.plan(leaving)
 	left := t.remaining(due, rest)
-	hitch := t.hitch(due, left)
+	hitch := t.hitch(leaving, due, left)
 	if t.drainTimedOut() {
 		var blocker string
 		if len(left) == 1 && (left[0].Why == drain.Budget || left[0].Why == drain.Refused) {
@@ -144,9 +150,14 @@ func (t turn) empty(leaving []*cluster.Pod) protocol.Obstacle {
 }
 
 // hitch is what keeps a pod from being evicted, if anything does.
-func (t turn) hitch(due []*cluster.Pod, left []drain.Remaining) *hitch {
+func (t turn) hitch(leaving, due []*cluster.Pod, left []drain.Remaining) *hitch {
 	if left[0].Err != nil {
 		return evictionRefused(t.node.Name, left[0])
+	}
+	for _, pod := range leaving { // a critical pod is never asked while the rest wait for it
+		if string(pod.UID) == t.record.Blocker && t.blocked(pod) && !slices.Contains(due, pod) {
+			return evictionRefused(t.node.Name, drain.Remaining{Pod: pod.Pod, Why: drain.Budget, Budget: t.BudgetOf(pod).Name})
+		}
 	}
 	for _, pod := range due {
 		if record := t.lastReady(pod); record != nil && !t.mayBeLeaving(pod) {

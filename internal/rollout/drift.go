@@ -29,7 +29,7 @@ func (d *decider) fleetVersions(nodes []protocol.NodeStatus) map[string]protocol
 				reached += running[other]
 			}
 		}
-		settled := 2*reached >= total[release.OS] || proven(&d.books.Roll, release)
+		settled := 2*reached >= total[release.OS] || proven(&d.books.Roll, release, true)
 		if best, ok := fleet[release.OS]; settled && !d.blockedVersions.Has(release) && (!ok || best.Before(release.Version)) {
 			fleet[release.OS] = release.Version
 		}

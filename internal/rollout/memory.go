@@ -20,9 +20,11 @@ type Memory struct {
 type progress struct {
 	clearSince   time.Time // of the node, with no pod left to evict
 	healthySince time.Time
-	nodeGone     bool
-	attempts     map[types.UID]attempt
-	warning      warning
+	// listedOn is the version of the Node when a live pod list was last asked for, and clearOn when one was clear.
+	listedOn, clearOn string
+	nodeGone          bool
+	attempts          map[types.UID]attempt
+	warning           warning
 }
 
 // warning is the last warning Event of a workload that lacks pods.

@@ -7,8 +7,6 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-const agentDaemonSet = "rota-node-agent"
-
 // wantsTurn is false for a frozen node's need: it gets a turn only on request.
 func wantsTurn(node *cluster.Node) bool {
 	mode, _ := node.Mode()
@@ -82,7 +80,15 @@ func (d *decider) resting(node *cluster.Node) protocol.Obstacle {
 	case mode == protocol.ModeFrozen:
 		return frozen(node.Name, *node.Report)
 	}
+	if last := node.Turn; last != nil && last.RolledBack() && last.From == node.Report.Version &&
+		d.blockedVersions.Has(protocol.Release{OS: last.OS, Version: last.Target}) {
+		return rolledBack(last.From, last.Target)
+	}
 	return upToDate()
+}
+
+func (d *decider) agentDaemonSet() *cluster.DaemonSet {
+	return d.DaemonSets.Get(cluster.Key{Namespace: d.Self.Namespace, Name: "rota-node-agent"})
 }
 
 // agentTrouble is why the agent's pod does not run. Its last report would
@@ -90,7 +96,7 @@ func (d *decider) resting(node *cluster.Node) protocol.Obstacle {
 func (d *decider) agentTrouble(node *cluster.Node) string {
 	if d.troubledAgents == nil {
 		d.troubledAgents = map[string]string{}
-		if set := d.DaemonSets.Get(cluster.Key{Namespace: d.Self.Namespace, Name: agentDaemonSet}); set != nil {
+		if set := d.agentDaemonSet(); set != nil {
 			for _, pod := range d.PodsOf(set.UID) {
 				if pod.Trouble != "ContainerCreating" {
 					d.troubledAgents[pod.Node] = pod.Trouble

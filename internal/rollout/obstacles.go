@@ -71,7 +71,8 @@ func ownStateObstacle(node *cluster.Node) *protocol.Obstacle {
 }
 
 func (d *decider) agentUnauthorized() *protocol.Obstacle {
-	if len(d.Missing.Agent) == 0 {
+	// With no DaemonSet and no role at all, the agents are host units.
+	if len(d.Missing.Agent) == 0 || d.Missing.NoAgentRole && d.agentDaemonSet() == nil {
 		return nil
 	}
 	return new(missingPermission("agent", d.Missing.Agent))

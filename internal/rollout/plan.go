@@ -69,6 +69,11 @@ func Plan(snapshot Snapshot, now time.Time) []PlannedTurn {
 // planOrder admits the nodes in thought, a batch of equals at a time.
 func (d *decider) planOrder(going []*cluster.Node, turns map[*cluster.Node]PlannedTurn) (plan []PlannedTurn) {
 	tried := map[protocol.Release]bool{}
+	for _, slot := range d.books.Slots {
+		if holder := d.Node(slot.Node); holder != nil && holder.Turn != nil {
+			tried[protocol.Release{OS: holder.Turn.OS, Version: holder.Turn.Target}] = true
+		}
+	}
 	for clock := d.now; len(going) > 0; {
 		// A later group waits for an earlier one's window too; otherwise order holds among those that could go.
 		var earliestGroup int

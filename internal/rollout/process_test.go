@@ -72,7 +72,7 @@ func (p *process) loop(yield func(string) bool) {
 		} else if err != nil {
 			p.logf("%s: %v", p.name, err)
 		}
-		if p.last = decision; len(decision.Actions) == 0 && !yield("") {
+		if p.last = decision; (len(decision.Actions) == 0 || p.guarded && err != nil) && !yield("") {
 			return
 		}
 	}
@@ -283,6 +283,9 @@ func (p *process) WriteLease(_ context.Context, before, after *cluster.Lease) (*
 
 func (p *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cluster.Node, error) {
 	return request(p, method("WriteNode", slices.Equal(before.Taints, after.Taints) || before.Cordoned != after.Cordoned), func() (*cluster.Node, error) {
+		if p.guarded {
+			return nil, errors.New("denied by a webhook")
+		}
 		node, err := patched(p, before.Name, p.nodes[before.Name], must(cluster.NodePatch(before, after)))
 		if err != nil {
 			return nil, err
@@ -321,6 +324,8 @@ func (p *process) Evict(_ context.Context, _ drain.Rules, pods []drain.Pod) drai
 			}
 			answer, a := drain.Remaining{Pod: asked, Why: drain.Leaving}, p.appOf(pod)
 			switch {
+			case a.has("unanswered"):
+				answer.Why, answer.Err = drain.Unanswered, errors.New("timeout")
 			case a.has("refused"):
 				answer.Why, answer.Err = drain.Refused, errors.New(a.options["refused"])
 			case a.budget != nil && a.budget.Status.DisruptionsAllowed == 0 && cluster.PodOf(pod).Ready:

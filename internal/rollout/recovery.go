@@ -22,26 +22,13 @@ const (
 func (t turn) unrecovered() *protocol.Obstacle {
 	for _, record := range t.record.Baseline.Workloads {
 		workload := t.workload(record)
-		known := len(workload.Controllers) > 0
-		wanted := record.Ready
-		if known {
-			wanted = min(wanted, workload.Wants)
-		}
-		if t.node.Cordoned {
-			wanted = min(wanted, record.Ready-record.Pinned)
-		}
-		var ready int
-		for _, pod := range workload.Pods {
-			if t.serving(pod) && !t.mayBeLeaving(pod) {
-				ready++
-			}
-		}
-		if workload.Gone || ready >= wanted {
+		ready, wanted := t.tally(record, workload, t.node.Cordoned)
+		if ready >= wanted {
 			continue
 		}
 		// Rota cannot see a custom resource being scaled down or deleted, so it waits only so long.
 		late := t.reached(t.record.Since().Add(t.Policy.Recovery.Timeout))
-		if late && (!known || t.Policy.Recovery.OnTimeout == policy.Continue) {
+		if late && (len(workload.Controllers) == 0 || t.Policy.Recovery.OnTimeout == policy.Continue) {
 			continue
 		}
 		short := shortfall(record, ready, wanted, t.causeOfShortfall(record, workload))
@@ -52,6 +39,35 @@ func (t turn) unrecovered() *protocol.Obstacle {
 		return new(recovering(short))
 	}
 	return nil
+}
+
+// tally counts a workload's ready pods, and those that it is owed.
+func (d *decider) tally(record protocol.Workload, workload cluster.Workload, stillCordoned bool) (ready, wanted int) {
+	if wanted = record.Ready; len(workload.Controllers) > 0 || workload.Gone {
+		wanted = min(wanted, workload.Wants)
+	}
+	if stillCordoned {
+		wanted = min(wanted, record.Ready-record.Pinned)
+	}
+	for _, pod := range workload.Pods {
+		if d.serving(pod) && !d.mayBeLeaving(pod) {
+			ready++
+		}
+	}
+	return ready, wanted
+}
+
+// whole reports whether a workload has its pods back, or is past protecting.
+func (d *decider) whole(record protocol.Workload) bool {
+	workload := d.workload(record)
+	ready, wanted := d.tally(record, workload, false)
+	return ready >= wanted || len(workload.Controllers) == 0
+}
+
+// leftShort lists what a turn that ends now would leave unrecovered, so that
+// the next does not take that for the workload's own shortage.
+func (t turn) leftShort() []protocol.Workload {
+	return slices.DeleteFunc(slices.Clone(t.record.Baseline.Workloads), func(w protocol.Workload) bool { return w.Short || t.whole(w) })
 }
 
 // causeOfShortfall quotes whoever knows: the controller, the scheduler or kubelet.

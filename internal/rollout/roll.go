@@ -7,19 +7,27 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
 
-// maxVersions bounds rota/roll. The longest-known version that no node names goes first.
-const maxVersions = 256
+// These bound rota/roll. The longest-known version that no node names goes first.
+const (
+	maxVersions    = 256
+	maxUnrecovered = 64
+)
 
 // openBooks brings a copy of the Lease up to date with what needs no deciding.
 // Whichever write comes next carries it.
 func (d *decider) openBooks() {
 	d.books, d.blockedVersions = d.Lease.Edit(), d.Lease.Blocked()
 	d.noteVersions()
+	if d.Stale == nil {
+		d.books.Roll.Unrecovered = slices.DeleteFunc(d.books.Roll.Unrecovered, d.whole)
+	}
 	if approve := d.books.Wish(protocol.KeyApprove); approve.Set {
 		// An approval is never kept for a checkpoint still to come.
 		delete(d.books.Annotations, protocol.KeyApprove)
@@ -49,7 +57,7 @@ func (d *decider) noteVersions() {
 			continue
 		}
 		for _, release := range []protocol.Release{node.Report.Running(), node.Report.Target()} {
-			if release.Version != "" && !seen[release] {
+			if release.Storable() && !seen[release] {
 				seen[release], named = true, append(named, release)
 			}
 		}
@@ -83,17 +91,30 @@ func sighting(roll *protocol.Roll, release protocol.Release) *protocol.Sighting 
 
 // proven reports whether a turn onto a release has ended well. With no version,
 // it takes one of that OS in this roll.
-func proven(roll *protocol.Roll, target protocol.Release) bool {
+func proven(roll *protocol.Roll, target protocol.Release, needed bool) bool {
 	if target.Version == "" {
-		return slices.Contains(roll.Tried, target.OS)
+		return slices.Contains(roll.Tried, trial(target.OS, true)) || slices.Contains(roll.Tried, trial(target.OS, needed))
 	}
 	seen := sighting(roll, target)
 	return seen != nil && seen.Proven
 }
 
+// trial keeps a reboot that brought nothing from vouching for one that does.
+func trial(os string, needed bool) string {
+	if needed {
+		return os
+	}
+	return os + "/request"
+}
+
 // account enters an ended turn, in the write that frees its slot and so only once.
 func (d *decider) account(after *cluster.Lease, slot protocol.Slot, record *protocol.Turn) {
 	roll, target := &after.Roll, protocol.Release{OS: record.OS, Version: record.Target}
+	for _, workload := range record.Unrecovered {
+		if findWorkload(roll.Unrecovered, types.UID(workload.UID)) == nil && len(roll.Unrecovered) < maxUnrecovered {
+			roll.Unrecovered = append(roll.Unrecovered, workload)
+		}
+	}
 	switch record.Outcome {
 	case protocol.OutcomeLost:
 		roll.Losses++
@@ -105,12 +126,14 @@ func (d *decider) account(after *cluster.Lease, slot protocol.Slot, record *prot
 		if record.Booted != nil && !record.Booted.Same(record.From) {
 			target.Version = *record.Booted
 		}
-		first := !proven(roll, target) && (target.Version != "" || roll.Finished == 0)
-		if seen := sighting(roll, target); seen != nil {
+		needed := record.Need != ""
+		first := !proven(roll, target, needed) && (target.Version != "" || needed || roll.Finished == 0)
+		// With no report from the new boot, as after an opt-out, it may have rolled back.
+		if seen := sighting(roll, target); seen != nil && record.Booted != nil {
 			seen.Proven = true
 		}
-		if record.Target == "" && !slices.Contains(roll.Tried, record.OS) {
-			roll.Tried = append(roll.Tried, record.OS)
+		if tried := trial(record.OS, needed); record.Target == "" && record.Booted != nil && !slices.Contains(roll.Tried, tried) {
+			roll.Tried = append(roll.Tried, tried)
 		}
 		if took := d.now.Sub(slot.Admitted).Seconds(); !slot.Rebuilt && took >= 0 {
 			roll.TurnSeconds = math.Round(10*(took+2*cmp.Or(roll.TurnSeconds, took))/3) / 10
@@ -119,7 +142,10 @@ func (d *decider) account(after *cluster.Lease, slot protocol.Slot, record *prot
 		if approval := d.Policy.Approval; approval == policy.ApproveEveryNode ||
 			approval == policy.ApproveFirstNode && first ||
 			approval == policy.ApproveControlPlane && slot.Role == protocol.ControlPlane {
-			roll.Checkpoint = &protocol.Checkpoint{Name: string(approval), After: slot.Node, Release: target}
+			// One that is about a version must not give way to one that ends with the roll.
+			if roll.Checkpoint == nil || target.Version != "" {
+				roll.Checkpoint = &protocol.Checkpoint{Name: string(approval), After: slot.Node, Release: target}
+			}
 		}
 	default:
 	}
@@ -129,7 +155,7 @@ func (d *decider) account(after *cluster.Lease, slot protocol.Slot, record *prot
 // random times, so the next node onto it may come in a roll of its own.
 func (d *decider) endRoll() {
 	roll := &d.books.Roll
-	*roll = protocol.Roll{Versions: roll.Versions, Checkpoint: roll.Checkpoint, Losses: roll.Losses, TurnSeconds: roll.TurnSeconds}
+	*roll = protocol.Roll{Versions: roll.Versions, Checkpoint: roll.Checkpoint, Losses: roll.Losses, TurnSeconds: roll.TurnSeconds, Unrecovered: roll.Unrecovered}
 	if roll.Checkpoint != nil && roll.Checkpoint.Release.Version == "" {
 		roll.Checkpoint = nil
 	}

@@ -37,6 +37,8 @@ type Missing struct {
 	// Agent only explains an agent's silence, since one that runs as a host
 	// unit does not use the service account.
 	Agent []string
+	// NoAgentRole means that the account lacks every one of them.
+	NoAgentRole bool
 }
 
 // Live holds the answers to the reads that the previous decision asked for.

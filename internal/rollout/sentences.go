@@ -69,6 +69,10 @@ func apiUnavailable(err error) protocol.Obstacle {
 	return say(protocol.APIUnavailable, "Nothing goes forward while the coordinator cannot %s; it keeps trying, so check the API server.", clause(err.Error()))
 }
 
+func requestFailing(err error) protocol.Obstacle {
+	return say(protocol.RequestFailing, "The coordinator's next step keeps failing (%s); it keeps trying, so remove what refuses it.", clause(err.Error()))
+}
+
 func pausedByPolicy(namespace string) protocol.Obstacle {
 	return say(protocol.Paused, "The policy says `paused: true`; change that in ConfigMap %s/%s to go on.", namespace, protocol.ConfigMapName)
 }

@@ -127,3 +127,7 @@ func rebootLoop(node string, reboots int) protocol.Obstacle {
 func agentDown(node, trouble string) protocol.Obstacle {
 	return say(protocol.AgentUnavailable, "The agent's pod does not run (%s), so no update would be noticed; look at that pod on %s.", clause(trouble), node)
 }
+
+func rolledBack(running, target protocol.Version) protocol.Obstacle {
+	return say(protocol.VersionBlocked, "The host rolled back to %s, so version %s is blocked; find out why, then run `kubectl rota unblock %[2]s`.", running, target)
+}

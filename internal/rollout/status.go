@@ -161,3 +161,18 @@ func summarize(status protocol.Status) string {
 	}
 	return count(managed, "node") + " up to date."
 }
+
+// Failing corrects the status of a decision whose requests keep failing, as
+// they do when an admission webhook guards Nodes.
+func Failing(status protocol.Status, err error) protocol.Status {
+	obstacle := requestFailing(err)
+	status.State, status.Summary = protocol.StateHalted, obstacle.Message
+	status.Obstacles = append([]protocol.Obstacle{obstacle}, status.Obstacles...)
+	status.Nodes = slices.Clone(status.Nodes)
+	for i, node := range status.Nodes {
+		if node.Reason == protocol.InProgress || node.Reason == protocol.Queued {
+			status.Nodes[i].Reason, status.Nodes[i].Message, status.Nodes[i].NeedsPerson = obstacle.Reason, obstacle.Message, true
+		}
+	}
+	return status
+}

@@ -34,6 +34,7 @@ func (d *decider) newTurn(node *cluster.Node, slot protocol.Slot) turn {
 
 // move asks for the turn's next write, if it is due, and says how things stand.
 func (t turn) move() protocol.Obstacle {
+	t.remember(t.record.ID) // in every pass, or evictions that the cache does not show yet are forgotten
 	phase := t.record.Phase
 	early := phase == protocol.Preparing || phase == protocol.Draining || phase == protocol.Rebooting
 	switch {
@@ -197,6 +198,7 @@ func (t turn) done(outcome protocol.Outcome) *cluster.Node {
 	after := t.edit(protocol.Done)
 	undoMarks(after)
 	after.Turn.Outcome, after.Turn.Baseline, after.Turn.Request = outcome, protocol.Baseline{}, nil
+	after.Turn.Unrecovered = t.leftShort()
 	return after
 }
 

@@ -77,7 +77,7 @@ func (t turn) awaitedBeforeUncordon() string {
 		return awaited
 	}
 	// With nowhere else to run, the evicted pods are pending, and a DaemonSet may need them.
-	if !slices.ContainsFunc(t.AllNodes(), func(n *cluster.Node) bool { return n != t.node && n.Schedulable() }) {
+	if !slices.ContainsFunc(t.AllNodes(), func(n *cluster.Node) bool { return n != t.node && n.TakesAnyPod() }) {
 		return ""
 	}
 	return t.awaitedResident()

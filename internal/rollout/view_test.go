@@ -18,7 +18,12 @@ func (w *world) showApps(state *cluster.State) {
 			state.Budgets.Put(cluster.BudgetOf(a.budget))
 		}
 		if a.has("volume") {
-			state.Volumes.Put(cluster.VolumeOf(a.volume()))
+			state.Volumes.Put(cluster.VolumeOf(a.volume(a.name, a.options["volume"])))
+		}
+		for _, node := range a.nodes {
+			if a.has("local") {
+				state.Volumes.Put(cluster.VolumeOf(a.volume(node, node)))
+			}
 		}
 		a.showController(state)
 	}
@@ -44,10 +49,10 @@ func (a *app) showController(state *cluster.State) {
 	}
 }
 
-func (a *app) volume() *corev1.PersistentVolume {
-	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: a.name}}
-	volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: a.meta().Namespace, Name: a.name}
-	if node := a.options["volume"]; node != "" {
+func (a *app) volume(name, node string) *corev1.PersistentVolume {
+	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: a.meta().Namespace, Name: name}
+	if node != "" {
 		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
 			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
 		}}}}

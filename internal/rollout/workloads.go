@@ -11,8 +11,12 @@ import (
 	"github.com/rota/rota/pkg/drain"
 )
 
-// crashMemory is twice kubelet's longest wait between restarts.
-const crashMemory = 10 * time.Minute
+const (
+	// crashMemory is twice kubelet's longest wait between restarts.
+	crashMemory = 10 * time.Minute
+	// doubtLasts outlasts the API server's own limit on a request.
+	doubtLasts = 90 * time.Second
+)
 
 // steady is ready, and not just between two crashes.
 func (d *decider) steady(pod *cluster.Pod) bool {
@@ -41,9 +45,9 @@ func (d *decider) workload(record protocol.Workload) cluster.Workload {
 	return d.Workload(record.Namespace, cluster.Owner{Kind: cluster.Kind(record.Kind), Name: record.Name, UID: types.UID(record.UID)})
 }
 
-func findWorkload(baseline protocol.Baseline, uid types.UID) *protocol.Workload {
-	if at := slices.IndexFunc(baseline.Workloads, func(w protocol.Workload) bool { return w.UID == string(uid) }); at >= 0 {
-		return &baseline.Workloads[at]
+func findWorkload(workloads []protocol.Workload, uid types.UID) *protocol.Workload {
+	if at := slices.IndexFunc(workloads, func(w protocol.Workload) bool { return w.UID == string(uid) }); at >= 0 {
+		return &workloads[at]
 	}
 	return nil
 }
@@ -51,13 +55,17 @@ func findWorkload(baseline protocol.Baseline, uid types.UID) *protocol.Workload 
 // displaced describes the workload that loses this pod, if that is to be made good.
 func (t turn) displaced(pod *cluster.Pod) (record protocol.Workload, ok bool) {
 	owner := t.WorkloadOwner(pod)
-	if owner.UID == "" || pod.Batch || !t.steady(pod) || residentOf(pod) != (protocol.Resident{}) {
+	if owner.UID == "" || pod.Batch || !pod.Ready || residentOf(pod) != (protocol.Resident{}) {
 		return record, false
 	}
 	workload := t.Workload(pod.Namespace, owner)
 	record = protocol.Workload{Kind: string(owner.Kind), Namespace: pod.Namespace, Name: owner.Name, UID: string(owner.UID)}
+	var serving int
 	for _, sibling := range workload.Pods {
-		if !t.steady(sibling) || !t.serving(sibling) {
+		if !t.serving(sibling) {
+			continue
+		}
+		if serving++; !t.steady(sibling) {
 			continue
 		}
 		record.Ready++
@@ -65,15 +73,21 @@ func (t turn) displaced(pod *cluster.Pod) (record protocol.Workload, ok bool) {
 			record.Pinned++
 		}
 	}
-	record.Short = record.Ready < workload.Wants
-	for _, slot := range t.books.Slots { // what another holder has evicted is no shortage of its own
-		if holder := t.Node(slot.Node); holder != nil && holder != t.node && holder.Turn != nil {
-			if earlier := findWorkload(holder.Turn.Baseline, owner.UID); earlier != nil && !earlier.Short {
-				record.Short = false
-			}
-		}
-	}
+	// What Rota has evicted, in this turn or an earlier one, is no shortage of its own.
+	record.Short = serving < workload.Wants && !t.displacedByAnother(owner.UID) && findWorkload(t.books.Roll.Unrecovered, owner.UID) == nil
 	return record, !workload.Gone
+}
+
+// displacedByAnother reports whether another holder found the workload whole, and is taking pods from it.
+func (t turn) displacedByAnother(uid types.UID) bool {
+	return slices.ContainsFunc(t.books.Slots, func(slot protocol.Slot) bool {
+		holder := t.Node(slot.Node)
+		if holder == nil || holder == t.node || holder.Turn == nil {
+			return false
+		}
+		its := findWorkload(holder.Turn.Baseline.Workloads, uid)
+		return its != nil && !its.Short
+	})
 }
 
 // couldMove reports whether some other node fits the pod's template and
@@ -94,18 +108,29 @@ func (t turn) couldMove(pod *cluster.Pod, workload cluster.Workload) bool {
 // lastReady names the workload that would be left with no ready pod by losing
 // this one, budget or not, and whichever holders its pods are on.
 func (t turn) lastReady(pod *cluster.Pod) *protocol.Workload {
-	record := findWorkload(t.record.Baseline, t.WorkloadOwner(pod).UID)
+	record := findWorkload(t.record.Baseline.Workloads, t.WorkloadOwner(pod).UID)
 	if record == nil || record.Short || !pod.Ready {
 		return nil
 	}
 	workload := t.workload(*record)
-	another := func(other *cluster.Pod) bool {
-		return other.UID != pod.UID && t.serving(other) && !t.mayBeLeaving(other)
+	wants := workload.Wants
+	if len(workload.Controllers) == 0 && !workload.Gone {
+		wants = record.Ready
 	}
-	if workload.Wants < 2 || slices.ContainsFunc(workload.Pods, another) || !t.couldMove(pod, workload) {
+	// A pod that came back to a draining node is about to go down with it.
+	another := func(other *cluster.Pod) bool {
+		return other.UID != pod.UID && t.serving(other) && !t.mayBeLeaving(other) && !t.aboard(other)
+	}
+	// A pod with nowhere to go need not wait, unless its sibling is only away with another holder.
+	if wants < 2 || slices.ContainsFunc(workload.Pods, another) || !t.couldMove(pod, workload) && !t.displacedByAnother(types.UID(record.UID)) {
 		return nil
 	}
 	return record
+}
+
+func (d *decider) aboard(pod *cluster.Pod) bool {
+	record := d.Node(pod.Node).Turn
+	return record != nil && record.Phase == protocol.Draining && cameBack(pod, record)
 }
 
 // mayBeLeaving covers the time before the cache shows an eviction.
@@ -114,7 +139,8 @@ func (d *decider) mayBeLeaving(pod *cluster.Pod) bool {
 		return true
 	}
 	for _, progress := range d.Memory.turns {
-		if why := progress.attempts[pod.UID].Why; why == drain.Leaving || why == drain.Unanswered {
+		asked := progress.attempts[pod.UID]
+		if asked.Why == drain.Leaving || asked.Why == drain.Unanswered && !d.reached(asked.at.Add(doubtLasts)) {
 			return true
 		}
 	}

@@ -17,3 +17,4 @@ recovery: {timeout: 15m, onTimeout: wait}
 gates: {blockingPods: [], prometheus: {url: "", alerts: "", ignoreAlerts: "", queries: []}}
 hooks: {beforeDrain: [], afterReboot: []}
 groups: []
+notify: []
