@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,15 +22,20 @@ type header struct {
 	Format int `json:"format"`
 }
 
+var ownHead = fmt.Appendf(nil, `{"format":%d,`, format)
+
 // decode reads the format first, since a newer one may give a field another type.
 func decode[T any](data []byte, limit int) (T, error) {
 	var value, none T
 	if len(data) > limit {
 		return none, fmt.Errorf("%d bytes long, over the limit of %d", len(data), limit)
 	}
-	var head header
-	if err := json.Unmarshal(data, &head); err != nil {
-		return none, notJSON(err)
+	head := header{format}
+	if !bytes.HasPrefix(data, ownHead) { // which spares our own values a second parse
+		head = header{}
+		if err := json.Unmarshal(data, &head); err != nil {
+			return none, notJSON(err)
+		}
 	}
 	switch {
 	case head.Format > format:

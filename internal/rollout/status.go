@@ -170,7 +170,7 @@ func Failing(status protocol.Status, err error) protocol.Status {
 	status.Obstacles = append([]protocol.Obstacle{obstacle}, status.Obstacles...)
 	status.Nodes = slices.Clone(status.Nodes)
 	for i, node := range status.Nodes {
-		if node.Reason == protocol.InProgress || node.Reason == protocol.Queued {
+		if node.Phase != protocol.Idle || node.Reason == protocol.InProgress || node.Reason == protocol.Queued {
 			status.Nodes[i].Reason, status.Nodes[i].Message, status.Nodes[i].NeedsPerson = obstacle.Reason, obstacle.Message, true
 		}
 	}
