@@ -7,7 +7,7 @@ export IMAGE ?= rota:dev
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
-.PHONY: build image manifests test e2e demo picture lint rules help
+.PHONY: build image manifests test e2e demo picture sim mutants lint rules help
 
 build: ## Build the three static programs in bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/node-agent ./cmd/coordinator ./cmd/kubectl-rota
@@ -31,6 +31,14 @@ demo: ## Roll a throw-away local cluster; KEEP=1 leaves it up
 
 picture: ## Redraw docs/status.svg from a roll of a throw-away cluster
 	go run ./test/picture
+
+SEED ?= 1
+SEEDS ?= 2000
+sim: ## Run SEEDS simulated clusters, from seed SEED
+	go test -count 1 -timeout 0 -v -run TestSeeds ./test/sim -seed $(SEED) -seeds $(SEEDS)
+
+mutants: ## Break each safety rule in turn, and require a test to notice
+	test/mutants/run
 
 lint: ## Run the linters and check the formatting
 	linter=$$(go run ./test/tools/which golangci-lint) && "$$linter" run

@@ -1,0 +1,196 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// turnTruth is what really happened to a turn, whatever its record now says.
+// Each violation starts with the number of its invariant in docs/guarantees.md.
+type turnTruth struct {
+	// acceptedIn is the boot for which an accept reached the store under a grant.
+	acceptedIn protocol.BootID
+	backedOut  bool
+	// ended is on the Node; released, that a person asked for that.
+	ended, released bool
+}
+
+func (w *world) truth(id turnID) *turnTruth {
+	if w.turns[id] == nil {
+		w.turns[id] = &turnTruth{}
+	}
+	return w.turns[id]
+}
+
+func describeSlots(slots slots) (text string) {
+	for _, slot := range slots {
+		text += fmt.Sprintf("[%s %s committed=%t rebuilt=%t]", slot.Node, slot.Turn, slot.Committed, slot.Rebuilt)
+	}
+	return text
+}
+
+func hasTurn(slots slots, id turnID) bool {
+	return slices.ContainsFunc(slots, func(s protocol.Slot) bool { return s.Turn == id })
+}
+
+func (w *world) checkLeaseWrite(old slots, created bool) {
+	now := w.holders()
+	for _, slot := range now {
+		if hasTurn(old, slot.Turn) || created {
+			continue
+		}
+		m := w.named(slot.Node)
+		if len(now) > w.mostHolders {
+			w.violate("3: %d holders, where %d are allowed", len(now), w.mostHolders)
+		}
+		for _, other := range old {
+			if peer := w.named(other.Node); peer.zone != m.zone || peer.controlPlane || m.controlPlane {
+				w.violate("3: %s may not hold a slot beside %s", m.name, peer.name)
+			}
+		}
+	}
+	for _, slot := range old {
+		if !hasTurn(now, slot.Turn) {
+			w.checkFreed(slot)
+		}
+	}
+	w.checkGrants()
+}
+
+func (w *world) checkFreed(slot protocol.Slot) {
+	m, truth := w.named(slot.Node), w.truth(slot.Turn)
+	gone := m.node == nil || string(m.node.UID) != slot.UID
+	switch {
+	case truth.released && (gone || truth.ended):
+	case gone && (truth.ended || !slot.Committed || w.everContinued):
+	case gone:
+		w.violate("4: the committed slot of deleted %s is freed", m.name)
+	case !truth.ended:
+		w.violate("4: the slot of %s is freed before turn %s has ended on the Node", m.name, slot.Turn)
+	case m.ordered == slot.Turn:
+		w.violate("4: the slot of %s is freed while its reboot is still to come", m.name)
+	}
+}
+
+func (w *world) checkGrants() {
+	for _, m := range w.machines {
+		if w.lease == nil || m.node == nil || m.node.Turn == nil || m.node.Turn.Phase != protocol.Rebooting {
+			continue
+		}
+		if !slices.ContainsFunc(w.holders(), func(s protocol.Slot) bool { return s.Turn == m.node.Turn.ID && s.Committed }) {
+			w.violate("2: %s has a grant and no committed slot", m.name)
+		}
+	}
+}
+
+func (w *world) checkNodeWrite(by string, m *machine, old *cluster.Node) {
+	node, record := m.node, m.node.Turn
+	if old.Cordoned && !node.Cordoned && !m.cordonedByRota {
+		w.violate("6: Rota lifts a cordon of %s that it did not set", m.name)
+	}
+	if old.Cordoned != node.Cordoned {
+		m.cordonedByRota = node.Cordoned
+	}
+	if !old.Cordoned && node.Cordoned && !record.Marks.Cordon {
+		w.violate("6: %s is cordoned with no claim", m.name)
+	}
+	if record == nil || old.Turn != nil && old.Turn.ID == record.ID && old.Turn.Phase == record.Phase {
+		return
+	}
+	w.logf("%s: %s %s %s, cordoned %t", by, m.name, record.ID, record.Phase, node.Cordoned)
+	w.Reached["phase "+string(record.Phase)]++
+	truth := w.truth(record.ID)
+	truth.ended = truth.ended || record.Phase.Ended()
+	switch record.Phase {
+	case protocol.BackingOut:
+		if truth.backedOut = true; m.ordered == record.ID {
+			w.violate("1: turn %s is backed out while %s is going down", record.ID, m.name)
+		}
+	case protocol.Rebooting:
+		w.checkGrant(m)
+	case protocol.Settling:
+		if m.boot == record.BootID {
+			w.violate("1: %s is back in service without having rebooted", m.name)
+		}
+	default:
+	}
+	if old.Cordoned && !node.Cordoned && m.ordered != "" && m.up && m.ordered == record.ID {
+		w.violate("5: %s is uncordoned while its reboot is still to come", m.name)
+	}
+}
+
+func (w *world) checkGrant(m *machine) {
+	w.checkGrants()
+	for _, p := range w.podsOn(m) {
+		if !p.app.daemon && !m.node.Wish(protocol.KeySkipDrain).Set {
+			w.violate("5: %s is granted its reboot under pod %s", m.name, p.view.Name)
+		}
+	}
+	if m.node.BootID == m.boot && m.staged == "" && !m.sentinel && !m.lied && !m.node.Wish(protocol.KeyRequest).Set {
+		w.violate("1: %s is granted a reboot that nothing asks for", m.name)
+	}
+	if w.calm && m.staged != "" && m.staged == w.badVersion {
+		if w.badGrants++; w.badGrants > 1 {
+			w.violate("a second node, %s, is granted the bad version", m.name)
+		}
+	}
+}
+
+func (w *world) checkReport(m *machine, old *cluster.Node) {
+	report, record := m.node.Report, m.node.Turn
+	if report.Accepted != "" && (old.Report == nil || old.Report.Accepts != report.Accepts) &&
+		record != nil && record.ID == report.Accepted && record.Phase == protocol.Rebooting && record.BootID == m.boot {
+		w.logf("%s: accepts %s", m.name, record.ID)
+		w.truth(record.ID).acceptedIn, m.accepted = m.boot, record.ID
+	}
+}
+
+func (w *world) checkCall(m *machine) {
+	switch truth := w.truth(m.accepted); {
+	case truth.acceptedIn != m.boot:
+		w.violate("1: %s is rebooted with no accept for this boot", m.name)
+	case truth.backedOut:
+		w.violate("1: %s is rebooted for turn %s, which was backed out", m.name, m.accepted)
+	}
+	m.ordered = m.accepted
+}
+
+// checkEviction and checkShutdown hold calm runs to more than the invariants:
+// with nothing else going wrong, Rota alone must never cause an outage.
+func (w *world) checkEviction(p *pod) {
+	if p.app.replicas == 0 && len(p.object.OwnerReferences) == 0 {
+		w.violate("5: bare pod %s is evicted", p.view.Name)
+	}
+	others := slices.ContainsFunc(w.pods, func(other *pod) bool { return other.app == p.app && other != p && other.serving() })
+	elsewhere := slices.ContainsFunc(w.machines, func(m *machine) bool { return m != p.on && m.node != nil && m.node.Schedulable() })
+	if w.calm && p.app.replicas > 1 && p.serving() && !others && elsewhere {
+		w.violate("%s loses its last ready pod", p.app.name)
+	}
+}
+
+func (w *world) checkShutdown(m *machine) {
+	var down int
+	for _, other := range w.machines {
+		if !other.up {
+			down++
+		}
+	}
+	if w.calm && (down > w.mostHolders || !m.node.Cordoned) {
+		w.violate("%s goes down, cordoned %t, with %d down in all", m.name, m.node.Cordoned, down)
+	}
+}
+
+// checkNothingLeft is for the end of a run.
+func (w *world) checkNothingLeft() {
+	for _, m := range w.machines {
+		_, excluded := m.node.Labels[corev1.LabelNodeExcludeBalancers]
+		if excluded || m.node.Labels[protocol.KeyHook] != "" || len(m.node.Taints) > 0 || m.node.Annotations["karpenter.sh/do-not-disrupt"] != "" {
+			w.violate("6: %s is left with a mark: %v %v %v", m.name, m.node.Labels, m.node.Annotations, m.node.Taints)
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+)
+
+const (
+	// visitEvery is how often the person looks at status once the faults have stopped.
+	visitEvery = 10 * time.Minute
+	// patience outlasts the longest back-off, and a night outside the window.
+	patience = 30 * time.Hour
+)
+
+func (m *machine) needsTurn() bool {
+	return m.node != nil && (m.staged != "" || m.sentinel || m.node.Wish(protocol.KeyRequest).Set)
+}
+
+func (m *machine) inTurn() bool {
+	return m.node != nil && m.node.Turn != nil && m.node.Turn.Phase != protocol.Done
+}
+
+func (w *world) statusOf(m *machine) protocol.NodeStatus {
+	nodes := w.coordinators[0].status.Nodes
+	if at := slices.IndexFunc(nodes, func(n protocol.NodeStatus) bool { return n.Name == m.name }); at >= 0 {
+		return nodes[at]
+	}
+	return protocol.NodeStatus{Reason: protocol.NotManaged}
+}
+
+// checkObstacles is the first half of invariant 8: what a waiting node shows is true.
+func (w *world) checkObstacles() {
+	for _, m := range w.machines {
+		if status := w.statusOf(m); (m.needsTurn() || m.inTurn()) && !w.isTrue(m, status.Reason) {
+			w.violate("8: %s shows %s, which is not so: %s", m.name, status.Reason, status.Message)
+		}
+	}
+}
+
+func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
+	if slices.ContainsFunc(w.conditions, func(c *condition) bool {
+		return (c.machine == m || c.everywhere) && slices.Contains(c.explains, reason)
+	}) {
+		return true
+	}
+	someMachine := func(is func(*machine) bool) bool { return slices.ContainsFunc(w.machines, is) }
+	p, record := w.settings.policy, m.node.Turn
+	switch reason {
+	case protocol.UpToDate, protocol.Inhibited, protocol.HostError, protocol.Restoring, protocol.Restored: // the last word of an agent that has stopped
+		return m.agent.stalled || !m.up
+	case protocol.Queued:
+		return len(w.holders()) > 0 || len(p.Groups) > 0 || someMachine((*machine).inTurn)
+	case protocol.InProgress, protocol.AwaitingHook, protocol.VolumesAttached, protocol.Overdue, protocol.TurnReleased:
+		return m.inTurn()
+	case protocol.WorkloadsRecovering, protocol.LastReadyPod, protocol.DisruptionBudget:
+		return slices.ContainsFunc(w.apps, func(a *app) bool {
+			return len(slices.DeleteFunc(w.podsOf(a), func(p *pod) bool { return !p.serving() })) < a.replicas
+		})
+	case protocol.Paused:
+		return w.lease.Wish(protocol.KeyPaused).Set
+	case protocol.Cordoned:
+		return m.node.Cordoned
+	case protocol.NodeNotReady, protocol.AgentUnavailable:
+		return !m.up || m.node.BootID != m.boot
+	case protocol.ClusterUnhealthy:
+		return someMachine(func(o *machine) bool { return o.node != nil && (!o.node.Schedulable() || o.controlPlane && o.inTurn()) })
+	case protocol.BackOff:
+		return record != nil && record.NotBefore.After(w.coordinators[0].engine.Now())
+	case protocol.RecentlyBooted:
+		return w.now.Sub(m.booted) < p.MinUptime+longestFault
+	case protocol.VersionBlocked:
+		return len(w.lease.Blocked()) > 0
+	case protocol.VersionTooNew:
+		return p.MinVersionAge > 0
+	case protocol.OutsideWindow:
+		return len(p.Windows) > 0
+	case protocol.AwaitingApproval:
+		return p.Approval != policy.ApproveNone
+	case protocol.Downgrade:
+		return m.staged.Before(m.running)
+	case protocol.RebootLoop:
+		return record != nil && record.Streak.Reboots > 1
+	case protocol.NodeLost:
+		return slices.ContainsFunc(w.holders(), func(slot protocol.Slot) bool {
+			return !someMachine(func(o *machine) bool { return o.node != nil && string(o.node.UID) == slot.UID })
+		})
+	default:
+		return false
+	}
+}
+
+// finishRoll is the second half: a person who does what status says gets every node its turn.
+func (w *world) finishRoll() {
+	for len(w.conditions) > 0 {
+		w.end(w.conditions[0])
+	}
+	w.badVersion = ""
+	w.reconcile()
+	finished := func() bool {
+		return w.lease != nil && len(w.holders()) == 0 && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.needsTurn() || m.inTurn() })
+	}
+	for deadline := w.now.Add(patience); w.Violation == ""; {
+		if w.runUntil(w.now.Add(visitEvery)); finished() {
+			w.checkNothingLeft()
+			return
+		}
+		w.followAdvice()
+		if w.now.After(deadline) {
+			w.violate("8: the roll never ends: %s", w.coordinators[0].status.Summary)
+		}
+	}
+}
+
+func (w *world) followAdvice() {
+	for _, m := range w.machines {
+		status := w.statusOf(m)
+		if status.NeedsPerson {
+			w.logf("PERSON sees %s %s: %s", m.name, status.Reason, status.Message)
+			w.remedy(m, status)
+		}
+	}
+}
+
+func (w *world) remedy(m *machine, status protocol.NodeStatus) {
+	if status.Cause == protocol.DisruptionBudget && len(w.machines) == 1 { // which it can never meet
+		m.annotate(protocol.KeySkipDrain, "true")
+	}
+	switch status.Reason {
+	case protocol.Paused:
+		w.annotateLease(protocol.KeyPaused, "")
+	case protocol.VersionBlocked:
+		w.annotateLease(protocol.KeyBlocked, "")
+	case protocol.AwaitingApproval:
+		w.annotateLease(protocol.KeyApprove, "true")
+	case protocol.Downgrade:
+		w.setPolicy(w.settings.policyText + "\nallowDowngrade: true")
+	case protocol.RebootLoop:
+		m.annotate(protocol.KeyRequest, "once more")
+	case protocol.Overdue, protocol.NodeLost, protocol.InvalidState:
+		if status.Turn != "" {
+			w.release(m.name)
+		}
+	case protocol.TurnReleased:
+		m.shutDown()
+	case protocol.Cordoned, protocol.ClusterUnhealthy, protocol.WorkloadsRecovering, protocol.BackOff:
+		for _, other := range w.machines {
+			if other.node.Cordoned && (!other.inTurn() || !other.node.Turn.Marks.Cordon && other.node.Turn.Phase != protocol.Draining) {
+				other.cordon(false)
+			}
+		}
+	default:
+	}
+}
+
+// release gives up the turn that holds a slot under this name.
+func (w *world) release(name string) {
+	for _, slot := range w.holders() {
+		if slot.Node == name {
+			w.truth(slot.Turn).released = true
+			w.annotateLease(protocol.KeyRelease, string(slot.Turn))
+			return
+		}
+	}
+}

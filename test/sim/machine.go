@@ -1,0 +1,154 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/host"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout"
+)
+
+// machine is a host, its kubelet, and its Node.
+type machine struct {
+	*world
+	name, zone   string
+	controlPlane bool
+	// object and node are nil while the Node is deleted.
+	object *corev1.Node
+	node   *cluster.Node
+	agent  *agentProcess
+
+	up              bool
+	boot            protocol.BootID
+	booted          time.Time
+	running, staged version
+	// A host with no update-engine has a sentinel instead.
+	noEngine, sentinel bool
+	masked             host.Masked
+	// ordered is the turn for which logind has taken a call, until the next boot.
+	ordered turnID
+	// accepted is the last turn whose accept reached the store.
+	accepted       turnID
+	cordonedByRota bool
+
+	// What faults have set.
+	dead, ignoresCalls, refusesCalls, inhibited, forgotVersion, loops, lied, engineDown bool
+}
+
+func (w *world) addMachine(name, zone string, controlPlane bool) *machine {
+	m := &machine{world: w, name: name, zone: zone, controlPlane: controlPlane, running: oldVersion, noEngine: w.chance(0.15)}
+	m.up, m.boot, m.booted = true, protocol.BootID(fmt.Sprint("boot", w.next())), w.now.Add(-time.Hour)
+	m.agent = &agentProcess{machine: m}
+	w.machines = append(w.machines, m)
+	m.register()
+	return m
+}
+
+func (m *machine) register() {
+	m.object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{
+		Name: m.name, UID: types.UID(fmt.Sprint("uid", m.next())), CreationTimestamp: metav1.NewTime(m.now.Add(-time.Second)),
+		Labels:      map[string]string{protocol.KeyManaged: string(protocol.ModeManaged), corev1.LabelTopologyZone: m.zone},
+		Annotations: map[string]string{},
+	}}
+	if m.controlPlane {
+		m.object.Labels["node-role.kubernetes.io/control-plane"] = ""
+	}
+	m.reportReady(m.up)
+}
+
+func (m *machine) deleteNode() {
+	m.object, m.node, m.agent.behind = nil, nil, true
+	m.publish(nodeFeed, func(s *rollout.Snapshot) { s.Nodes.Delete(cluster.Key{Name: m.name}) })
+	for _, p := range m.podsOn(m) {
+		m.remove(p)
+	}
+}
+
+func (m *machine) reportReady(ready bool) {
+	m.editNode(func(n *corev1.Node) {
+		n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+		if ready {
+			n.Status.Conditions[0].Status, n.Status.NodeInfo.BootID = corev1.ConditionTrue, string(m.boot)
+		}
+	})
+}
+
+func (m *machine) wantReboot(target version) {
+	switch {
+	case !m.up:
+	case m.noEngine:
+		m.sentinel = true
+	case m.staged == "" && m.running != target && !m.masked.Has(protocol.UpdateEngine):
+		m.staged, m.forgotVersion = target, false
+	}
+	m.logf("%s: staged %q, sentinel %t", m.name, m.staged, m.sentinel)
+	m.agent.busy = true
+}
+
+// during runs fire only if the host is still in the same boot.
+func (m *machine) during(fire func()) func() {
+	boot := m.boot
+	return func() {
+		if m.up && m.boot == boot {
+			fire()
+		}
+	}
+}
+
+func (m *machine) shutDown() {
+	if !m.up {
+		return
+	}
+	m.logf("%s: goes down", m.name)
+	m.up = false
+	m.checkShutdown(m)
+	boot := m.boot
+	m.after(50*time.Second, func() {
+		if !m.up && m.boot == boot {
+			m.reportReady(false)
+		}
+	})
+	m.soon(2*time.Minute, m.start)
+}
+
+func (m *machine) start() {
+	if m.up || m.dead {
+		return
+	}
+	if m.staged != "" && (m.staged != m.badVersion || m.breaksPods) {
+		m.running = m.staged
+	}
+	m.up, m.boot, m.booted = true, protocol.BootID(fmt.Sprint("boot", m.next())), m.now
+	m.staged, m.sentinel, m.ordered = "", m.loops, ""
+	m.logf("%s: boots %s as %s", m.name, m.running, m.boot)
+	m.agent.restart()
+	m.soon(10*time.Second, m.during(func() {
+		m.reportReady(true)
+		// For a while, its pods still show as they were before.
+		m.soon(10*time.Second, m.during(func() {
+			for _, p := range m.podsOn(m) {
+				m.run(p)
+			}
+		}))
+	}))
+}
+
+// answerHook plays a hook's DaemonSet.
+func (m *machine) answerHook() {
+	asked := func() bool {
+		return m.node != nil && m.node.Labels[protocol.KeyHook] != "" && m.node.Annotations[hookKey] == ""
+	}
+	if asked() {
+		m.soon(10*time.Second, func() {
+			if asked() && !m.hooksStuck {
+				m.annotate(hookKey, "true")
+			}
+		})
+	}
+}
