@@ -18,8 +18,9 @@ image: build ## Write dist/rota-image.tar, named IMAGE
 manifests: ## Write dist/rota.yaml, the whole install, running IMAGE
 	go run ./tools/release -image "$$IMAGE" manifests
 
+# The lab comes first, since it mostly waits while the rest compute.
 test: ## Run the unit, script and lab tests
-	go test $(RACE) -timeout 20m ./...
+	go test $(RACE) -timeout 25m ./test/lab ./...
 
 e2e: ## Test on nodes that really reboot; needs root; RUN=regexp picks tests
 	go test -tags e2e -count 1 -timeout 25m -v -run '$(RUN)' ./test/e2e

@@ -70,7 +70,7 @@ func TestWishesShapeOneTurnEach(t *testing.T) {
 		for key, value := range wishes {
 			s.Annotate(node, key, value)
 		}
-		s.Run("request", node.Name)
+		s.Annotate(node, protocol.KeyRequest, "true") // the command would drop a skip-drain that it was not given
 		awaitTurnAfter(s, node, last.ID)
 		s.AwaitOutcome(node, protocol.OutcomeRebooted)
 		for key := range wishes {
