@@ -57,12 +57,12 @@ func startPrometheus(t *testing.T, files map[string]string) string {
 
 func TestAlertsAndQueries(t *testing.T) {
 	t.Parallel()
-	rules := "groups:\n- name: all\n  rules:\n  - {alert: Pending, expr: vector(1), for: 1h}\n"
+	rules := []string{"groups:\n- name: all\n  rules:", "{alert: Pending, expr: vector(1), for: 1h}"}
 	for name := range strings.FieldsSeq("Watchdog RotaStalled RotationFailed D C B A") {
-		rules += "  - {alert: " + name + ", expr: vector(1)}\n"
+		rules = append(rules, "{alert: "+name+", expr: vector(1)}")
 	}
 	address := "http://" + startPrometheus(t, map[string]string{
-		"prometheus.yml": "{global: {evaluation_interval: 100ms}, rule_files: [rules.yml]}", "rules.yml": rules,
+		"prometheus.yml": "{global: {evaluation_interval: 100ms}, rule_files: [rules.yml]}", "rules.yml": strings.Join(rules, "\n  - "),
 	})
 	check := func(gates policy.Prometheus) error {
 		gates.URL = address

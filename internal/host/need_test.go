@@ -18,7 +18,7 @@ func TestSentinel(t *testing.T) {
 	put(t, root, "opt/flags/other", "")
 	for path, want := range map[string]string{
 		"/var/run/reboot-required": "true",
-		` "/run//reboot-required"`: "true",
+		` "/run//reboot-required"`: "true", //nolint:gocritic // the stray space is the point
 		"/run/comes/later":         "false",
 		"/opt/flags/reboot":        "false",
 		"":                         "false",

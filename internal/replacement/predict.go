@@ -99,8 +99,8 @@ func fromStatefulSet(pod *cluster.Pod, set *appsv1.StatefulSet, ordinal string) 
 		appsv1.StatefulSetRevisionLabel: set.Status.UpdateRevision,
 	})
 	for _, claim := range set.Spec.VolumeClaimTemplates {
-		others := slices.DeleteFunc(next.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == claim.Name })
-		next.Spec.Volumes = append(others, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
+		next.Spec.Volumes = slices.DeleteFunc(next.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == claim.Name })
+		next.Spec.Volumes = append(next.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name},
 		}})
 	}

@@ -92,12 +92,13 @@ var commands = map[string]func(*world, args){
 		if roll := status.Roll; roll != nil {
 			line += fmt.Sprintf(", %d finished, %d remaining, %gs a turn", roll.Finished, roll.Remaining, roll.TurnSeconds)
 		}
+		parts := []string{line}
 		for _, node := range status.Nodes {
 			if node.NeedsPerson {
-				line += fmt.Sprintf("; %s needs a person (%s)", node.Name, node.Reason)
+				parts = append(parts, fmt.Sprintf("%s needs a person (%s)", node.Name, node.Reason))
 			}
 		}
-		w.logf("%s", line)
+		w.logf("%s", strings.Join(parts, "; "))
 	},
 	// show-taints: from now on, log the writes of rota/pending.
 	"show-taints": func(w *world, _ args) { w.showTaints = true },

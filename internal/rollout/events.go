@@ -52,8 +52,8 @@ func EventOf(action Action) (Event, bool) {
 		return event, true
 	case WriteLease:
 		event := Event{Node: a.Slot.Node, UID: a.Slot.UID, Warning: true}
-		switch {
-		case a.Step == Block:
+		switch a.Step {
+		case Block:
 			event.Reason, event.Message = EventRolledBack, fmt.Sprintf("Turn %s: the host came back on its old version; ", a.Slot.Turn)
 			if blocked := a.After.Blocked(); len(blocked) > len(a.Before.Blocked()) {
 				event.Message += fmt.Sprintf("%s is blocked.", blocked[len(blocked)-1])
@@ -61,9 +61,10 @@ func EventOf(action Action) (Event, bool) {
 				event.Message += "Rota is paused."
 			}
 			return event, true
-		case a.Step == Abandon:
+		case Abandon:
 			event.Reason, event.Message = EventNodeDeleted, fmt.Sprintf("Turn %s: the Node was deleted, and its slot is free.", a.Slot.Turn)
 			return event, true
+		default:
 		}
 	}
 	return Event{}, false

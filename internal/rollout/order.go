@@ -104,7 +104,7 @@ func (d *decider) waitForEarlierGroups(waiters []waiter) {
 		index, _ := d.group(w.node)
 		for _, os := range []string{"", targetOf(w.node).OS} {
 			if ahead, ok := earliest[os]; ok && ahead.index < index && w.node.Role() == protocol.Worker && !urgent(w.node) {
-				waiters[i].obstacles = append(w.obstacles, behindGroup(d.Policy.Groups[ahead.index].Name, ahead.node.Name))
+				waiters[i].obstacles = append(waiters[i].obstacles, behindGroup(d.Policy.Groups[ahead.index].Name, ahead.node.Name))
 				break
 			}
 		}

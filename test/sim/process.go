@@ -23,10 +23,10 @@ type process struct {
 	engine *coordinator.Engine
 	status protocol.Status
 
-	seen     [feeds]int
-	lagUntil [feeds]time.Time
-	frozen   bool
-	writes int
+	seen      [feeds]int
+	lagUntil  [feeds]time.Time
+	frozen    bool
+	writes    int
 	throttled time.Time
 	// busy means that it is in a pass or owes one; wake is the timer that it has set.
 	busy bool
