@@ -119,3 +119,30 @@ func TestAgentExitsCleanlyOnSIGTERMAndLeavesLocksmithdMasked(t *testing.T) {
 	s.Must(node.RestartAgent(t.Context()))
 	s.ExpectRolled(node)
 }
+
+func TestBothKilledWhileBackingOut(t *testing.T) {
+	s := start(t, 2)
+	node, next := s.Nodes[0], s.Nodes[1]
+	s.Deploy(on(node, "web", 1))
+	s.DeployStubborn(on(node, "db", 1))
+	for _, n := range s.Nodes { // so that the evicted pod's replacement has nowhere to go
+		editNode(s, n, `{"spec":{"taints":[{"key":"full","effect":"NoSchedule"}]}}`)
+	}
+	s.Stage(node)
+	turn := s.AwaitPhase(node, protocol.Draining)
+	s.AwaitReason(node, protocol.DisruptionBudget, "1 pod left") // after the head start
+	s.Stage(next)
+	s.Annotate(node, protocol.KeyHold, "true")
+	s.AwaitReason(node, protocol.WorkloadsRecovering, "web")
+
+	s.CrashCoordinator()
+	s.Must(node.RestartAgent(t.Context()))
+	awaitCoordinator(s, next, "backing out")
+	equal(t, "turn", s.AwaitPhase(node, protocol.BackingOut).ID, turn.ID)
+
+	s.Annotate(next, protocol.KeyHold, "true")
+	editNode(s, next, `{"spec":{"taints":null}}`)
+	s.AwaitOutcome(node, protocol.OutcomeBackedOut)
+	s.ExpectCordoned(node, false)
+	s.ExpectNoReboot()
+}
