@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
+	"time"
 )
 
 // format is the version of every stored value. Adding a field keeps it, since
@@ -21,11 +23,27 @@ type header struct {
 	Format int `json:"format"`
 }
 
+// limits are what a stored value must keep within.
+type limits struct {
+	bytes    int
+	lastYear int
+}
+
+// JSON cannot write a year after 9999. The status holds the other values' times
+// with a duration added, so theirs end sooner, by more than the longest duration.
+var (
+	reportLimits     = limits{bytes: 16 << 10, lastYear: 9000}
+	annotationLimits = limits{bytes: 256 << 10, lastYear: 9000} // all that an object's annotations may hold
+	statusLimits     = limits{bytes: 64 << 20, lastYear: 9999}  // unpacked; 5,000 nodes take about 2 MiB
+)
+
+const firstYear = 1900
+
 // decode reads the format first, since a newer one may give a field another type.
-func decode[T any](data []byte, limit int) (T, error) {
+func decode[T any](data []byte, limit limits) (T, error) {
 	var value, none T
-	if len(data) > limit {
-		return none, fmt.Errorf("%d bytes long, over the limit of %d", len(data), limit)
+	if len(data) > limit.bytes {
+		return none, fmt.Errorf("%d bytes long, over the limit of %d", len(data), limit.bytes)
 	}
 	var head header
 	if err := json.Unmarshal(data, &head); err != nil {
@@ -40,7 +58,48 @@ func decode[T any](data []byte, limit int) (T, error) {
 	if err := json.Unmarshal(data, &value); err != nil {
 		return none, notJSON(err)
 	}
+	if err := limit.checkTimes(reflect.ValueOf(value)); err != nil {
+		return none, err
+	}
 	return value, nil
+}
+
+// checkTimes looks at every time in a value: JSON reads more of them than it
+// can write, such as one with the offset +24:00.
+func (l limits) checkTimes(value reflect.Value) error {
+	var parts []reflect.Value
+	switch value.Kind() {
+	case reflect.Struct:
+		if t, ok := reflect.TypeAssert[time.Time](value); ok {
+			return l.checkTime(t)
+		}
+		for _, field := range value.Fields() {
+			parts = append(parts, field)
+		}
+	case reflect.Slice, reflect.Map:
+		for _, entry := range value.Seq2() {
+			parts = append(parts, entry)
+		}
+	case reflect.Pointer:
+		return l.checkTimes(value.Elem())
+	default:
+	}
+	for _, part := range parts {
+		if err := l.checkTimes(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l limits) checkTime(t time.Time) error {
+	if _, err := t.MarshalJSON(); err != nil {
+		return fmt.Errorf("a time with the offset %s", t.Format("-07:00"))
+	}
+	if year := t.UTC().Year(); !t.IsZero() && (year < firstYear || year > l.lastYear) {
+		return fmt.Errorf("a time in the year %d", year)
+	}
+	return nil
 }
 
 // notJSON cleans the error, which can quote the input.
@@ -52,7 +111,7 @@ func notJSON(err error) error {
 func encode[T any](value T) string {
 	fields, err := json.Marshal(value)
 	if err != nil {
-		panic(err) // only a type that JSON cannot hold, which any test shows
+		panic(err) // decode lets in no time that JSON cannot write
 	}
 	head := fmt.Sprintf(`{"format":%d`, format)
 	if len(fields) > len("{}") {

@@ -25,7 +25,7 @@ func (n Notified) Encode() string { return encode(n) }
 
 // DecodeNotified reads rota/notified.
 func DecodeNotified(value string) (Notified, error) {
-	return decode[Notified]([]byte(value), maxAnnotationBytes)
+	return decode[Notified]([]byte(value), annotationLimits)
 }
 
 // TargetStatus is how one of the policy's notify targets fares.

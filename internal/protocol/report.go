@@ -3,13 +3,10 @@ package protocol
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"strings"
 	"time"
 )
-
-const maxReportBytes = 16 << 10
 
 // BootID is the kernel's id of one boot of one host.
 type BootID string
@@ -150,23 +147,25 @@ func (r Report) Encode() string { return encode(r) }
 
 // DecodeReport reads rota/report. A node wrote it, so all its text is cleaned.
 func DecodeReport(value string) (Report, error) {
-	r, err := decode[Report]([]byte(value), maxReportBytes)
+	r, err := decode[Report]([]byte(value), reportLimits)
 	if err != nil {
 		return Report{}, err
 	}
-	r.BootID, r.OS = token(r.BootID), word(cmp.Or(r.OS, "linux")) // os-release's own default
-	if r.BootID == "" {
+	if r = r.Cleaned(); r.BootID == "" {
 		return Report{}, errors.New("no boot id")
 	}
-	// Times go on into the status, and JSON reads more of them than it can write.
-	for _, t := range []*time.Time{&r.BootTime, &r.NeedSince, &r.Unplanned} {
-		if *t = t.UTC(); !t.IsZero() && (t.Year() < 1900 || t.Year() > 9000) {
-			return Report{}, fmt.Errorf("a time in the year %d", t.Year())
-		}
-	}
+	return r, nil
+}
+
+// Cleaned is the report as it reads back, with its text plain and bounded.
+func (r Report) Cleaned() Report {
+	r.BootID, r.OS = token(r.BootID), word(cmp.Or(r.OS, "linux")) // os-release's own default
+	r.BootTime, r.NeedSince, r.Unplanned = r.BootTime.UTC(), r.NeedSince.UTC(), r.Unplanned.UTC()
 	r.Version, r.Staged = ParseVersion(string(r.Version)), word(ParseVersion(string(r.Staged)))
 	r.Updater, r.Need = token(r.Updater), token(r.Need)
-	for unit, state := range maps.Clone(r.Units) {
+	units := r.Units
+	r.Units = maps.Clone(units)
+	for unit, state := range units {
 		delete(r.Units, unit)
 		r.Units[token(unit)] = token(state)
 	}
@@ -178,7 +177,7 @@ func DecodeReport(value string) (Report, error) {
 	if r.Fault != nil {
 		r.Fault = &Fault{Source: token(r.Fault.Source), Message: Clean(r.Fault.Message)}
 	}
-	return r, nil
+	return r
 }
 
 func token[T ~string](text T) T { return T(CleanTo(string(text), maxToken)) }

@@ -66,7 +66,7 @@ type Checkpoint struct {
 func (r Roll) Encode() string { return encode(r) }
 
 // DecodeRoll reads rota/roll.
-func DecodeRoll(value string) (Roll, error) { return decode[Roll]([]byte(value), maxAnnotationBytes) }
+func DecodeRoll(value string) (Roll, error) { return decode[Roll]([]byte(value), annotationLimits) }
 
 // Blocked are the versions that no node is rebooted into. One with no OS
 // stands for that version of any.
@@ -77,6 +77,8 @@ type Blocked []Release
 func ParseBlocked(value string) (blocked Blocked) {
 	separator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;"'[]`, r) }
 	for _, word := range strings.FieldsFunc(value, separator) {
+		// An invisible character, as comes with a pasted version, would make it match nothing.
+		word = strings.TrimLeft(strings.Map(visible, word), "/:=")
 		release := Release{Version: ParseVersion(word)}
 		if at := strings.IndexAny(word, "/:="); at >= 0 {
 			release = Release{OS: strings.ToLower(token(word[:at])), Version: ParseVersion(word[at+1:])}
@@ -86,6 +88,13 @@ func ParseBlocked(value string) (blocked Blocked) {
 		}
 	}
 	return blocked
+}
+
+func visible(r rune) rune {
+	if unicode.IsPrint(r) {
+		return r
+	}
+	return -1
 }
 
 // Has reports whether a release is blocked.

@@ -54,7 +54,7 @@ func (s Slots) Holders() string {
 
 // DecodeSlots reads rota/slots.
 func DecodeSlots(value string) (Slots, error) {
-	stored, err := decode[storedSlots]([]byte(value), maxAnnotationBytes)
+	stored, err := decode[storedSlots]([]byte(value), annotationLimits)
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// maxStatusBytes bounds the unpacked status. 5,000 nodes take about 2 MiB.
-const maxStatusBytes = 64 << 20
+// maxStatusValues bounds the memory that reading a status takes, which its size
+// does not: the three bytes "{}," make a whole NodeStatus. A node has about 15.
+const maxStatusValues = 500_000
 
 // Status is the coordinator's view of the cluster. It is derived, so losing it
 // loses nothing.
@@ -96,9 +97,30 @@ func DecodeStatus(packed []byte) (Status, error) {
 	if err != nil {
 		return Status{}, fmt.Errorf("unpacking: %w", err)
 	}
-	data, err := io.ReadAll(io.LimitReader(r, maxStatusBytes+1))
+	data, err := io.ReadAll(io.LimitReader(r, int64(statusLimits.bytes)+1))
 	if err != nil {
 		return Status{}, fmt.Errorf("unpacking: %w", err)
 	}
-	return decode[Status](data, maxStatusBytes)
+	if len(data) > statusLimits.bytes {
+		return Status{}, fmt.Errorf("unpacks to over the limit of %d bytes", statusLimits.bytes)
+	}
+	if countValues(data) > maxStatusValues {
+		return Status{}, fmt.Errorf("holds over the limit of %d values", maxStatusValues)
+	}
+	return decode[Status](data, statusLimits)
+}
+
+// countValues counts JSON's commas, less those in strings.
+func countValues(data []byte) (count int) {
+	for i, quoted := 0, false; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c == ',' && !quoted:
+			count++
+		}
+	}
+	return count
 }

@@ -14,7 +14,7 @@ func Clean(text string) string { return CleanTo(text, MaxText) }
 
 // CleanTo is Clean with a limit of the caller's own.
 func CleanTo(text string, limit int) string {
-	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	words := strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	line := strings.Join(words, " ")
 	if runes := []rune(line); len(runes) > limit {
 		return string(runes[:limit-1]) + "…"

@@ -7,9 +7,6 @@ import (
 	"time"
 )
 
-// An object's annotations cannot exceed this in all.
-const maxAnnotationBytes = 256 << 10
-
 // TurnID names one turn. It is never reused.
 type TurnID string
 
@@ -164,7 +161,7 @@ func (t Turn) Encode() string { return encode(t) }
 
 // DecodeTurn reads rota/turn.
 func DecodeTurn(value string) (Turn, error) {
-	t, err := decode[Turn]([]byte(value), maxAnnotationBytes)
+	t, err := decode[Turn]([]byte(value), annotationLimits)
 	switch {
 	case err != nil:
 		return Turn{}, err
