@@ -176,6 +176,9 @@ func (w *world) set(t *testing.T, key, value string) {
 		if w.inhibitor = nil; value != "none" {
 			w.inhibitor = &protocol.Inhibitor{Who: value}
 		}
+	case "inhibitor-bytes":
+		size, _ := strconv.Atoi(value)
+		w.inhibitor = &protocol.Inhibitor{Who: strings.Repeat("x", size)}
 	case "request", "min-version":
 		w.edit(w.node.Annotations, "rota/"+key, value)
 	case "systemd":

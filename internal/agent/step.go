@@ -146,9 +146,7 @@ func (s *step) owesLastReport() bool {
 // write returns no effect if the Node says the same already.
 func (s *step) write(report protocol.Report, accept *attempt) Effect {
 	// Compare it as it would read back, or text that decoding cleans would never match.
-	if clean, err := protocol.DecodeReport(report.Encode()); err == nil {
-		report = clean
-	}
+	report = report.Cleaned()
 	if report.Encode() == s.stored.Encode() {
 		return nil
 	}
