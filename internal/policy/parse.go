@@ -43,6 +43,9 @@ func Parse(data []byte) (Policy, error) {
 	if root.Kind != yaml.MappingNode {
 		return Policy{}, fmt.Errorf(`line %d: expected a key, a colon, a space and a value; for example "settleTime: 30s"`, root.Line)
 	}
+	if expandedSize(root, map[*yaml.Node]int{}) > maxSize {
+		return Policy{}, fmt.Errorf("with its aliases written out, the policy is over the limit of %d bytes; use fewer of them", maxSize)
+	}
 	policy := Default()
 	r := newReader(policyKeys, &policy)
 	if err := r.readMapping("", root); err != nil {
@@ -82,6 +85,22 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// expandedSize counts an alias as what it stands for, and stops just past
+// maxSize. The limits on values and lists multiply, so they do not bound the work.
+func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
+	node = resolve(node)
+	if size, seen := sizes[node]; seen {
+		return size
+	}
+	sizes[node] = 0 // for an alias inside its own anchor, which the reader refuses
+	size := max(1, len(node.Value))
+	for _, child := range node.Content {
+		size = min(size+expandedSize(child, sizes), maxSize+1)
+	}
+	sizes[node] = size
+	return size
 }
 
 func isEmpty(node *yaml.Node) bool {

@@ -2,12 +2,14 @@ package policy_test
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 	"unicode"
 
 	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/test/mutate"
 )
 
 func aliasBomb() string {
@@ -41,7 +43,7 @@ var refusals = map[string]struct{ file, want string }{
 	"fence":             {"```yaml\npaused: true\n```", "Markdown fence"},
 	"second document":   {"paused: false\n---\npaused: true", `line 2: a second YAML document`},
 	"oversized":         {strings.Repeat("# padding\n", 30_000), `300000 bytes, over the limit`},
-	"alias bomb":        {aliasBomb(), `line 1: paused: takes a single value`},
+	"alias bomb":        {aliasBomb(), `with its aliases written out`},
 	"alias loop":        {"drain: &d {timeout: *d}", `line 1: drain.timeout: takes a single value`},
 	"escape in key":     {`"\e[2J": 1`, `unknown key "\x1b[2J"`},
 	"zero slots":        {"maxUnavailable: 0", `line 1: maxUnavailable: "0" would give no node a turn; to stop the roll, set "paused: true"`},
@@ -91,6 +93,16 @@ func TestRefusalsNameThePlaceAndTheFault(t *testing.T) {
 	}
 }
 
+// Each value and list is within its own limit, and together they are 400 MB of windows.
+func TestAliasesCannotMultiplyValidValues(t *testing.T) {
+	var file strings.Builder
+	file.WriteString("windows: &all [&one 'Sat" + strings.Repeat(" ", 8000) + "22:00-02:00'" + strings.Repeat(", *one", 499) + "]\ngroups:\n")
+	for i := range 100 {
+		file.WriteString("- {name: " + strconv.Itoa(i) + ", selector: a, windows: *all}\n")
+	}
+	assertRefused(t, file.String(), "with its aliases written out")
+}
+
 func TestARefusalNeverRepeatsCredentials(t *testing.T) {
 	for _, setting := range []string{
 		"url: 'https://me:hunter2@prom'", "url: 'https://me:12/hunter2@prom'", "url: 'me:hunter2@prom'",
@@ -103,7 +115,7 @@ func TestARefusalNeverRepeatsCredentials(t *testing.T) {
 }
 
 func FuzzParseGivesAUsablePolicyOrOnePlainLine(f *testing.F) {
-	f.Add(everyKey)
+	mutate.Seed(f, everyKey)
 	for _, test := range refusals {
 		f.Add(test.file[:min(len(test.file), 1000)])
 	}

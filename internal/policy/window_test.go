@@ -3,6 +3,10 @@ package policy_test
 import (
 	"fmt"
 	"testing"
+	"time"
+
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/test/mutate"
 )
 
 func TestWindowsAsPeopleTypeThem(t *testing.T) {
@@ -75,4 +79,28 @@ func TestUnclearBlackoutsAreRefused(t *testing.T) {
 			assertRefused(t, "blackouts: "+text, want)
 		}
 	}
+}
+
+func FuzzAWindowOpensEachWeekAndReadsBack(f *testing.F) {
+	mutate.Seed(f, "Sat 22:00-02:00", "Mon-Fri 1-5am", "weekends & fri 13h30-17h00", "Sat 22:00 - Sun 02:00", "daily 10pm-midnight; Sun 0-24")
+	f.Fuzz(func(t *testing.T, text string) {
+		p, err := policy.Parse(fmt.Appendf(nil, "{timeZone: Europe/Berlin, windows: %q}", text))
+		if err != nil {
+			return
+		}
+		assertReadsBack(t, p)
+		now := time.Date(2027, time.January, 9, 12, 0, 0, 0, time.UTC)
+		if span, ok := p.Schedule(nil).Next(now); !ok || span.Start.After(now.AddDate(0, 0, 7)) {
+			t.Errorf("%v next opens at %v, %t", p.Windows, span, ok)
+		}
+	})
+}
+
+func FuzzABlackoutReadsBack(f *testing.F) {
+	mutate.Seed(f, "2027-12-24..2028-01-02", "Dec 24, 2027 to Jan 2, 2028", "24.12.2027; 20280101")
+	f.Fuzz(func(t *testing.T, text string) {
+		if p, err := policy.Parse(fmt.Appendf(nil, "blackouts: %q", text)); err == nil {
+			assertReadsBack(t, p)
+		}
+	})
 }
