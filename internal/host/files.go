@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -22,6 +23,9 @@ import (
 type Root string
 
 const bootIDPath = "/proc/sys/kernel/random/boot_id"
+
+// maxFileBytes keeps a wrong file from using up the agent's memory. The right ones are a few KiB.
+const maxFileBytes = 1 << 20
 
 // BootID reads the kernel's id of this boot.
 func (r Root) BootID() (protocol.BootID, error) {
@@ -80,7 +84,15 @@ func (r Root) read(hostPath string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	content, err := os.ReadFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(content) > maxFileBytes {
+		return "", fmt.Errorf("%s is over the limit of %d bytes", hostPath, maxFileBytes)
+	}
 	return string(content), err
 }
 
