@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,8 @@ type announcer struct {
 	secret map[string][]byte
 	// memory is nil until what earlier leaders announced has been read.
 	memory *notify.Memory
+	// newerRecord means that a later release wrote rota/notified, so memory is not stored.
+	newerRecord bool
 }
 
 type news struct {
@@ -91,11 +94,11 @@ func (a *announcer) due(ctx context.Context, latest news) ([]notify.Notice, time
 		if err != nil {
 			return nil, time.Time{}, err
 		}
-		notified, _ := protocol.DecodeNotified(stored.Annotations[protocol.KeyNotified]) // without it, a halt is said twice
-		a.memory = &notify.Memory{Notified: notified}
+		notified, err := protocol.DecodeNotified(stored.Annotations[protocol.KeyNotified]) // without it, a halt is said twice
+		a.memory, a.newerRecord = &notify.Memory{Notified: notified}, errors.Is(err, protocol.ErrNewerFormat)
 	}
 	notices, next, wake := notify.Due(*a.memory, latest.status, latest.test, time.Now())
-	if record := next.Encode(); record != a.memory.Encode() {
+	if record := next.Encode(); record != a.memory.Encode() && !a.newerRecord {
 		patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{protocol.KeyNotified: record}}})
 		if err != nil {
 			return nil, wake, err
