@@ -41,6 +41,7 @@ var commands = map[string]func(*world, args){
 			}
 		})
 	}),
+	"load": (*world).load,
 	// attach APP [NODE]: its volume is attached to that node, or to none.
 	"attach": func(w *world, a args) { w.attached[a.words[0]] = a.from(1) },
 	// gate [CAUSE]: Prometheus's gates are closed for this cause, or open.
