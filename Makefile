@@ -32,8 +32,9 @@ demo: ## Roll a throw-away local cluster; KEEP=1 leaves it up
 picture: ## Redraw docs/status.svg from a roll of a throw-away cluster
 	go run ./test/picture
 
-lint: ## Run the linters and check the formatting
+lint: ## Run the linters, check the formatting, and look for known vulnerabilities
 	linter=$$(go run ./test/tools/which golangci-lint) && "$$linter" run
+	@go run ./test/tools/vulncheck
 
 rules: ## Check and unit-test the alert rules, with promtool from PATH
 	@command -v promtool >/dev/null || { echo "promtool is missing: install your system's promtool or prometheus package" >&2; exit 1; }
