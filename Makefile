@@ -41,8 +41,9 @@ sim: ## Run SEEDS simulated clusters, from seed SEED
 mutants: ## Break each safety rule in turn, and require a test to notice
 	test/mutants/run
 
-lint: ## Run the linters and check the formatting
+lint: ## Run the linters, check the formatting, and look for known vulnerabilities
 	linter=$$(go run ./test/tools/which golangci-lint) && "$$linter" run
+	@go run ./test/tools/vulncheck
 
 rules: ## Check and unit-test the alert rules, with promtool from PATH
 	@command -v promtool >/dev/null || { echo "promtool is missing: install your system's promtool or prometheus package" >&2; exit 1; }
