@@ -7,6 +7,12 @@ export IMAGE ?= rota:dev
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
+# Built as the programs are, everything else shares their compiled packages,
+# which spares a cold machine minutes.
+STATIC = image manifests e2e demo picture sim mutants lint
+$(STATIC): export CGO_ENABLED := 0
+$(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 .PHONY: build image manifests test e2e demo picture sim mutants lint rules help
 
 build: ## Build the three static programs in bin/

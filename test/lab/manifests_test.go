@@ -72,7 +72,8 @@ func (o operator) kubectl(args ...string) string {
 // render does what `make manifests` does, and leaves dist/ alone.
 func (o operator) render(image string) string {
 	dist := o.t.TempDir()
-	cmd := exec.Command("go", "run", "./tools/release", "-image", image, "-dist", dist, "manifests")
+	cmd := exec.Command("go", "run", "-trimpath", "./tools/release", "-image", image, "-dist", dist, "manifests")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // as make builds it
 	cmd.Dir = checkoutRoot
 	if out, err := cmd.CombinedOutput(); err != nil {
 		o.t.Fatalf("%v\n%s", err, out)
