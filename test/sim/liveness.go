@@ -136,7 +136,9 @@ func (w *world) remedy(m *machine, status protocol.NodeStatus) {
 	case protocol.AwaitingApproval:
 		w.annotateLease(protocol.KeyApprove, "true")
 	case protocol.Downgrade:
-		w.setPolicy(w.settings.policyText + "\nallowDowngrade: true")
+		if !w.settings.policy.AllowDowngrade { // another node may have asked for it already
+			w.setPolicy(w.settings.policyText + "\nallowDowngrade: true")
+		}
 	case protocol.RebootLoop:
 		m.annotate(protocol.KeyRequest, "once more")
 	case protocol.Overdue, protocol.NodeLost, protocol.InvalidState:
