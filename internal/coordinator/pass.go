@@ -141,7 +141,7 @@ func (e *Engine) perform(ctx context.Context, action rollout.Action) (err error)
 	case rollout.WriteNode:
 		return e.writeNode(ctx, a)
 	case rollout.Evict:
-		s.Memory.NoteEvictions(a, e.API.Evict(ctx, a.Rules, a.Pods))
+		return e.evict(ctx, a)
 	case rollout.ListNodes:
 		if s.Live.Nodes, err = e.API.ListNodes(ctx); err != nil {
 			return fmt.Errorf("listing nodes: %w", err)
@@ -173,6 +173,20 @@ func (e *Engine) perform(ctx context.Context, action rollout.Action) (err error)
 			s.Memory.NoteGone(a)
 		}
 	}
+	return nil
+}
+
+// evict reads the Node live, since an eviction has no precondition on it: a
+// rival may have backed the turn out, and still hold its slot.
+func (e *Engine) evict(ctx context.Context, evict rollout.Evict) error {
+	if err := e.readNode(ctx, evict.Node); err != nil {
+		return err
+	}
+	node := e.Snapshot.Node(evict.Node)
+	if node == nil || !node.Cordoned || node.Turn == nil || node.Turn.ID != evict.Turn || node.Turn.Phase != protocol.Draining {
+		return ErrConflict
+	}
+	e.Snapshot.Memory.NoteEvictions(evict, e.API.Evict(ctx, evict.Rules, evict.Pods))
 	return nil
 }
 
