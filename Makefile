@@ -9,11 +9,11 @@ RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/d
 
 # Built as the programs are, everything else shares their compiled packages,
 # which spares a cold machine minutes.
-STATIC = image manifests e2e demo picture sim mutants lint
+STATIC = image manifests e2e demo picture bench sim mutants lint
 $(STATIC): export CGO_ENABLED := 0
 $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build image manifests test e2e demo picture sim mutants lint rules help
+.PHONY: build image manifests test e2e demo picture bench sim mutants lint rules help
 
 build: ## Build the three static programs in bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/node-agent ./cmd/coordinator ./cmd/kubectl-rota
@@ -38,6 +38,11 @@ demo: ## Roll a throw-away local cluster; KEEP=1 leaves it up
 
 picture: ## Redraw docs/status.svg from a roll of a throw-away cluster
 	go run ./test/picture
+
+ROUNDS ?= 3
+bench: ## Measure speed, requests and memory; RUN=regexp picks scenarios
+	go build -o bin/bench ./test/bench
+	exec bin/bench --run '$(RUN)' --rounds $(ROUNDS)
 
 SEED ?= 1
 SEEDS ?= 2000

@@ -28,8 +28,8 @@ const (
 	agentAccount       = "rota-node-agent"
 	coordinatorAccount = "rota-coordinator"
 
-	// labelHost marks the nodes that have a host, and so an agent.
-	labelHost = "lab/host"
+	// LabelHost marks the nodes that have a host, and so an agent.
+	LabelHost = "lab/host"
 )
 
 // manifests are the shipped files that the lab applies, below deploy/.
@@ -118,7 +118,7 @@ func agentDaemonSet() *appsv1.DaemonSet {
 				ObjectMeta: metav1.ObjectMeta{Labels: labels},
 				Spec: corev1.PodSpec{
 					ServiceAccountName: agentAccount,
-					NodeSelector:       map[string]string{labelHost: "true"},
+					NodeSelector:       map[string]string{LabelHost: "true"},
 					Tolerations:        []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 					Containers:         []corev1.Container{{Name: "agent", Image: "rota"}},
 				},

@@ -47,6 +47,8 @@ type Options struct {
 	Policy string
 	// Downtime is how long a host takes to reboot.
 	Downtime time.Duration
+	// Unobserved leaves Lab.Observer nil.
+	Unobserved bool
 }
 
 // Lab is a cluster with hosts behind its nodes, and Rota running.
@@ -86,8 +88,10 @@ func (l *Lab) start(ctx context.Context, options Options) (err error) {
 	if err := l.SetPolicy(ctx, cmp.Or(options.Policy, QuickPolicy)); err != nil {
 		return err
 	}
-	if err := l.RestartObserver(); err != nil {
-		return err
+	if !options.Unobserved {
+		if err := l.RestartObserver(); err != nil {
+			return err
+		}
 	}
 	for i := range options.Nodes + options.Unmanaged {
 		node, err := l.newNode(fmt.Sprintf("node-%d", i+1), i < options.Nodes)

@@ -20,10 +20,11 @@ type Node struct {
 
 	lab *Lab
 
-	mu       sync.Mutex // held throughout a shutdown or a boot
-	agent    *Process
-	keepDown bool
-	down     bool
+	mu         sync.Mutex // held throughout a shutdown or a boot
+	agent      *Process
+	keepDown   bool
+	down       bool
+	spareAgent bool
 }
 
 func (l *Lab) newNode(name string, managed bool) (*Node, error) {
@@ -32,7 +33,7 @@ func (l *Lab) newNode(name string, managed bool) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start host %s: %w", name, err)
 	}
-	labels := map[string]string{labelHost: "true"}
+	labels := map[string]string{LabelHost: "true"}
 	if managed {
 		labels[protocol.KeyManaged] = string(protocol.ModeManaged)
 	}
@@ -112,13 +113,19 @@ func (n *Node) onShutdown() {
 func (n *Node) shutDown(ctx context.Context) {
 	// The kubelet stops first, so that it cannot finish a late drain behind the observer's back.
 	n.Kubelet.Stop()
-	n.lab.Observer.Shutdown(ctx, n.Name)
-	n.killAgent()
+	if n.lab.Observer != nil {
+		n.lab.Observer.Shutdown(ctx, n.Name)
+	}
+	if !n.spareAgent {
+		n.killAgent()
+	}
 	n.down = true
 }
 
 func (n *Node) boot(ctx context.Context) error {
-	n.killAgent()
+	if !n.spareAgent {
+		n.killAgent()
+	}
 	if err := n.Host.Boot(); err != nil {
 		return err
 	}
@@ -127,7 +134,7 @@ func (n *Node) boot(ctx context.Context) error {
 }
 
 func (n *Node) startServices(ctx context.Context) error {
-	if err := n.Kubelet.Start(ctx, n.Host.BootID()); err != nil {
+	if err := n.Kubelet.Start(ctx, n.Host.BootID()); err != nil || n.spareAgent {
 		return err
 	}
 	return n.restartAgent(ctx)

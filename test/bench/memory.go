@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/rota/rota/test/lab"
+)
+
+const mebibyte = 1 << 20
+
+// usage is the kernel's account of a process.
+type usage struct {
+	// rss and peakRSS are in MiB, and include the pages of the program itself.
+	rss, peakRSS float64
+	cpuSeconds   float64
+}
+
+func usageOf(p *lab.Process) (usage, error) {
+	process, err := procfs.NewProc(p.PID())
+	if err != nil {
+		return usage{}, err
+	}
+	status, err := process.NewStatus()
+	if err != nil {
+		return usage{}, err
+	}
+	stat, err := process.Stat()
+	return usage{float64(status.VmRSS) / mebibyte, float64(status.VmHWM) / mebibyte, stat.CPUTime()}, err
+}
+
+func measureAgent(ctx context.Context, b *bench) error {
+	binary, err := os.Stat(b.checkout.Path(lab.Agent))
+	if err != nil {
+		return err
+	}
+	b.report.figure("Agent binary", mebibytes, float64(binary.Size())/mebibyte, 16)
+	return b.onRig(ctx, setup{Options: lab.Options{Nodes: 1}}, func(r *rig) error {
+		node := r.Nodes[0]
+		node.SpareAgent()
+		var rss samples
+		var last usage
+		for turn := 0; turn <= 100; turn++ {
+			if last, err = usageOf(node.Agent()); err != nil {
+				return err
+			}
+			rss = append(rss, last.rss)
+			if err := r.rollByRota(ctx, r.Nodes); err != nil {
+				return err
+			}
+			if err := r.awaitIdle(ctx); err != nil {
+				return err
+			}
+		}
+		b.report.figure("Agent RSS before any turn", mebibytes, rss[0], 18)
+		b.report.spread("Agent RSS after turns 21 to 60, in one process", mebibytes, rss[21:61], 18)
+		b.report.spread("Agent RSS after turns 61 to 100", mebibytes, rss[61:], 18)
+		b.report.figure("Agent RSS at its peak", mebibytes, max(last.peakRSS, slices.Max(rss)), 18)
+		return nil
+	})
+}

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/lab"
+	"github.com/rota/rota/test/workload"
+)
+
+// hosts is how many nodes of a scale run have a host and an agent.
+const hosts = 4
+
+var coordinatorTargets = map[int]float64{50: 50, 500: noTarget, 5000: 300}
+
+// scaleRun is a rig among scenery.
+type scaleRun struct {
+	*rig
+	*bench
+	scenery *scenery
+}
+
+func measureScale(ctx context.Context, b *bench, size int) error {
+	s := &scenery{nodes: size - hosts, pods: size * podsPerNode}
+	return b.onRig(ctx, setup{Options: lab.Options{Nodes: hosts, Downtime: shortDowntime}, scenery: s.build}, func(r *rig) error {
+		onHosts := func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeSelector = map[string]string{lab.LabelHost: "true"} }
+		if _, err := r.deploy(ctx, 10, workload.App{Kind: workload.StatefulSet, Name: "db", Replicas: hosts, Adjust: onHosts}); err != nil {
+			return err
+		}
+		alive, stop := context.WithCancel(ctx)
+		defer stop()
+		group, ctx := errgroup.WithContext(alive)
+		group.Go(func() error { return s.live(ctx) })
+		group.Go(func() error {
+			defer stop()
+			return scaleRun{r, b, s}.measure(ctx, size)
+		})
+		return group.Wait()
+	})
+}
+
+func (r scaleRun) measure(ctx context.Context, size int) error {
+	for _, step := range []func(context.Context) error{r.restart, r.idle, r.singleTurns, r.worstCase, r.status} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	used, err := r.coordinatorUsage()
+	if err != nil {
+		return err
+	}
+	r.report.figure("Coordinator RSS at the end", mebibytes, used.rss, noTarget)
+	r.report.figure("Coordinator RSS at its peak, since its start", mebibytes, used.peakRSS, coordinatorTargets[size])
+	return nil
+}
+
+func (r scaleRun) coordinatorUsage() (usage, error) {
+	return usageOf(r.Coordinators[len(r.Coordinators)-1])
+}
+
+// restart times a coordinator from its start to its first status.
+func (r scaleRun) restart(ctx context.Context) error {
+	if err := r.Coordinators[0].Terminate(ctx); err != nil {
+		return err
+	}
+	if err := r.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).Delete(ctx, protocol.StatusMapName, metav1.DeleteOptions{}); err != nil {
+		return err
+	}
+	start := time.Now()
+	if _, err := r.StartCoordinator(ctx); err != nil {
+		return err
+	}
+	if err := r.awaitIdle(ctx); err != nil {
+		return err
+	}
+	r.report.figure("Coordinator's start to its first status", seconds, time.Since(start).Seconds(), noTarget)
+	return nil
+}
+
+// metered reports what the coordinator spends while something goes on.
+func (r scaleRun) metered(when string, during func() error) (requests, error) {
+	before, err := r.coordinatorUsage()
+	if err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	if err := during(); err != nil {
+		return nil, err
+	}
+	after, err := r.coordinatorUsage()
+	if err != nil {
+		return nil, err
+	}
+	r.report.figure("Coordinator CPU, "+when, cores, (after.cpuSeconds-before.cpuSeconds)/time.Since(start).Seconds(), noTarget)
+	r.report.figure("Coordinator RSS, "+when, mebibytes, after.rss, noTarget)
+	return r.audit.between(start, time.Now())
+}
+
+func (r scaleRun) idle(ctx context.Context) error {
+	if err := pause(ctx, afterglow); err != nil {
+		return err
+	}
+	made, err := r.metered("idle", func() error { return pause(ctx, vigil/2) })
+	if err == nil {
+		r.report.figure("Requests while idle, bar watches and the lease", number, float64(len(made.withoutWatches())), 0)
+		made.printByKind()
+	}
+	return err
+}
+
+func (r scaleRun) singleTurns(ctx context.Context) error {
+	times, err := r.timeToCordon(ctx, 4*r.rounds)
+	if err == nil {
+		r.report.spread("Reboot needed to cordon", seconds, times, noTarget)
+		r.report.figure("Reboot needed to cordon, p95", seconds, times.quantile(0.95), 1)
+	}
+	return err
+}
+
+// worstCase rolls the hosts while every other node reports an update, and for a
+// while after. The hosts are in no zone, which puts them first in the queue.
+func (r scaleRun) worstCase(ctx context.Context) error {
+	var handOvers samples
+	var reported atomic.Bool
+	var reporting time.Duration
+	made, err := r.metered("while all nodes report an update", func() error {
+		start := time.Now()
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() (err error) {
+			handOvers, err = r.timeHandOvers(ctx, func(done int) bool { return reported.Load() && done >= 4*r.rounds })
+			return err
+		})
+		group.Go(func() error {
+			defer reported.Store(true)
+			first, err := r.watch.next(ctx, cordoned, anyNode, start)
+			if err != nil {
+				return err
+			}
+			err = r.scenery.stageAll(ctx, time.Minute)
+			reporting = time.Since(first.at)
+			return err
+		})
+		return group.Wait()
+	})
+	if err != nil {
+		return err
+	}
+	r.report.figure("The reports took", seconds, reporting.Seconds(), noTarget)
+	r.report.spread("One node ready to the next cordoned, meanwhile", seconds, handOvers, 1)
+	r.report.figure("Requests in the busiest second, meanwhile", number, float64(made.busiestSecond()), noTarget)
+	made.printByKind()
+	return nil
+}
+
+// status is at its largest now, with every node waiting.
+func (r scaleRun) status(ctx context.Context) error {
+	if err := lab.Await(ctx, func() error { return r.CheckReason(ctx, nodeName(r.scenery.nodes-1), protocol.Queued) }); err != nil {
+		return fmt.Errorf("the scenery's update was not seen: %w", err)
+	}
+	stored, err := r.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).Get(ctx, protocol.StatusMapName, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	r.report.figure("Size of rota-status", kibibytes, float64(stored.Size())/1024, 256)
+	var times samples
+	for range 5 {
+		start := time.Now()
+		if _, err := r.Rota(ctx, "status"); err != nil {
+			return err
+		}
+		times.addTime(time.Since(start))
+	}
+	r.report.spread("kubectl rota status", seconds, times, 3)
+	return nil
+}
