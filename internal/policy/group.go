@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
@@ -69,10 +70,10 @@ func readGroups(node *yaml.Node) ([]Group, error) {
 	return groups, nil
 }
 
-var groupName = regexp.MustCompile(`^[\pL\pM\pN ._/-]{1,63}$`)
+var groupName = regexp.MustCompile(`^[\pL\pM\pN ._/-]+$`) // a count in the pattern would take megabytes
 
 func parseGroupName(text string) (string, error) {
-	if !groupName.MatchString(text) {
+	if !groupName.MatchString(text) || utf8.RuneCountInString(text) > 63 {
 		return "", errors.New("is not a name of up to 63 letters, digits, spaces and . _ / -")
 	}
 	return text, nil
