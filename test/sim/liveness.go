@@ -57,7 +57,8 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 		return m.inTurn()
 	case protocol.WorkloadsRecovering, protocol.LastReadyPod, protocol.DisruptionBudget:
 		return slices.ContainsFunc(w.apps, func(a *app) bool {
-			return len(slices.DeleteFunc(w.podsOf(a), func(p *pod) bool { return !p.serving() })) < a.replicas
+			// A pod that was left on a host which hangs on its way down cannot be counted on.
+			return len(slices.DeleteFunc(w.podsOf(a), func(p *pod) bool { return !p.serving() || p.on.ordered != "" })) < a.replicas
 		})
 	case protocol.Paused:
 		return w.lease.Wish(protocol.KeyPaused).Set
