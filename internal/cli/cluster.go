@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
@@ -59,11 +60,12 @@ func (c connection) open() (cluster, error) {
 	if err != nil {
 		return cluster{}, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	return cluster{client: client, namespace: *c.flags.Namespace}, nil
+	return cluster{config: config, client: client, namespace: *c.flags.Namespace}, nil
 }
 
 // cluster is one install of Rota.
 type cluster struct {
+	config    *rest.Config
 	client    kubernetes.Interface
 	namespace string
 }

@@ -98,7 +98,7 @@ func (c cluster) plan(ctx context.Context, s scope, trial *policy.Policy) (planD
 			return planDocument{}, err
 		}
 	}
-	snapshot, err := coordinator.Load(ctx, c.client, state.Key{Namespace: c.namespace, Name: leader.pod})
+	snapshot, err := coordinator.Load(ctx, c.config, state.Key{Namespace: c.namespace, Name: leader.pod})
 	if err != nil {
 		return planDocument{}, fmt.Errorf("reading the cluster: %w", err)
 	}

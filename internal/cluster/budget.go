@@ -29,5 +29,10 @@ func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 	return b
 }
 
+// Covers reports whether the budget selects a pod.
+func (b *Budget) Covers(pod *Pod) bool {
+	return pod.Namespace == b.Namespace && pod.Matches(b.selector)
+}
+
 // Key implements Object.
 func (b *Budget) Key() Key { return Key{b.Namespace, b.Name} }

@@ -68,7 +68,7 @@ func (s *State) PodsOf(owner types.UID) []*Pod { return s.Pods.group(byOwner, st
 // BudgetOf returns the disruption budget that selects a pod, or nil.
 func (s *State) BudgetOf(pod *Pod) *Budget {
 	for _, budget := range s.Budgets.group(0, pod.Namespace) {
-		if pod.Matches(budget.selector) {
+		if budget.Covers(pod) {
 			return budget
 		}
 	}

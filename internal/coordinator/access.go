@@ -14,7 +14,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
@@ -85,7 +84,7 @@ func (p permission) String() string {
 // access knows which permissions Rota lacks. It asks at start-up, after any
 // refusal, and for as long as one of the coordinator's own is missing.
 type access struct {
-	client    kubernetes.Interface
+	client    *clients
 	namespace string
 	doubt     signal
 	changed   signal
@@ -185,7 +184,7 @@ func lacking(ctx context.Context, needs []permission, allowed func(context.Conte
 }
 
 func (a *access) mayI(ctx context.Context, p permission) (bool, error) {
-	review, err := a.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+	review, err := a.client.authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: (*authorizationv1.ResourceAttributes)(&p)},
 	}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
@@ -193,7 +192,7 @@ func (a *access) mayI(ctx context.Context, p permission) (bool, error) {
 
 // mayAgent asks on the agent's behalf, since one that cannot write cannot say so.
 func (a *access) mayAgent(ctx context.Context, p permission) (bool, error) {
-	review, err := a.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+	review, err := a.client.authorization.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
 			User:               "system:serviceaccount:" + a.namespace + ":" + agentAccount,
 			Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + a.namespace},

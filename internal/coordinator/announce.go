@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/notify"
@@ -19,7 +18,7 @@ import (
 
 // announcer sends the notifications, off the path of turns.
 type announcer struct {
-	client    kubernetes.Interface
+	client    *clients
 	namespace string
 	wake      signal
 	latest    atomic.Pointer[news]
@@ -53,7 +52,7 @@ func (a *announcer) Delete(cluster.Key) { a.Clear() }
 func (a *announcer) Clear()             { a.secret = nil }
 
 func (a *announcer) run(ctx context.Context) {
-	api := named(a.client.CoreV1().RESTClient(), "secrets", a.namespace, protocol.NotifySecret)
+	api := named(a.client.core.RESTClient(), "secrets", a.namespace, protocol.NotifySecret)
 	urls := follow("secrets", api, func(s *corev1.Secret) secret { return secret{s} }, a, a.wake.raise)
 	go urls.run(ctx)
 
@@ -62,7 +61,7 @@ func (a *announcer) run(ctx context.Context) {
 	for due := (time.Time{}); a.wake.await(ctx, due); {
 		due = time.Time{}
 		latest := a.latest.Load()
-		if synced, _ := urls.deliver(); !synced || latest == nil {
+		if synced, _ := urls.deliver(nil); !synced || latest == nil {
 			continue
 		}
 		courier.Configure(ctx, latest.targets, a.secret)
@@ -88,7 +87,7 @@ func (a *announcer) run(ctx context.Context) {
 func (a *announcer) due(ctx context.Context, latest news) ([]notify.Notice, time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	maps := a.client.CoreV1().ConfigMaps(a.namespace)
+	maps := a.client.core.ConfigMaps(a.namespace)
 	if a.memory == nil {
 		stored, err := maps.Get(ctx, protocol.StatusMapName, metav1.GetOptions{})
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/rota/rota/internal/protocol"
@@ -24,7 +23,11 @@ func TestANewerRecordOfNoticesIsKeptAndNoticesStillGoOnce(t *testing.T) {
 			fmt.Fprintf(w, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"annotations":{%q:%q}}}`, protocol.KeyNotified, record)
 		}))
 		t.Cleanup(server.Close)
-		a := announcer{client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), namespace: protocol.DefaultNamespace}
+		client, err := newClients(&rest.Config{Host: server.URL})
+		if err != nil {
+			t.Fatal(err)
+		}
+		a := announcer{client: client, namespace: protocol.DefaultNamespace}
 		for _, want := range []int{1, 0} {
 			if notices, _, err := a.due(t.Context(), news{test: "1"}); err != nil || len(notices) != want {
 				t.Errorf("%s: got %v, %v, want %d notices", record, notices, err, want)

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
@@ -26,16 +25,16 @@ const (
 
 // kubeAPI is the API of a real cluster.
 type kubeAPI struct {
-	client    kubernetes.Interface
+	client    *clients
 	namespace string
 }
 
 func (k kubeAPI) GetLease(ctx context.Context) (*cluster.Lease, error) {
-	return get(ctx, k.client.CoordinationV1().Leases(k.namespace).Get, protocol.RebootLease, cluster.LeaseOf)
+	return get(ctx, k.client.coordination.Leases(k.namespace).Get, protocol.RebootLease, cluster.LeaseOf)
 }
 
 func (k kubeAPI) GetNode(ctx context.Context, name string) (*cluster.Node, error) {
-	return get(ctx, k.client.CoreV1().Nodes().Get, name, cluster.NodeOf)
+	return get(ctx, k.client.core.Nodes().Get, name, cluster.NodeOf)
 }
 
 func get[Full, Reduced any](ctx context.Context, read func(context.Context, string, metav1.GetOptions) (*Full, error),
@@ -72,7 +71,7 @@ func (k kubeAPI) ListPods(ctx context.Context, node string) ([]*cluster.Pod, err
 func (k kubeAPI) WriteLease(ctx context.Context, before, after *cluster.Lease) (*cluster.Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	leases := k.client.CoordinationV1().Leases(k.namespace)
+	leases := k.client.coordination.Leases(k.namespace)
 	if before == nil {
 		lease, err := leases.Create(ctx, &coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Name: protocol.RebootLease, Annotations: after.Stored()},
@@ -103,7 +102,7 @@ func (k kubeAPI) WriteNode(ctx context.Context, before, after *cluster.Node) (*c
 	if err != nil {
 		return nil, err
 	}
-	node, err := k.client.CoreV1().Nodes().Patch(ctx, before.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	node, err := k.client.core.Nodes().Patch(ctx, before.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	if err != nil {
 		return nil, asConflict(err)
 	}
@@ -118,13 +117,13 @@ func asConflict(err error) error {
 }
 
 func (k kubeAPI) Evict(ctx context.Context, rules drain.Rules, pods []drain.Pod) drain.Result {
-	return drain.Pass(ctx, k.client.CoreV1(), rules, pods)
+	return drain.Pass(ctx, k.client.core, rules, pods)
 }
 
 func (k kubeAPI) LastWarning(ctx context.Context, namespace string, object types.UID) string {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	events, err := k.client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{
+	events, err := k.client.core.Events(namespace).List(ctx, metav1.ListOptions{
 		FieldSelector: fields.Set{"involvedObject.uid": string(object), "type": corev1.EventTypeWarning}.String(),
 	})
 	if err != nil || len(events.Items) == 0 {

@@ -6,7 +6,6 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
@@ -19,11 +18,11 @@ import (
 const eventBurst = 100
 
 // recordEvents returns a function that queues an Event and never blocks.
-func recordEvents(ctx context.Context, client kubernetes.Interface) func(rollout.Event) {
+func recordEvents(ctx context.Context, client *clients) func(rollout.Event) {
 	broadcaster := record.NewBroadcaster(
 		record.WithContext(klog.NewContext(ctx, logr.Discard())),
 		record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: eventBurst}))
-	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.CoreV1().Events("")})
+	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.core.Events("")})
 	recorder := broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: fieldManager})
 	return func(event rollout.Event) {
 		kind := corev1.EventTypeNormal

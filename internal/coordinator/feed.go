@@ -38,9 +38,10 @@ type follower interface {
 	run(context.Context)
 	// load lists once, in place of run.
 	load(context.Context) error
-	// deliver hands over what has come in. It reports whether the first list
-	// has, and why the feed is not following its source, if it is not.
-	deliver() (synced bool, stale error)
+	// deliver hands over what has come in, and shows each object to seen, if set.
+	// It reports whether the first list has come, and why the feed is not
+	// following its source, if it is not.
+	deliver(seen func(cluster.Object)) (synced bool, stale error)
 }
 
 // feed follows a source with client-go's reflector. It holds changes back until
@@ -160,7 +161,7 @@ func (f *feed[Full, Reduced]) note(object any, deleted bool) error {
 	return nil
 }
 
-func (f *feed[Full, Reduced]) deliver() (synced bool, stale error) {
+func (f *feed[Full, Reduced]) deliver(seen func(cluster.Object)) (synced bool, stale error) {
 	f.mu.Lock()
 	synced, stale, relisted, pending := f.synced, f.stale, f.relisted, f.pending
 	f.relisted, f.pending = false, map[cluster.Key]change[Reduced]{}
@@ -174,6 +175,9 @@ func (f *feed[Full, Reduced]) deliver() (synced bool, stale error) {
 			f.sink.Delete(key)
 		} else {
 			f.sink.Put(change.item)
+		}
+		if seen != nil {
+			seen(change.item)
 		}
 	}
 	if !synced && stale == nil {

@@ -22,7 +22,7 @@ const gateTimeout = 4 * time.Second
 func (k kubeAPI) CheckGates(ctx context.Context, gates policy.Prometheus) error {
 	ctx, cancel := context.WithTimeout(ctx, gateTimeout)
 	defer cancel()
-	secret, err := k.client.CoreV1().Secrets(k.namespace).Get(ctx, protocol.PrometheusSecret, metav1.GetOptions{})
+	secret, err := k.client.core.Secrets(k.namespace).Get(ctx, protocol.PrometheusSecret, metav1.GetOptions{})
 	if isAbsent(err) {
 		return gate.Check(ctx, gates, gate.Credentials{})
 	} else if err != nil {
@@ -39,5 +39,5 @@ func (k kubeAPI) CheckGates(ctx context.Context, gates policy.Prometheus) error 
 func (k kubeAPI) CheckReplacements(ctx context.Context, pods []*cluster.Pod) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return replacement.Check(ctx, k.client, pods)
+	return replacement.Check(ctx, replacement.API{Core: k.client.core, Apps: k.client.apps, Batch: k.client.batch}, pods)
 }

@@ -9,17 +9,20 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
-
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
 )
 
-// heartbeat makes an idle leader pass anyway, which costs no request, so that
-// the time of its last pass shows whether it is stuck.
-const heartbeat = 30 * time.Second
+const (
+	// heartbeat makes an idle leader pass anyway, which costs no request, so that
+	// the time of its last pass shows whether it is stuck.
+	heartbeat = 30 * time.Second
+	// restPerNode gathers the changes that no turn waits for. A pass looks at
+	// every node, and a large cluster changes a hundred times a second.
+	restPerNode = 50 * time.Microsecond
+)
 
 // leader is one term of leadership. It starts from nothing: all state is in the API.
 type leader struct {
@@ -31,13 +34,16 @@ type leader struct {
 	wake      signal
 	metrics   *metrics
 	record    func(rollout.Event)
+	retry     retrier
 
+	// pressing means that a turn may be waiting for the next pass.
+	pressing bool
 	// silentAgents is how many nodes had no word from their agent in the last status.
 	silentAgents int
 }
 
 // lead runs passes until ctx ends.
-func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, access *access, metrics *metrics) {
+func lead(ctx context.Context, client *clients, self cluster.Key, access *access, metrics *metrics) {
 	defer metrics.latest.Store(nil)
 	l := &leader{
 		access:  access,
@@ -64,29 +70,44 @@ func lead(ctx context.Context, client kubernetes.Interface, self cluster.Key, ac
 		running.Go(func() { feed.run(ctx) })
 	}
 
-	var retry retrier
-	for due := (time.Time{}); l.wake.await(ctx, due); {
-		if due = (time.Time{}); !l.catchUp() {
-			continue
-		}
-		decision, err := l.engine.Pass(ctx)
-		if due = time.Now().Add(heartbeat); !decision.Wake.IsZero() && decision.Wake.Before(due) {
-			due = decision.Wake
-		}
-		if len(decision.Actions) > 0 {
-			l.wake.raise()
-		}
-		// Between two steps a decision describes a state that is already past.
-		if len(decision.Actions) == 0 || err != nil {
-			l.publish(decision.Status)
-		}
-		if err != nil {
-			sleep(ctx, retry.after(ctx, "A step failed, and will be decided anew", err))
-		} else {
-			retry = retrier{}
-			l.metrics.lastPass.Store(time.Now().Unix())
+	for due, rested := (time.Time{}), (time.Time{}); l.wake.await(ctx, due); {
+		switch now := time.Now(); {
+		case !l.catchUp():
+			due = time.Time{}
+		case !l.pressing && now.Before(rested) && now.Before(due):
+			due = earlier(due, rested)
+		default:
+			due = l.pass(ctx)
+			rested = time.Now().Add(restPerNode * time.Duration(len(l.engine.Snapshot.AllNodes())))
 		}
 	}
+}
+
+// pass returns when the next is due, should nothing change.
+func (l *leader) pass(ctx context.Context) time.Time {
+	decision, err := l.engine.Pass(ctx)
+	if l.pressing = len(decision.Actions) > 0; l.pressing {
+		l.wake.raise()
+	}
+	// Between two steps a decision describes a state that is already past.
+	if len(decision.Actions) == 0 || err != nil {
+		l.publish(decision.Status)
+	}
+	if err != nil {
+		sleep(ctx, l.retry.after(ctx, "A step failed, and will be decided anew", err))
+	} else {
+		l.retry = retrier{}
+		l.metrics.lastPass.Store(time.Now().Unix())
+	}
+	beat := time.Now().Add(heartbeat)
+	return earlier(beat, cmp.Or(decision.Wake, beat))
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // catchUp brings the snapshot up to date, and reports whether it is worth a
@@ -95,7 +116,7 @@ func (l *leader) catchUp() bool {
 	s, complete := &l.engine.Snapshot, true
 	s.Stale = nil
 	for _, feed := range l.feeds {
-		synced, stale := feed.deliver()
+		synced, stale := feed.deliver(func(changed cluster.Object) { l.pressing = l.pressing || s.Concerns(changed) })
 		complete, s.Stale = complete && synced, cmp.Or(s.Stale, stale)
 	}
 	missing := l.access.missing.Load()

@@ -51,6 +51,8 @@ type Engine struct {
 	Performed func(rollout.Action)
 
 	failingSince time.Time
+	// vouched is a Node that was read before the last pass wrote its slot.
+	vouched *cluster.Node
 }
 
 // failureLasts is how long passes must fail before status says so.
@@ -85,9 +87,11 @@ func (e *Engine) pass(ctx context.Context) (rollout.Decision, error) {
 	s := &e.Snapshot
 	s.NextTurn = e.NewTurnID()
 	decision := rollout.Decide(*s, e.Now())
+	readLease := slices.ContainsFunc(decision.Actions, e.needsLiveLease)
+	e.vouched = nil
 
 	// Rule 1. The Nodes were read before this pass began.
-	if slices.ContainsFunc(decision.Actions, needsLiveLease) {
+	if readLease {
 		lease, err := e.API.GetLease(ctx)
 		if err != nil {
 			s.Live = rollout.Live{}
@@ -113,11 +117,12 @@ func (e *Engine) pass(ctx context.Context) (rollout.Decision, error) {
 }
 
 // needsLiveLease leaves out writes to the Lease: one that succeeds proves that
-// the Lease had not changed, which is all that a live read could show.
-func needsLiveLease(action rollout.Action) bool {
+// the Lease had not changed, which is all that a live read could show. It also
+// stands for that read in the Node's write that follows at once.
+func (e *Engine) needsLiveLease(action rollout.Action) bool {
 	switch a := action.(type) {
 	case rollout.WriteNode:
-		return a.Step != rollout.Taint // which only steers the scheduler
+		return a.Before != e.vouched && a.Step != rollout.Taint // which only steers the scheduler
 	case rollout.Evict, rollout.ListNodes:
 		return true
 	}
@@ -193,7 +198,7 @@ func (e *Engine) evict(ctx context.Context, evict rollout.Evict) error {
 func (e *Engine) writeLease(ctx context.Context, write rollout.WriteLease) error {
 	lease, err := e.API.WriteLease(ctx, write.Before, write.After)
 	if err == nil {
-		e.Snapshot.Lease = lease
+		e.Snapshot.Lease, e.vouched = lease, e.Snapshot.Node(write.Slot.Node)
 		return nil
 	}
 	if lease, readErr := e.API.GetLease(ctx); readErr == nil {

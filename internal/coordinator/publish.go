@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -13,24 +14,30 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 )
 
-// publishEvery bounds the writes, and lets a burst of steps share one.
-const publishEvery = 250 * time.Millisecond
+const (
+	// publishEvery bounds the writes, and lets a burst of steps share one.
+	publishEvery = 250 * time.Millisecond
+	// publishPerNode is a further pause after each, as their cost grows with the cluster.
+	publishPerNode = 200 * time.Microsecond
+)
 
 // publisher keeps rota-status equal to the latest status, off the path of turns.
 type publisher struct {
-	client    kubernetes.Interface
+	client    *clients
 	namespace string
 	wake      signal
 	latest    atomic.Pointer[protocol.Status]
 	targets   atomic.Pointer[[]protocol.TargetStatus]
 	metrics   *metrics
 	stored    []byte
+	// packed is the encoding of last, which takes longer than comparing.
+	last   protocol.Status
+	packed []byte
 }
 
 func (p *publisher) offer(status protocol.Status) {
@@ -61,14 +68,14 @@ func (p *publisher) Delete(cluster.Key)   { p.Clear() }
 func (p *publisher) Clear()               { p.stored = nil }
 
 func (p *publisher) run(ctx context.Context) {
-	api := named(p.client.CoreV1().RESTClient(), "configmaps", p.namespace, protocol.StatusMapName)
+	api := named(p.client.core.RESTClient(), "configmaps", p.namespace, protocol.StatusMapName)
 	stored := follow("status", api, configMapOf, p, p.wake.raise)
 	go stored.run(ctx)
 
 	var retry retrier
 	for p.wake.await(ctx, time.Time{}) && sleep(ctx, publishEvery) {
 		p.wake.clear()
-		_, _ = stored.deliver() // at worst, a write for nothing
+		_, _ = stored.deliver(nil) // at worst, a write for nothing
 		latest := p.latest.Load()
 		if latest == nil {
 			continue
@@ -80,13 +87,16 @@ func (p *publisher) run(ctx context.Context) {
 			p.wake.raise()
 		} else {
 			retry = retrier{}
+			sleep(ctx, publishPerNode*time.Duration(len(status.Nodes)))
 		}
 	}
 }
 
 func (p *publisher) write(ctx context.Context, status protocol.Status) error {
-	packed := status.Encode()
-	if bytes.Equal(packed, p.stored) {
+	if p.packed == nil || !reflect.DeepEqual(status, p.last) {
+		p.last, p.packed = status, status.Encode()
+	}
+	if bytes.Equal(p.packed, p.stored) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -94,9 +104,9 @@ func (p *publisher) write(ctx context.Context, status protocol.Status) error {
 	object := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: protocol.StatusMapName},
 		Data:       map[string]string{protocol.SummaryKey: status.Summary},
-		BinaryData: map[string][]byte{protocol.StatusKey: packed},
+		BinaryData: map[string][]byte{protocol.StatusKey: p.packed},
 	}
-	maps := p.client.CoreV1().ConfigMaps(p.namespace)
+	maps := p.client.core.ConfigMaps(p.namespace)
 	patch, err := json.Marshal(object) // a patch, to leave rota/notified as it is
 	if err != nil {
 		return err
@@ -106,7 +116,7 @@ func (p *publisher) write(ctx context.Context, status protocol.Status) error {
 		_, err = maps.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
 	}
 	if err == nil {
-		p.stored = packed
+		p.stored = p.packed
 	}
 	return err
 }

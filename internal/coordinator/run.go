@@ -12,10 +12,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
@@ -42,7 +39,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	access := &access{namespace: options.Namespace, doubt: newSignal(), changed: newSignal()}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return noticeRefusals{next, access.doubt} })
-	client, err := newClient(config)
+	client, err := newClients(config)
 	if err != nil {
 		return fmt.Errorf("--kubeconfig: %w", err)
 	}
@@ -70,22 +67,14 @@ func Run(ctx context.Context, options Options) error {
 	return nil
 }
 
-func newClient(config *rest.Config) (*kubernetes.Clientset, error) {
-	config = rest.CopyConfig(config)
-	config.ContentType = runtime.ContentTypeProtobuf
-	// A ceiling that a full node's evictions fit under.
-	config.QPS, config.Burst = 100, 300
-	return kubernetes.NewForConfig(config)
-}
-
 // serveTerm returns when leadership is lost. Election only saves work: two
 // leaders are safe, since every write is a compare-and-swap.
-func serveTerm(ctx context.Context, client kubernetes.Interface, self cluster.Key, identity string, access *access, metrics *metrics) error {
+func serveTerm(ctx context.Context, client *clients, self cluster.Key, identity string, access *access, metrics *metrics) error {
 	var term sync.Mutex
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
 			LeaseMeta:  metav1.ObjectMeta{Namespace: self.Namespace, Name: protocol.LeaderLease},
-			Client:     client.CoordinationV1(),
+			Client:     client.coordination,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		},
 		LeaseDuration:   15 * time.Second,

@@ -8,14 +8,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/rota/rota/internal/cluster"
 )
 
 const (
-	pageSize    = 500
+	pageSize    = 250
 	pageTimeout = time.Minute
 )
 
@@ -48,12 +47,12 @@ func (s source[Full, Reduced]) list(ctx context.Context) (items []Reduced, resou
 	}
 }
 
-func nodeWatcher(client kubernetes.Interface) *cache.ListWatch {
-	return everywhere(client.CoreV1().RESTClient(), "nodes")
+func nodeWatcher(client *clients) *cache.ListWatch {
+	return everywhere(client.core.RESTClient(), "nodes")
 }
 
-func podWatcher(client kubernetes.Interface, selector fields.Selector) *cache.ListWatch {
-	return cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, selector)
+func podWatcher(client *clients, selector fields.Selector) *cache.ListWatch {
+	return cache.NewListWatchFromClient(client.core.RESTClient(), "pods", metav1.NamespaceAll, selector)
 }
 
 func everywhere(client cache.Getter, resource string) *cache.ListWatch {

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/policy"
@@ -20,26 +20,30 @@ import (
 )
 
 // followCluster lists the feeds that keep a snapshot current.
-func followCluster(client kubernetes.Interface, s *rollout.Snapshot, changed func(), record func(rollout.Event)) []follower {
-	core, apps, namespace := client.CoreV1().RESTClient(), client.AppsV1().RESTClient(), s.Self.Namespace
+func followCluster(client *clients, s *rollout.Snapshot, changed func(), record func(rollout.Event)) []follower {
+	core, apps, namespace := client.core.RESTClient(), client.apps.RESTClient(), s.Self.Namespace
 	return []follower{
 		follow("nodes", nodeWatcher(client), cluster.NodeOf, &nodeSink{Table: s.Nodes, record: record, told: map[string]*cluster.Node{}}, changed),
-		follow("pods", podWatcher(client, fields.Everything()), cluster.PodOf, s.Pods, changed),
+		follow("pods", podWatcher(client, fields.Everything()), cluster.SharingPodOf(), s.Pods, changed),
 		follow("daemonsets", everywhere(apps, "daemonsets"), cluster.DaemonSetOf, s.DaemonSets, changed),
 		follow("deployments", everywhere(apps, "deployments"), cluster.DeploymentOf, s.Deployments, changed),
 		follow("replicasets", everywhere(apps, "replicasets"), cluster.ReplicaSetOf, s.ReplicaSets, changed),
 		follow("statefulsets", everywhere(apps, "statefulsets"), cluster.StatefulSetOf, s.StatefulSets, changed),
 		follow("persistentvolumes", everywhere(core, "persistentvolumes"), cluster.VolumeOf, s.Volumes, changed),
-		follow("volumeattachments", everywhere(client.StorageV1().RESTClient(), "volumeattachments"), cluster.AttachmentOf, s.Attachments, changed),
-		follow("poddisruptionbudgets", everywhere(client.PolicyV1().RESTClient(), "poddisruptionbudgets"), cluster.BudgetOf, s.Budgets, changed),
-		follow("leases", named(client.CoordinationV1().RESTClient(), "leases", namespace, protocol.RebootLease), cluster.LeaseOf, leaseSink{s.State}, changed),
+		follow("volumeattachments", everywhere(client.storage.RESTClient(), "volumeattachments"), cluster.AttachmentOf, s.Attachments, changed),
+		follow("poddisruptionbudgets", everywhere(client.policy.RESTClient(), "poddisruptionbudgets"), cluster.BudgetOf, s.Budgets, changed),
+		follow("leases", named(client.coordination.RESTClient(), "leases", namespace, protocol.RebootLease), cluster.LeaseOf, leaseSink{s.State}, changed),
 		follow("configmaps", named(core, "configmaps", namespace, protocol.ConfigMapName), configMapOf, policySink{s}, changed),
 	}
 }
 
 // Load reads, once, what a leader would decide on.
-func Load(ctx context.Context, client kubernetes.Interface, self cluster.Key) (rollout.Snapshot, error) {
+func Load(ctx context.Context, config *rest.Config, self cluster.Key) (rollout.Snapshot, error) {
 	snapshot := rollout.Snapshot{State: cluster.NewState(), Policy: policy.Default(), Self: self}
+	client, err := newClients(config)
+	if err != nil {
+		return snapshot, err
+	}
 	feeds := followCluster(client, &snapshot, func() {}, func(rollout.Event) {})
 	lists, ctx := errgroup.WithContext(ctx)
 	for _, feed := range feeds {
@@ -49,7 +53,7 @@ func Load(ctx context.Context, client kubernetes.Interface, self cluster.Key) (r
 		return snapshot, err
 	}
 	for _, feed := range feeds {
-		_, _ = feed.deliver() // each has just been listed
+		_, _ = feed.deliver(nil) // each has just been listed
 	}
 	return snapshot, nil
 }

@@ -16,7 +16,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
+	batchv1client "k8s.io/client-go/kubernetes/typed/batch/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/rota/rota/internal/cluster"
 )
@@ -30,9 +32,16 @@ var (
 	fullQuota    = regexp.MustCompile(`^pods "[^"]*" is forbidden: exceeded quota: `)
 )
 
+// API is the groups that a check reads from.
+type API struct {
+	Core  corev1client.PodsGetter
+	Apps  appsv1client.AppsV1Interface
+	Batch batchv1client.JobsGetter
+}
+
 // Check asks once for each owner. Its error is about the first pod, by name,
 // whose replacement is not known to be admitted.
-func Check(ctx context.Context, client kubernetes.Interface, pods []*cluster.Pod) error {
+func Check(ctx context.Context, client API, pods []*cluster.Pod) error {
 	pods = slices.SortedFunc(slices.Values(pods), func(a, b *cluster.Pod) int { return strings.Compare(a.String(), b.String()) })
 	verdicts, asked := make([]error, len(pods)), map[types.UID]bool{}
 	var checks errgroup.Group
@@ -51,14 +60,14 @@ func Check(ctx context.Context, client kubernetes.Interface, pods []*cluster.Pod
 	return cmp.Or(verdicts...)
 }
 
-func try(ctx context.Context, client kubernetes.Interface, pod *cluster.Pod) error {
+func try(ctx context.Context, client API, pod *cluster.Pod) error {
 	next, err := predict(ctx, client, pod)
 	if errors.Is(err, errNotReplaced) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	_, err = client.CoreV1().Pods(pod.Namespace).Create(ctx, next, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	_, err = client.Core.Pods(pod.Namespace).Create(ctx, next, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	switch {
 	case err == nil, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil

@@ -60,7 +60,8 @@ func (s scene) expect(prefix, want string) {
 		s.must(err)
 		for _, pod := range list.Items {
 			if strings.HasPrefix(pod.Name, prefix) {
-				err := replacement.Check(s.t.Context(), s.Client, []*cluster.Pod{cluster.PodOf(&pod)})
+				api := replacement.API{Core: s.Client.CoreV1(), Apps: s.Client.AppsV1(), Batch: s.Client.BatchV1()}
+				err := replacement.Check(s.t.Context(), api, []*cluster.Pod{cluster.PodOf(&pod)})
 				if (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), pod.Name)) {
 					return fmt.Errorf("%s: want %q, got %w", pod.Name, want, err)
 				}

@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/rota/rota/internal/cluster"
 )
@@ -22,22 +21,22 @@ var errNotReplaced = errors.New("nothing would replace the pod")
 
 // predict builds the pod that the owner would send next. It takes the old pod's
 // name, so that a refusal reads the same each time.
-func predict(ctx context.Context, client kubernetes.Interface, pod *cluster.Pod) (*corev1.Pod, error) {
+func predict(ctx context.Context, client API, pod *cluster.Pod) (*corev1.Pod, error) {
 	switch pod.Owner.Kind {
 	case cluster.KindReplicaSet:
-		set, err := getLive(ctx, client.AppsV1().ReplicaSets(pod.Namespace).Get, pod.Owner.Name, pod.Owner.UID)
+		set, err := getLive(ctx, client.Apps.ReplicaSets(pod.Namespace).Get, pod.Owner.Name, pod.Owner.UID)
 		if err != nil {
 			return nil, err
 		}
 		return fromTemplate(pod, "apps", set.Spec.Template), nil
 	case cluster.KindJob:
-		job, err := getLive(ctx, client.BatchV1().Jobs(pod.Namespace).Get, pod.Owner.Name, pod.Owner.UID)
+		job, err := getLive(ctx, client.Batch.Jobs(pod.Namespace).Get, pod.Owner.Name, pod.Owner.UID)
 		if err != nil {
 			return nil, err
 		}
 		return fromTemplate(pod, "batch", job.Spec.Template), nil
 	case cluster.KindStatefulSet:
-		set, err := getLive(ctx, client.AppsV1().StatefulSets(pod.Namespace).Get, pod.Owner.Name, pod.Owner.UID)
+		set, err := getLive(ctx, client.Apps.StatefulSets(pod.Namespace).Get, pod.Owner.Name, pod.Owner.UID)
 		if err != nil {
 			return nil, err
 		}
@@ -46,7 +45,7 @@ func predict(ctx context.Context, client kubernetes.Interface, pod *cluster.Pod)
 		}
 	default:
 	}
-	running, err := getLive(ctx, client.CoreV1().Pods(pod.Namespace).Get, pod.Name, pod.UID)
+	running, err := getLive(ctx, client.Core.Pods(pod.Namespace).Get, pod.Name, pod.UID)
 	if err != nil {
 		return nil, err
 	}

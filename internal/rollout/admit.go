@@ -40,10 +40,10 @@ func (d *decider) admit() {
 
 	var candidates []*cluster.Node
 	for _, w := range waiters {
-		if len(w.obstacles) > 0 {
-			d.standing[w.node.Name], d.also[w.node.Name] = w.obstacles[0], w.obstacles[1:]
-		} else {
+		if len(w.obstacles) == 0 {
 			candidates = append(candidates, w.node)
+		} else if d.standing[w.node.Name] = w.obstacles[0]; len(w.obstacles) > 1 {
+			d.also[w.node.Name] = w.obstacles[1:]
 		}
 	}
 	if len(candidates) == 0 {

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// retryAfter paces a refused eviction. A budget that opens is acted on at once.
-	retryAfter = 10 * time.Second
+	// retryAfter paces a refused eviction. A budget that opens is acted on at
+	// once, so asking while it is seen to be closed is only a safeguard.
+	retryAfter, retryBlockedAfter = 10 * time.Second, 20 * time.Second
 	// headStart is how long the other pods wait for those that a budget blocks.
 	headStart = 10 * time.Second
 )
@@ -56,7 +57,11 @@ func (t turn) paced(pods []*cluster.Pod) []*cluster.Pod {
 		budget := t.BudgetOf(pod)
 		opened := last.Why == drain.Budget && last.budgetVersion != versionOf(budget) &&
 			(budget == nil || spent[budget] < budget.Allowed)
-		if (!asked || opened || t.reached(last.at.Add(retryAfter))) && t.lastReady(pod) == nil {
+		wait := retryAfter
+		if last.Why == drain.Budget && t.blocked(pod) {
+			wait = retryBlockedAfter
+		}
+		if (!asked || opened || t.reached(last.at.Add(wait))) && t.lastReady(pod) == nil {
 			chosen, t.asked[pod.UID] = append(chosen, pod), true
 			spent[budget]++
 		}

@@ -25,13 +25,23 @@ type ailment struct {
 type health struct {
 	controlPlane, workers []ailment
 	tolerated             int
+	// verdicts spare each of thousands of waiting nodes a walk through thousands of ailments.
+	verdicts map[healthQuestion]*protocol.Obstacle
+}
+
+// healthQuestion is all that a verdict on the cluster's health depends on.
+type healthQuestion struct {
+	role protocol.Role
+	asOf time.Time
+	// excused is an ailing node with a request, which its own state does not hold back.
+	excused *cluster.Node
 }
 
 func (d *decider) clusterHealth() *health {
 	if d.health != nil {
 		return d.health
 	}
-	h, workers := &health{}, 0
+	h, workers := &health{verdicts: map[healthQuestion]*protocol.Obstacle{}}, 0
 	for _, node := range d.AllNodes() {
 		worker := node.Role() == protocol.Worker
 		if worker {
@@ -78,10 +88,24 @@ func (d *decider) holdsSlot(node *cluster.Node) bool {
 // healthObstacle gates a node's admission and its commit, and never an uncordon,
 // or our own drain would deadlock us. It counts nodes that existed at asOf.
 func (d *decider) healthObstacle(node *cluster.Node, asOf time.Time) *protocol.Obstacle {
-	h := d.clusterHealth()
-	counts := func(a ailment) bool { return !a.node.Created.After(asOf) && (a.node != node || !requested(node)) }
+	h, question := d.clusterHealth(), healthQuestion{role: node.Role(), asOf: asOf}
+	if requested(node) {
+		if _, ailing := d.ailmentOf(node); ailing {
+			question.excused = node
+		}
+	}
+	verdict, known := h.verdicts[question]
+	if !known {
+		verdict = h.judge(question)
+		h.verdicts[question] = verdict
+	}
+	return verdict
+}
+
+func (h *health) judge(q healthQuestion) *protocol.Obstacle {
+	counts := func(a ailment) bool { return !a.node.Created.After(q.asOf) && a.node != q.excused }
 	for _, sick := range h.controlPlane {
-		if counts(sick) && (!sick.serving || node.Role() == protocol.ControlPlane) {
+		if counts(sick) && (!sick.serving || q.role == protocol.ControlPlane) {
 			return new(controlPlaneUnhealthy(sick.text))
 		}
 	}

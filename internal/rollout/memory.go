@@ -15,6 +15,8 @@ import (
 type Memory struct {
 	turns map[protocol.TurnID]*progress
 	gate  closedGate
+	// taintsResume ends the pause after a full batch.
+	taintsResume time.Time
 }
 
 type progress struct {

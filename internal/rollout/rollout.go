@@ -128,12 +128,12 @@ func newDecider(snapshot Snapshot, now time.Time) *decider {
 	d := &decider{
 		Snapshot: snapshot,
 		now:      now,
-		out:      Decision{Memory: Memory{turns: map[protocol.TurnID]*progress{}}},
+		out:      Decision{Memory: Memory{turns: map[protocol.TurnID]*progress{}, taintsResume: snapshot.Memory.taintsResume}},
 		books:    new(cluster.Lease).Edit(),
 		asked:    map[types.UID]bool{},
 		windows:  map[*policy.Group]*protocol.Obstacle{},
 		also:     map[string][]protocol.Obstacle{},
-		standing: map[string]protocol.Obstacle{},
+		standing: make(map[string]protocol.Obstacle, len(snapshot.AllNodes())),
 	}
 	if pause := d.pause(); pause != nil {
 		d.stops = append(d.stops, *pause)

@@ -1,8 +1,8 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rota/rota/internal/cluster"
@@ -19,10 +19,9 @@ func (d *decider) describe() {
 		Nodes:      make([]protocol.NodeStatus, 0, len(d.standing)),
 	}
 	rivals := d.rivalPods()
-	for name, obstacle := range d.standing {
-		status.Nodes = append(status.Nodes, d.describeNode(name, obstacle, rivals[name]))
+	for _, name := range slices.Sorted(maps.Keys(d.standing)) {
+		status.Nodes = append(status.Nodes, d.describeNode(name, d.standing[name], rivals[name]))
 	}
-	slices.SortFunc(status.Nodes, func(a, b protocol.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
 	d.markDrift(status.Nodes)
 	if roll := d.books.Roll; !roll.Started.IsZero() {
 		status.Roll = &protocol.Progress{

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -9,8 +10,12 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// taintBatch keeps a large fleet's taints from holding up the running turn.
-const taintBatch = 16
+// A batch and a pause keep a large fleet's taints from holding up the running
+// turn, or the API server.
+const (
+	taintBatch = 16
+	taintPause = time.Second
+)
 
 func isPending(taint corev1.Taint) bool { return taint.Key == protocol.KeyPending }
 
@@ -24,12 +29,19 @@ func (d *decider) markPending() {
 	var writes []Action
 	for _, node := range d.AllNodes() {
 		tainted := slices.ContainsFunc(node.Taints, isPending)
-		if len(writes) < taintBatch && tainted != d.stillToGo(node, tainted) {
-			after := node.Edit()
-			if after.Taints = slices.DeleteFunc(after.Taints, isPending); !tainted {
-				after.Taints = append(after.Taints, corev1.Taint{Key: protocol.KeyPending, Effect: corev1.TaintEffectPreferNoSchedule})
-			}
-			writes = append(writes, WriteNode{Step: Taint, Before: node, After: after})
+		if tainted == d.stillToGo(node, tainted) {
+			continue
+		}
+		if !d.reached(d.Memory.taintsResume) {
+			return
+		}
+		after := node.Edit()
+		if after.Taints = slices.DeleteFunc(after.Taints, isPending); !tainted {
+			after.Taints = append(after.Taints, corev1.Taint{Key: protocol.KeyPending, Effect: corev1.TaintEffectPreferNoSchedule})
+		}
+		if writes = append(writes, WriteNode{Step: Taint, Before: node, After: after}); len(writes) == taintBatch {
+			d.out.Memory.taintsResume = d.now.Add(taintPause)
+			break
 		}
 	}
 	d.out.Actions = append(writes, d.out.Actions...)
