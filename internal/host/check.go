@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
@@ -30,6 +31,10 @@ type Command []string
 // ParseCommand splits a line into words by the shell's quoting, and expands
 // nothing. A blank line is no command.
 func ParseCommand(line string) (Command, error) {
+	inner := protocol.Unquote(line)
+	if inner == "" {
+		return nil, nil
+	}
 	parser := &shellwords.Parser{}
 	words, err := parser.Parse(line)
 	switch {
@@ -37,6 +42,8 @@ func ParseCommand(line string) (Command, error) {
 		return nil, errors.New("it has an open quote, or syntax that needs a shell; for a shell, write sh -c '...'")
 	case parser.Position >= 0 || len(words) > 0 && (words[0] == "!" || strings.Contains(words[0], "=")):
 		return nil, errors.New("it is run without a shell; for a shell, write sh -c '...'")
+	case len(words) == 1 && inner != strings.TrimSpace(line) && strings.ContainsFunc(words[0], unicode.IsSpace):
+		return nil, errors.New(`the quotes around it make it one word; remove them, and write a space in a program's path as "\ "`)
 	}
 	return words, nil
 }

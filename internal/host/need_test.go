@@ -16,6 +16,7 @@ func TestSentinel(t *testing.T) {
 	root := t.TempDir()
 	put(t, root, "run/reboot-required", "")
 	put(t, root, "opt/flags/other", "")
+	put(t, root, "proc/sys/kernel/random/boot_id", "b1")
 	for path, want := range map[string]string{
 		"/var/run/reboot-required": "true",
 		` "/run//reboot-required"`: "true", //nolint:gocritic // the stray space is the point
@@ -41,9 +42,12 @@ func TestSentinel(t *testing.T) {
 func TestADirectoryThatOnlyHoldsMountsIsNotTheHosts(t *testing.T) {
 	root := t.TempDir()
 	put(t, root, "etc/os-release", "")
-	must(t, os.Symlink("/proc", filepath.Join(root, "run"))) // another file system, as a mount would be
-	_, err := host.Root(root).Exists("/etc/reboot-required")
-	wantError(t, err, "not mounted")
+	put(t, root, "run/dbus/system_bus_socket", "")
+	must(t, os.Symlink("/proc", filepath.Join(root, "proc"))) // another file system, as a mount would be
+	for _, sentinel := range []host.Sentinel{"/etc/reboot-required", host.DefaultSentinel, "/run/comes/later"} {
+		_, err := host.Root(root).Exists(sentinel)
+		wantError(t, err, "not mounted")
+	}
 }
 
 func TestParseCommand(t *testing.T) {
@@ -54,6 +58,20 @@ func TestParseCommand(t *testing.T) {
 	for _, line := range []string{"! needs-restarting -r", "a | b", "a && b", "a > b", "LC_ALL=C a", "a 'open"} {
 		_, err := host.ParseCommand(line)
 		wantError(t, err, "sh -c")
+	}
+}
+
+func TestACommandStillInItsQuotes(t *testing.T) {
+	for line, want := range map[string]host.Command{
+		`""`: nil, `"/opt/check"`: {"/opt/check"}, `/opt/my\ check`: {"/opt/my check"}, `"/opt/my check" "-r"`: {"/opt/my check", "-r"},
+	} {
+		if got, err := host.ParseCommand(line); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, %v, want %q", line, got, err, want)
+		}
+	}
+	for _, line := range []string{`"needs-restarting -r"`, ` "sh -c 'exit 1'"` + "\n"} {
+		_, err := host.ParseCommand(line)
+		wantError(t, err, "remove them")
 	}
 }
 

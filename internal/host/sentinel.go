@@ -75,7 +75,7 @@ func (r Root) isScaffold(dir string) bool {
 	}
 	root := string(r)
 	own := device(root)
-	madeOfMounts := root != "/" && device(filepath.Dir(root)) == own && device(filepath.Join(root, "run")) != own
+	madeOfMounts := root != "/" && device(filepath.Dir(root)) == own && device(filepath.Join(root, bootIDPath)) != own
 	return madeOfMounts && device(dir) == own
 }
 
