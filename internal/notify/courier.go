@@ -39,7 +39,7 @@ func (c *Courier) Configure(ctx context.Context, names []string, secret map[stri
 	old := c.routes
 	c.routes = nil
 	for _, name := range names {
-		address := string(secret[name])
+		address := addressOf(secret[name])
 		if at := slices.IndexFunc(old, func(r *route) bool { return r.snapshot().Name == name && r.address == address }); at >= 0 {
 			c.routes, old = append(c.routes, old[at]), slices.Delete(old, at, at+1)
 			continue
@@ -86,6 +86,15 @@ func (r *route) snapshot() protocol.TargetStatus {
 }
 
 func (r *route) run(ctx context.Context, changed func()) {
+	// A bad URL must show now, and not by losing the first notice that matters.
+	if r.send != nil {
+		if err := vet(r.address); err != nil {
+			r.mu.Lock()
+			r.status.Problem = err.Error()
+			r.mu.Unlock()
+			changed()
+		}
+	}
 	for {
 		select {
 		case notice := <-r.queue:

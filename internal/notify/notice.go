@@ -58,12 +58,17 @@ type Memory struct {
 // Due says what is new in a status. test is the value of rota/test-notify, and
 // wake is when to call again if nothing changes.
 func Due(memory Memory, status protocol.Status, test string, now time.Time) (notices []Notice, next Memory, wake time.Time) {
-	if slices.ContainsFunc(status.Obstacles, func(o protocol.Obstacle) bool { return o.Reason == protocol.APIUnavailable }) {
+	stoppedBy := func(reason protocol.Reason) bool {
+		return slices.ContainsFunc(status.Obstacles, func(o protocol.Obstacle) bool { return o.Reason == reason })
+	}
+	if stoppedBy(protocol.APIUnavailable) {
 		return nil, memory, wake
 	}
 	next = Memory{Notified: protocol.Notified{Test: memory.Test}, firstSeen: map[string]time.Time{}}
 	if status.Roll != nil {
 		next.Roll = status.Roll.Started
+	} else if stoppedBy(protocol.InvalidState) { // the roll is on the Lease, which cannot be read
+		next.Roll = memory.Roll
 	}
 	if !next.Roll.Equal(memory.Roll) && !memory.Roll.IsZero() {
 		notices = append(notices, Notice{Kind: RollFinished, Text: "The roll has ended. " + status.Summary})

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -44,11 +45,14 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 		{name: "start", status: protocol.Status{Roll: roll}, want: []string{"RollStarted  []"}},
 		{name: "restart", status: protocol.Status{Roll: roll}, restart: true},
 		{name: "a blind coordinator says nothing", status: protocol.Status{Obstacles: []protocol.Obstacle{{Reason: protocol.APIUnavailable}}}},
+		{name: "an unreadable Lease ends no roll", status: protocol.Status{Obstacles: []protocol.Obstacle{{Reason: protocol.InvalidState}}}},
 		{name: "a halt that may pass", status: unhealthy},
 		{name: "has lasted", status: unhealthy, wait: true, want: []string{"Halted ClusterUnhealthy [b c]"}},
 		{name: "and is not repeated", status: unhealthy, restart: true},
 		{name: "checkpoint", status: approval("a"), want: []string{"ApprovalWanted AwaitingApproval [c]"}},
 		{name: "the next", status: approval("b"), want: []string{"ApprovalWanted AwaitingApproval [c]"}},
+		{name: "a node that is not back", status: protocol.Status{Roll: roll, Nodes: stuck(protocol.Overdue, "a")}, want: []string{"Halted Overdue [a]"}},
+		{name: "and is then deleted", status: protocol.Status{Roll: roll, Nodes: stuck(protocol.NodeLost, "a", "c")}, want: []string{"Halted NodeLost [a c]"}},
 		{name: "rollback", status: blocked, want: []string{"RollFinished  []", "Halted VersionBlocked []"}},
 		{name: "still blocked", status: blocked, restart: true},
 	} {
@@ -150,4 +154,19 @@ func TestDelivery(t *testing.T) {
 	if !delivered["/chat hello"] || !delivered[`/flaky {"kind":"RollStarted","time":"0001-01-01T00:00:00Z","text":"hello"}`] {
 		t.Errorf("delivered %v", delivered)
 	}
+}
+
+func TestABadTargetShowsBeforeAnyNotice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		courier := Courier{Changed: func() {}}
+		courier.Configure(t.Context(), []string{"saved-on-windows", "no-token"}, map[string][]byte{
+			"saved-on-windows": []byte("\ufeffhttps://127.0.0.1:1/hook\r\n"),
+			"no-token":         []byte("slack://hunter2"),
+		})
+		synctest.Wait()
+		want := []protocol.TargetStatus{{Name: "saved-on-windows"}, {Name: "no-token", Problem: "shoutrrr cannot use its slack URL"}}
+		if diff := cmp.Diff(want, courier.Status()); diff != "" {
+			t.Error(diff)
+		}
+	})
 }

@@ -23,13 +23,17 @@ const sendTimeout = 10 * time.Second
 // it, so no error here wraps one.
 type sender func(context.Context, Notice) error
 
+// addressOf reads a Secret's value, which may have been a file saved by any editor.
+func addressOf(value []byte) string {
+	return protocol.Unquote(strings.TrimPrefix(string(value), "\ufeff"))
+}
+
 func newSender(address string) (sender, error) {
-	address = protocol.Unquote(address)
 	parsed, err := url.Parse(address)
 	switch {
 	case err != nil || parsed.Scheme == "":
 		return nil, errors.New("its value is not a URL")
-	case parsed.Scheme == "https" || parsed.Scheme == "http":
+	case isWebhook(parsed):
 		if parsed.Host == "" {
 			return nil, errors.New("its URL has no host")
 		}
@@ -40,9 +44,9 @@ func newSender(address string) (sender, error) {
 	}
 	// Some services log in as they are set up, so that happens at each try, off everyone's path.
 	return func(_ context.Context, notice Notice) error {
-		service, err := router.New(nil, address)
+		service, err := setUp(address)
 		if err != nil {
-			return fmt.Errorf("shoutrrr cannot use its %s URL", parsed.Scheme)
+			return err
 		}
 		service.Timeout = sendTimeout
 		if errors.Join(service.Send(notice.Text, nil)...) != nil {
@@ -51,6 +55,26 @@ func newSender(address string) (sender, error) {
 		return nil
 	}, nil
 }
+
+func setUp(address string) (*router.ServiceRouter, error) {
+	service, err := router.New(nil, address)
+	if err != nil {
+		scheme, _, _ := strings.Cut(address, ":")
+		return nil, fmt.Errorf("shoutrrr cannot use its %s URL", scheme)
+	}
+	return service, nil
+}
+
+// vet finds what is wrong with an address that newSender took, short of sending. It may block.
+func vet(address string) error {
+	if parsed, err := url.Parse(address); err == nil && isWebhook(parsed) {
+		return nil
+	}
+	_, err := setUp(address)
+	return err
+}
+
+func isWebhook(address *url.URL) bool { return address.Scheme == "https" || address.Scheme == "http" }
 
 // A redirect would turn the POST into a GET, which then passes for a delivery.
 var webhooks = &http.Client{
