@@ -34,13 +34,17 @@ func TestOtherRefusalIsNotBlamedOnAppArmor(t *testing.T) {
 	}
 }
 
-// refusingBus denies every client's Hello. It is a mock, since a real daemon
-// would need AppArmor in the kernel, and root to load a profile.
-func refusingBus(r *rig, message string) host.Bus {
+func (r *rig) socketDir() string {
 	dir, err := os.MkdirTemp("", "rota-bus-") // the test's own is too long for a socket
 	r.must(err)
 	r.t.Cleanup(func() { r.must(os.RemoveAll(dir)) })
-	socket := filepath.Join(dir, "socket")
+	return dir
+}
+
+// refusingBus denies every client's Hello. It is a mock, since a real daemon
+// would need AppArmor in the kernel, and root to load a profile.
+func refusingBus(r *rig, message string) host.Bus {
+	socket := filepath.Join(r.socketDir(), "socket")
 	listener, err := net.Listen("unix", socket)
 	r.must(err)
 	r.t.Cleanup(func() { r.must(listener.Close()) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
@@ -68,6 +69,9 @@ func describeUpdater(status updateengine.Status, err error) Updater {
 	return Updater{State: protocol.UpdaterUnknown, Fault: fault(protocol.FaultUpdater, err)}
 }
 
+// connectionName is in the bus's denials. It is new with each try, so each would cost a write.
+var connectionName = regexp.MustCompile(`sender=":[\d.]+" ?`)
+
 // fault is nil for a nil error.
 func fault(source protocol.FaultSource, err error) *protocol.Fault {
 	if err == nil {
@@ -83,5 +87,5 @@ func fault(source protocol.FaultSource, err error) *protocol.Fault {
 	if errors.Is(err, host.ErrRecord) {
 		source = protocol.FaultFiles
 	}
-	return &protocol.Fault{Source: source, Message: protocol.Clean(err.Error())}
+	return &protocol.Fault{Source: source, Message: protocol.Clean(connectionName.ReplaceAllString(err.Error(), ""))}
 }

@@ -65,3 +65,27 @@ func TestSignalsStillArriveAfterTheBusRestarts(t *testing.T) {
 	r.must(r.host.StartUnit(standin.Locksmithd))
 	r.awaitReport(`"remasks":2`)
 }
+
+func TestADeniedStatusCallIsAFaultUntilItIsAllowed(t *testing.T) {
+	r := newRig(t)
+	r.host.SetFaults(standin.Faults{StatusDenied: true})
+	r.start()
+	r.awaitReport(`"updater":"unknown"`, `"source":"update-engine"`, "Access denied")
+
+	r.host.SetFaults(standin.Faults{})
+	r.must(r.host.Stage("9999.0.0"))
+	if report := r.awaitReport(`"staged":"9999.0.0"`); strings.Contains(report, "fault") {
+		t.Errorf("the report is %s", report)
+	}
+}
+
+func TestAnUpdateStagedWhileTheBusWasAwayIsFound(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	r.awaitReport(`"mode":"true"`)
+	r.host.StopBus()
+	r.awaitReport(`"updater":"unknown"`)
+	r.must(r.host.Stage("9999.0.0")) // its signal is lost
+	r.must(r.host.RestartBus())
+	r.awaitReport(`"need":"update"`, `"staged":"9999.0.0"`)
+}

@@ -20,7 +20,7 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 	root, bus := a.config.Root, a.config.Bus
 	switch effect := effect.(type) {
 	case Look:
-		survey := a.survey(hostCtx)
+		survey := a.survey(ctx)
 		a.memory = effect.Done(a.memory, survey, time.Now())
 	case Mask:
 		if effect.Again {
@@ -29,12 +29,12 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 			a.logChange(ctx, slog.LevelInfo, "Masking and stopping a unit", slog.Any("unit", effect.Unit))
 		}
 		err := host.Mask(hostCtx, root, bus, effect.Unit)
-		survey := a.survey(hostCtx)
+		survey := a.survey(ctx)
 		a.memory = effect.Done(a.memory, fault(protocol.FaultSystemd, err), survey, time.Now())
 	case Unmask:
 		a.logChange(ctx, slog.LevelInfo, "Unmasking a unit", slog.Any("unit", effect.Unit), slog.Bool("start", effect.Start))
 		err := host.Unmask(hostCtx, root, bus, effect.Unit, effect.Start)
-		survey := a.survey(hostCtx)
+		survey := a.survey(ctx)
 		a.memory = effect.Done(a.memory, fault(protocol.FaultSystemd, err), survey, time.Now())
 	case StartCheck:
 		a.memory = effect.Done(a.memory)
@@ -70,7 +70,10 @@ func (a *Agent) logChange(ctx context.Context, level slog.Level, message string,
 	}
 }
 
+// survey has a deadline of its own, or a change that ran out of time would pass for a dead bus.
 func (a *Agent) survey(ctx context.Context) Survey {
+	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
+	defer cancel()
 	locksmithd, locksmithdErr := a.config.Bus.Unit(ctx, protocol.Locksmithd)
 	engine, engineErr := a.config.Bus.Unit(ctx, protocol.UpdateEngine)
 	masked, recordErr := a.config.Root.Masked()

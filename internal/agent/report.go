@@ -24,6 +24,9 @@ func (s *step) describeHost() protocol.Report {
 		if !report.NeedSince.IsZero() {
 			report.NeedSince = report.NeedSince.Add(bootTime.Sub(report.BootTime))
 		}
+		if !report.Unplanned.IsZero() && report.Unplanned.Equal(report.BootTime) {
+			report.Unplanned = bootTime
+		}
 		report.BootTime = bootTime
 	}
 	if last := s.stored; last.BootID != "" && last.BootID != report.BootID {

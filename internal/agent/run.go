@@ -15,7 +15,7 @@ import (
 )
 
 // hostTimeout bounds one effect on the host. A reload of systemd is the slowest.
-const hostTimeout = 30 * time.Second
+var hostTimeout = 30 * time.Second
 
 // Config names the Node and the host that an agent joins together.
 type Config struct {
@@ -72,6 +72,8 @@ func (a *Agent) Run(ctx context.Context) error {
 	if err := a.link.open(ctx); err != nil {
 		return err
 	}
+	// A check command's arguments may be secret.
+	slog.Info("Watching the host", "root", a.config.Root, "sentinel", a.config.Sentinel, "checkProgram", a.config.Check[:min(1, len(a.config.Check))])
 	readings := watchUpdater(ctx, a.config.Bus)
 	signals, files := a.watchHost(ctx)
 	for ctx.Err() == nil {
