@@ -79,9 +79,12 @@ func (s *step) need() (need protocol.Need, staged protocol.Version) {
 	case updater == protocol.UpdaterAbsent && s.facts.Sentinel.Needed:
 		return protocol.NeedSentinel, ""
 	case check.Needed, last.Need == protocol.NeedCheck && s.facts.HasCheck && check.due.IsZero():
-		return protocol.NeedCheck, ""
+		need = protocol.NeedCheck
 	}
-	return "", ""
+	if s.facts.Sentinel.Needed { // ResetStatus ends the need, but leaves that file, and any reboot takes the update
+		staged = last.Staged
+	}
+	return need, staged
 }
 
 // needFault is why the agent cannot tell whether the host needs a reboot.
