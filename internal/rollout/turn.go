@@ -121,6 +121,9 @@ func (t turn) noteNeed(after *cluster.Node) {
 	}
 	if report := t.node.Report; report != nil {
 		after.Turn.Need, after.Turn.OS, after.Turn.From, after.Turn.Target = report.Need, report.OS, report.Version, report.Staged
+		if report.Need != protocol.NeedUpdate { // an update that was reset may not boot, and that must not prove it
+			after.Turn.Target = ""
+		}
 	}
 }
 

@@ -30,7 +30,7 @@ func targetUnknown(node *cluster.Node) bool {
 // versionObstacle holds even against a request: any reboot applies what is staged.
 func (d *decider) versionObstacle(node *cluster.Node) *protocol.Obstacle {
 	report := node.Report
-	if report == nil || report.Need == "" {
+	if report == nil || report.Need == "" && report.Staged == "" {
 		return nil
 	}
 	if d.blockedVersions.Has(report.Target()) {
