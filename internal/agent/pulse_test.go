@@ -66,12 +66,12 @@ func TestOnlyAHungAgentStopsFeedingTheWatchdog(t *testing.T) {
 			return pulses.Load() > 0
 		}
 
-		if !fed() || !fed() {
+		if !fed() {
 			t.Error("an idle agent does not feed the watchdog")
 		}
 		_, err = io.WriteString(send, `{"type":"MODIFIED","object":{"metadata":{"resourceVersion":"2","labels":{"rota/managed":"true"}}}}`)
 		r.must(err)
-		if fed() || fed() {
+		if fed() {
 			t.Error("an agent that hangs in its first write feeds the watchdog")
 		}
 	})

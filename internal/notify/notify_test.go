@@ -170,3 +170,21 @@ func TestABadTargetShowsBeforeAnyNotice(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOrdinaryHTTPSWebhookGetsJSON(t *testing.T) {
+	var got atomic.Value
+	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		got.Store(r.Method + " " + r.URL.String() + " " + r.Header.Get("Content-Type"))
+	}))
+	defer server.Close()
+	webhooks.Transport = server.Client().Transport // which trusts its certificate
+	t.Cleanup(func() { webhooks.Transport = nil })
+
+	send, err := newSender(server.URL + "/hook?token=a")
+	if err == nil {
+		err = send(t.Context(), Notice{Kind: Test})
+	}
+	if want := "POST /hook?token=a application/json"; err != nil || got.Load() != want {
+		t.Errorf("got %v, %v, want %s", got.Load(), err, want)
+	}
+}
