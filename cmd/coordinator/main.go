@@ -3,6 +3,8 @@ package main
 
 import (
 	"context"
+	"os"
+	"runtime/debug"
 	_ "time/tzdata" // the image has no zone files
 
 	"github.com/spf13/pflag"
@@ -14,6 +16,10 @@ import (
 )
 
 func main() {
+	// Nearly all of the heap is the view of the cluster, which Go would let double.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	var options coordinator.Options
 	program.Program{
 		Name:    "coordinator",

@@ -42,6 +42,9 @@ func NewTable[T Object](groupings ...func(T) string) *Table[T] {
 // Get returns the object with this key, or the zero T.
 func (t *Table[T]) Get(key Key) T { return t.items[key] }
 
+// Len is the number of objects.
+func (t *Table[T]) Len() int { return len(t.items) }
+
 // Put adds an object, in place of any with the same key.
 func (t *Table[T]) Put(item T) {
 	key := item.Key()

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
@@ -21,12 +22,15 @@ import (
 const (
 	requestTimeout = 15 * time.Second
 	fieldManager   = "rota-coordinator"
+	// manyPods take an API server seconds to read from etcd.
+	manyPods = 10_000
 )
 
 // kubeAPI is the API of a real cluster.
 type kubeAPI struct {
 	client    *clients
 	namespace string
+	podCount  func() int
 }
 
 func (k kubeAPI) GetLease(ctx context.Context) (*cluster.Lease, error) {
@@ -63,8 +67,34 @@ func (k kubeAPI) ListNodes(ctx context.Context) ([]*cluster.Node, error) {
 }
 
 func (k kubeAPI) ListPods(ctx context.Context, node string) ([]*cluster.Pod, error) {
-	onNode := podWatcher(k.client, fields.OneTermEqualSelector("spec.nodeName", node))
-	pods, _, err := source[*corev1.Pod, *cluster.Pod]{onNode, cluster.PodOf}.list(ctx)
+	onNode := fields.OneTermEqualSelector("spec.nodeName", node)
+	if k.podCount() > manyPods {
+		if pods, err := k.listPodsByIndex(ctx, onNode); !apierrors.IsTimeout(err) {
+			return pods, err
+		}
+	}
+	pods, _, err := source[*corev1.Pod, *cluster.Pod]{podWatcher(k.client, onNode), cluster.PodOf}.list(ctx)
+	return pods, err
+}
+
+// listPodsByIndex is as new as a plain list, for which a server before 1.31, or
+// one on an older etcd, reads every pod of the cluster. It asks for etcd's
+// revision, and then for the server's cache to have reached it. Such a cache
+// moves only with a pod, so where none changes the server times out.
+func (k kubeAPI) listPodsByIndex(ctx context.Context, selector fields.Selector) (pods []*cluster.Pod, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	now, err := k.client.core.Pods(k.namespace).List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	var list corev1.PodList
+	err = k.client.core.RESTClient().Get().Resource("pods").MaxRetries(0).VersionedParams(&metav1.ListOptions{
+		FieldSelector: selector.String(), ResourceVersion: now.ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+	}, scheme.ParameterCodec).Do(ctx).Into(&list)
+	for i := range list.Items {
+		pods = append(pods, cluster.PodOf(&list.Items[i]))
+	}
 	return pods, err
 }
 

@@ -38,7 +38,7 @@ type follower interface {
 	run(context.Context)
 	// load lists once, in place of run.
 	load(context.Context) error
-	// deliver hands over what has come in, and shows each object to seen, if set.
+	// deliver hands over what has come in, and first shows each object to seen, if set.
 	// It reports whether the first list has come, and why the feed is not
 	// following its source, if it is not.
 	deliver(seen func(cluster.Object)) (synced bool, stale error)
@@ -171,13 +171,13 @@ func (f *feed[Full, Reduced]) deliver(seen func(cluster.Object)) (synced bool, s
 		f.sink.Clear()
 	}
 	for key, change := range pending {
+		if seen != nil {
+			seen(change.item)
+		}
 		if change.deleted {
 			f.sink.Delete(key)
 		} else {
 			f.sink.Put(change.item)
-		}
-		if seen != nil {
-			seen(change.item)
 		}
 	}
 	if !synced && stale == nil {

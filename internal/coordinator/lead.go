@@ -15,14 +15,13 @@ import (
 	"github.com/rota/rota/internal/rollout"
 )
 
-const (
-	// heartbeat makes an idle leader pass anyway, which costs no request, so that
-	// the time of its last pass shows whether it is stuck.
-	heartbeat = 30 * time.Second
-	// restPerNode gathers the changes that no turn waits for. A pass looks at
-	// every node, and a large cluster changes a hundred times a second.
-	restPerNode = 50 * time.Microsecond
-)
+// heartbeat makes an idle leader pass anyway, which costs no request, so that
+// the time of its last pass shows whether it is stuck.
+const heartbeat = 30 * time.Second
+
+// restPerNode spaces out the passes that no turn waits for. Each looks at every
+// node, and a large cluster changes a hundred times a second.
+var restPerNode = map[rollout.Concern]time.Duration{rollout.Routine: 200 * time.Microsecond, rollout.Notable: 50 * time.Microsecond}
 
 // leader is one term of leadership. It starts from nothing: all state is in the API.
 type leader struct {
@@ -36,8 +35,8 @@ type leader struct {
 	record    func(rollout.Event)
 	retry     retrier
 
-	// pressing means that a turn may be waiting for the next pass.
-	pressing bool
+	// concern is the highest of all that has changed since the last pass.
+	concern rollout.Concern
 	// silentAgents is how many nodes had no word from their agent in the last status.
 	silentAgents int
 }
@@ -53,9 +52,10 @@ func lead(ctx context.Context, client *clients, self cluster.Key, access *access
 		record:  recordEvents(ctx, client),
 	}
 	l.announcer = &announcer{client: client, namespace: self.Namespace, wake: newSignal(), report: l.status.offerTargets}
+	state := cluster.NewState()
 	l.engine = Engine{
-		Snapshot:  rollout.Snapshot{State: cluster.NewState(), Policy: policy.Default(), Self: self},
-		API:       kubeAPI{client, self.Namespace},
+		Snapshot:  rollout.Snapshot{State: state, Policy: policy.Default(), Self: self},
+		API:       kubeAPI{client, self.Namespace, state.Pods.Len},
 		Now:       time.Now,
 		NewTurnID: newTurnID,
 		Performed: func(action rollout.Action) { l.performed(ctx, action) },
@@ -70,15 +70,15 @@ func lead(ctx context.Context, client *clients, self cluster.Key, access *access
 		running.Go(func() { feed.run(ctx) })
 	}
 
-	for due, rested := (time.Time{}), (time.Time{}); l.wake.await(ctx, due); {
-		switch now := time.Now(); {
-		case !l.catchUp():
+	for due, passed := (time.Time{}), (time.Time{}); l.wake.await(ctx, due); {
+		if !l.catchUp() {
 			due = time.Time{}
-		case !l.pressing && now.Before(rested) && now.Before(due):
-			due = earlier(due, rested)
-		default:
+			continue
+		}
+		rest := restPerNode[l.concern] * time.Duration(len(l.engine.Snapshot.AllNodes()))
+		if due = earlier(due, passed.Add(rest)); !time.Now().Before(due) {
 			due = l.pass(ctx)
-			rested = time.Now().Add(restPerNode * time.Duration(len(l.engine.Snapshot.AllNodes())))
+			passed = time.Now()
 		}
 	}
 }
@@ -86,7 +86,8 @@ func lead(ctx context.Context, client *clients, self cluster.Key, access *access
 // pass returns when the next is due, should nothing change.
 func (l *leader) pass(ctx context.Context) time.Time {
 	decision, err := l.engine.Pass(ctx)
-	if l.pressing = len(decision.Actions) > 0; l.pressing {
+	if l.concern = rollout.Routine; len(decision.Actions) > 0 {
+		l.concern = rollout.Pressing
 		l.wake.raise()
 	}
 	// Between two steps a decision describes a state that is already past.
@@ -116,7 +117,7 @@ func (l *leader) catchUp() bool {
 	s, complete := &l.engine.Snapshot, true
 	s.Stale = nil
 	for _, feed := range l.feeds {
-		synced, stale := feed.deliver(func(changed cluster.Object) { l.pressing = l.pressing || s.Concerns(changed) })
+		synced, stale := feed.deliver(func(changed cluster.Object) { l.concern = max(l.concern, s.Concern(changed)) })
 		complete, s.Stale = complete && synced, cmp.Or(s.Stale, stale)
 	}
 	missing := l.access.missing.Load()

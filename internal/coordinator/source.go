@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	pageSize    = 250
-	pageTimeout = time.Minute
+	// A page grows with the list: small ones spare a small cluster memory, and
+	// large ones spare etcd, which counts all that remains for each.
+	smallPage, largePage = 200, 1000
+	pageTimeout          = time.Minute
 )
 
 // source is one kind of API object, and the reduced form in which it is kept.
@@ -27,7 +29,7 @@ type source[Full runtime.Object, Reduced cluster.Object] struct {
 // list reduces each page as it comes: a large cluster's pods, whole, would take
 // gigabytes. With no resourceVersion, it is as new as the moment of the call.
 func (s source[Full, Reduced]) list(ctx context.Context) (items []Reduced, resourceVersion string, err error) {
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+	for options := (metav1.ListOptions{Limit: smallPage}); ; options.Limit = min(smallPage+int64(len(items))/10, largePage) {
 		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
 		page, err := s.api.ListWithContext(pageCtx, options)
 		cancel()

@@ -58,10 +58,15 @@ var commands = map[string]func(*world, args){
 	"scale-down": eachNode(func(n *corev1.Node) {
 		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule})
 	}),
-	// sentinel NODE... [--always]: a host with no update-engine wants a reboot, maybe after each one too.
+	// sentinel NODE... [--always] [--check]: a host with no update-engine wants a reboot, maybe after each one too.
 	"sentinel": each(func(w *world, name string, a args) {
 		h := w.hosts[name]
-		h.report.Need, h.report.NeedSince, h.sentinel = "sentinel", w.now, a.has("always")
+		if h.report.Need, h.report.NeedSince = "sentinel", w.now; a.has("check") {
+			h.report.Need = "check"
+		}
+		if h.needsAgain = ""; a.has("always") {
+			h.needsAgain = h.report.Need
+		}
 		w.report(name)
 	}),
 	// report NODE JSON: change these fields of its report.

@@ -1,28 +1,56 @@
 package rollout
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 )
 
-// Concerns reports whether a running turn may be waiting for this object to
-// change. It only says how soon to decide again, never whether to.
-func (s Snapshot) Concerns(object cluster.Object) bool {
-	return s.Lease != nil && slices.ContainsFunc(s.Lease.Slots, func(slot protocol.Slot) bool {
-		switch object := object.(type) {
-		case *cluster.Node:
-			return object.Name == slot.Node
-		case *cluster.Attachment:
-			return object.Node == slot.Node
-		case *cluster.Pod:
-			holder := s.Node(slot.Node)
-			return object.Node == slot.Node ||
-				holder != nil && holder.Turn != nil && findWorkload(holder.Turn.Baseline.Workloads, s.WorkloadOwner(object).UID) != nil
-		case *cluster.Budget:
-			return slices.ContainsFunc(s.PodsOn(slot.Node), object.Covers)
+// Concern says how soon a change calls for a decision, and never whether it does.
+type Concern int
+
+// The concerns, in rising order.
+const (
+	Routine  Concern = iota // such as a heartbeat, or some other node's pod
+	Notable                 // it may let a turn start
+	Pressing                // a running turn may be waiting for it
+)
+
+// Concern weighs a new version of an object, before the snapshot has it.
+func (s Snapshot) Concern(changed cluster.Object) Concern {
+	if s.Lease != nil && slices.ContainsFunc(s.Lease.Slots, func(slot protocol.Slot) bool { return s.bearsOn(slot.Node, changed) }) {
+		return Pressing
+	}
+	switch changed := changed.(type) {
+	case *cluster.Node:
+		if known := s.Node(changed.Name); known != nil {
+			beat := *known
+			if beat.ResourceVersion = changed.ResourceVersion; reflect.DeepEqual(&beat, changed) {
+				return Routine
+			}
 		}
-		return false
-	})
+	case *cluster.Pod, *cluster.Controller, *cluster.DaemonSet, *cluster.Budget, *cluster.Volume, *cluster.Attachment:
+		return Routine
+	}
+	return Notable
+}
+
+func (s Snapshot) bearsOn(holder string, changed cluster.Object) bool {
+	switch changed := changed.(type) {
+	case *cluster.Lease:
+		return true
+	case *cluster.Node:
+		return changed.Name == holder
+	case *cluster.Attachment:
+		return changed.Node == holder
+	case *cluster.Budget:
+		return slices.ContainsFunc(s.PodsOn(holder), changed.Covers)
+	case *cluster.Pod:
+		node := s.Node(holder)
+		return changed.Node == holder ||
+			node != nil && node.Turn != nil && findWorkload(node.Turn.Baseline.Workloads, s.WorkloadOwner(changed).UID) != nil
+	}
+	return false
 }

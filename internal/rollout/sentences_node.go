@@ -121,7 +121,7 @@ func versionTooNew(version protocol.Version, ripe time.Time) protocol.Obstacle {
 }
 
 func rebootLoop(node string, reboots int) protocol.Obstacle {
-	return say(protocol.RebootLoop, "The host still wants a reboot after %d in a row that changed nothing; find out why, then run `kubectl rota request %s`.", reboots, node)
+	return say(protocol.RebootLoop, "The host still wants a reboot after %s that changed nothing; find out why, then run `kubectl rota request %s`.", count(reboots, "reboot"), node)
 }
 
 func agentDown(node, trouble string) protocol.Obstacle {

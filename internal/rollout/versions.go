@@ -73,7 +73,10 @@ func streakOf(node *cluster.Node) protocol.Streak {
 }
 
 func (d *decider) loopObstacle(node *cluster.Node) *protocol.Obstacle {
-	if streak := streakOf(node); streak.Reboots >= breakerTripsAfter && (!requested(node) || minVersion(node) != "") {
+	streak := streakOf(node)
+	// A check says what the host lacks now, so one reboot that left it unmoved is proof.
+	tripped := streak.Reboots >= breakerTripsAfter || streak.Reboots > 0 && node.Report.Need == protocol.NeedCheck && node.Turn.Need == protocol.NeedCheck
+	if tripped && (!requested(node) || minVersion(node) != "") {
 		return new(rebootLoop(node.Name, streak.Reboots))
 	}
 	return nil

@@ -54,9 +54,9 @@ type host struct {
 	stalled   string
 	refuses   bool
 	rollsBack bool
-	// sentinel makes it want another reboot after each one.
-	sentinel  bool
-	goingDown bool
+	// needsAgain makes it want another reboot after each one.
+	needsAgain protocol.Need
+	goingDown  bool
 }
 
 func newWorld(t *testing.T) *world {
@@ -167,8 +167,8 @@ func (w *world) reboot(name string) {
 		version = h.report.Staged
 	}
 	h.goingDown = false
-	if h.sentinel {
-		defer func() { h.report.Need, h.report.NeedSince = "sentinel", w.now }()
+	if h.needsAgain != "" {
+		defer func() { h.report.Need, h.report.NeedSince = h.needsAgain, w.now }()
 	}
 	h.report = protocol.Report{
 		BootID: protocol.BootID(w.unique("boot")), BootTime: w.now,

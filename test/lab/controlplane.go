@@ -130,7 +130,7 @@ func (cp *ControlPlane) run(ctx context.Context, tool tools.Tool, name string, a
 	}
 	cmd := exec.Command(path, args...)
 	cmd.Dir = cp.dir.path
-	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=arm64"} // and none of the user's ETCD_ or proxy settings
+	cmd.Env = append([]string{"ETCD_UNSUPPORTED_ARCH=arm64"}, cp.profile.env...) // and none of the user's ETCD_ or proxy settings
 	p, err := startProcess(cmd, filepath.Join(cmp.Or(cp.profile.logs, cp.dir.path), name+".log"))
 	if err != nil {
 		return err

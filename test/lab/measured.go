@@ -29,6 +29,7 @@ func StartMeasured(ctx context.Context, m Measured) (*ControlPlane, error) {
 	p.apiServerFlags = append(p.apiServerFlags, "--audit-policy-file="+policy, "--audit-log-path="+m.AuditLog)
 	if m.Scenery {
 		p.controllerFlags = []string{"--controllers=statefulset,daemonset,disruption,nodelifecycle", "--node-monitor-grace-period=24h"}
+		p.env = []string{"GOGC=30"} // three of them hold every pod whole
 	}
 	return startControlPlane(ctx, p)
 }

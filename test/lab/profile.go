@@ -18,6 +18,7 @@ type profile struct {
 	users           []user // besides the administrator
 	apiServerFlags  []string
 	controllerFlags []string
+	env             []string
 }
 
 type user struct{ file, name, group string }
