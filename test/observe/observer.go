@@ -18,10 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 )
 
 // Observer records every change to Nodes and pods.
@@ -34,7 +31,7 @@ type Observer struct {
 	err    error // a gap in the record, which voids it
 }
 
-// Start records from now until ctx ends.
+// Start records from now until ctx ends, through restarts of the API server and etcd.
 func Start(ctx context.Context, client kubernetes.Interface) (*Observer, error) {
 	o := &Observer{client: client, seen: map[types.UID]revision{}}
 	objects, at, err := o.list(ctx)
@@ -44,28 +41,18 @@ func Start(ctx context.Context, client kubernetes.Interface) (*Observer, error) 
 	for _, object := range objects {
 		o.record(object, false)
 	}
-	for _, resource := range []string{"nodes", "pods"} {
-		// Not an informer, which would paper over a gap by listing again.
-		watcher, err := watchtools.NewRetryWatcherWithContext(ctx, at,
-			cache.NewListWatchFromClient(client.CoreV1().RESTClient(), resource, "", fields.Everything()))
-		if err != nil {
-			return nil, fmt.Errorf("start observing: %w", err)
-		}
-		go func() {
-			for change := range watcher.ResultChan() {
-				o.record(change.Object, change.Type == watch.Deleted)
-			}
-			o.add(event{}, fmt.Errorf("the watch of %s ended", resource))
-		}()
-	}
+	go follow[*corev1.Node](ctx, o, "nodes", objects, at)
+	go follow[*corev1.Pod](ctx, o, "pods", objects, at)
 	return o, nil
 }
 
 // Shutdown is the harness's notice that a node's host has begun to go down.
 // It must come before the node's kubelet reports the next boot.
 func (o *Observer) Shutdown(ctx context.Context, node string) {
-	pods, err := o.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
+	pods, err := outlast(ctx, func() (*corev1.PodList, error) {
+		return o.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{
+			FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
+		})
 	})
 	if err != nil {
 		o.add(event{}, fmt.Errorf("list the pods of %s: %w", node, err))
