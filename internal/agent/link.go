@@ -127,7 +127,8 @@ func (l *link) backOff(err error) time.Duration {
 	if now.Sub(l.lastFailure) > outageGap {
 		l.retry, l.logged = 0, nil
 	}
-	l.retry, l.lastFailure = min(max(2*l.retry, firstAPIRetry), lastAPIRetry), now
+	asked, _ := apierrors.SuggestsClientDelay(err) // Retry-After, from a server that sheds load
+	l.retry, l.lastFailure = min(max(2*l.retry, firstAPIRetry, time.Duration(asked)*time.Second), lastAPIRetry), now
 	l.reachable.Store(false)
 	if reason := apierrors.ReasonForError(err); now.Sub(l.lastLog) > logEvery || !slices.Contains(l.logged, reason) {
 		slog.Warn("A request to the API failed; retrying quietly", "reason", reason, "error", err)
