@@ -42,7 +42,7 @@ func (f *logFormat) install(w io.Writer, toJournal bool) {
 		handler = slog.NewJSONHandler(w, &options)
 	}
 	slog.SetDefault(slog.New(handler))
-	klog.SetSlogLogger(slog.Default())
+	klog.SetSlogLogger(slog.New(withoutRepeats{handler, &lastError{}}))
 }
 
 // withoutTime leaves the time to the journal, and so puts the level first.
