@@ -38,7 +38,6 @@ type ControlPlane struct {
 	ca        []byte
 	issuer    int
 	processes []*Process
-	apiServer *Process
 }
 
 // StartControlPlane returns once the API server is ready.
@@ -75,7 +74,7 @@ func (cp *ControlPlane) start(ctx context.Context) (err error) {
 	}
 	// etcd asks for no credentials, so it listens on sockets in the private
 	// directory. It insists that their names look like host:port.
-	if err := cp.run(ctx, tools.Etcd, "etcd",
+	if err := cp.run(ctx, tools.Etcd, Etcd,
 		"--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap",
 		"--listen-client-urls=unix://client:0", "--advertise-client-urls=unix://client:0",
 		"--listen-peer-urls=unix://peer:0",
@@ -89,15 +88,15 @@ func (cp *ControlPlane) start(ctx context.Context) (err error) {
 		"--kubeconfig=" + cp.Kubeconfig, "--leader-elect=false", "--secure-port=0",
 		"--kube-api-qps=1000", "--kube-api-burst=1000",
 	}
-	if err := cp.run(ctx, tools.Scheduler, "scheduler", client...); err != nil {
+	if err := cp.run(ctx, tools.Scheduler, scheduler, client...); err != nil {
 		return err
 	}
-	return cp.run(ctx, tools.ControllerManager, "controller-manager",
+	return cp.run(ctx, tools.ControllerManager, controllerManager,
 		slices.Concat(client, cp.profile.controllerFlags, []string{"--flex-volume-plugin-dir=flex"})...)
 }
 
 func (cp *ControlPlane) startAPIServer(ctx context.Context) error {
-	if err := cp.run(ctx, tools.APIServer, "apiserver", append(cp.profile.apiServerFlags,
+	if err := cp.run(ctx, tools.APIServer, APIServer, append(cp.profile.apiServerFlags,
 		"--etcd-servers=unix://client:0",
 		"--bind-address="+cp.profile.address, "--advertise-address="+cp.profile.address,
 		"--secure-port="+strconv.Itoa(cp.port),
@@ -110,20 +109,20 @@ func (cp *ControlPlane) startAPIServer(ctx context.Context) error {
 	)...); err != nil {
 		return err
 	}
-	cp.apiServer = cp.processes[len(cp.processes)-1]
 	return cp.awaitReady(ctx)
 }
 
 // ChangeIssuer restarts the API server under another issuer of service-account
 // tokens, and trusts the old one no more.
 func (cp *ControlPlane) ChangeIssuer(ctx context.Context) error {
-	cp.apiServer.Kill()
-	cp.processes = slices.DeleteFunc(cp.processes, func(p *Process) bool { return p == cp.apiServer })
+	apiServer := cp.process(APIServer)
+	apiServer.Kill()
+	cp.processes = slices.DeleteFunc(cp.processes, func(p *Process) bool { return p == apiServer })
 	cp.issuer++
 	return cp.startAPIServer(ctx)
 }
 
-func (cp *ControlPlane) run(ctx context.Context, tool tools.Tool, name string, args ...string) error {
+func (cp *ControlPlane) run(ctx context.Context, tool tools.Tool, name Server, args ...string) error {
 	path, err := tools.Find(ctx, tool)
 	if err != nil {
 		return err
@@ -131,7 +130,7 @@ func (cp *ControlPlane) run(ctx context.Context, tool tools.Tool, name string, a
 	cmd := exec.Command(path, args...)
 	cmd.Dir = cp.dir.path
 	cmd.Env = append([]string{"ETCD_UNSUPPORTED_ARCH=arm64"}, cp.profile.env...) // and none of the user's ETCD_ or proxy settings
-	p, err := startProcess(cmd, filepath.Join(cmp.Or(cp.profile.logs, cp.dir.path), name+".log"))
+	p, err := startProcess(cmd, filepath.Join(cmp.Or(cp.profile.logs, cp.dir.path), string(name)+".log"))
 	if err != nil {
 		return err
 	}
@@ -201,11 +200,14 @@ func (cp *ControlPlane) issueCredentials() error {
 }
 
 func (cp *ControlPlane) writeKubeconfig(path string, user clientcmdapi.AuthInfo) error {
+	server := "https://" + cp.profile.address + ":" + strconv.Itoa(cp.port)
+	return writeKubeconfigFor(path, clientcmdapi.Cluster{Server: server, CertificateAuthorityData: cp.ca}, user)
+}
+
+func writeKubeconfigFor(path string, cluster clientcmdapi.Cluster, user clientcmdapi.AuthInfo) error {
 	const name = "lab"
 	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{
-			name: {Server: "https://" + cp.profile.address + ":" + strconv.Itoa(cp.port), CertificateAuthorityData: cp.ca},
-		},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: &cluster},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: &user},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -160,7 +161,11 @@ func (l *Lab) writeAccountKubeconfig(ctx context.Context, path, account string, 
 	if err := errors.Join(os.WriteFile(token+".new", []byte(issued.Status.Token), 0o600), os.Rename(token+".new", token)); err != nil {
 		return err
 	}
-	return l.writeKubeconfig(path, clientcmdapi.AuthInfo{TokenFile: token})
+	user := clientcmdapi.AuthInfo{TokenFile: token}
+	if l.Proxy != nil {
+		return writeKubeconfigFor(path, l.Proxy.entrance(strings.TrimSuffix(filepath.Base(path), ".kubeconfig")), user)
+	}
+	return l.writeKubeconfig(path, user)
 }
 
 // RotateTokens gives each running program a new token, as kubelet does in time.

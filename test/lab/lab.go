@@ -49,6 +49,8 @@ type Options struct {
 	Downtime time.Duration
 	// Unobserved leaves Lab.Observer nil.
 	Unobserved bool
+	// Proxied has the coordinators and agents reach the API server through Lab.Proxy.
+	Proxied bool
 }
 
 // Lab is a cluster with hosts behind its nodes, and Rota running.
@@ -58,6 +60,8 @@ type Lab struct {
 	Observer *observe.Observer
 	// Coordinators are all that were ever started, in order.
 	Coordinators []*Process
+	// Proxy is nil unless Options.Proxied is set.
+	Proxy *Proxy
 
 	checkout Checkout
 	downtime time.Duration
@@ -84,6 +88,11 @@ func Start(ctx context.Context, cluster *Cluster, checkout Checkout, options Opt
 func (l *Lab) start(ctx context.Context, options Options) (err error) {
 	if err := l.install(ctx); err != nil {
 		return err
+	}
+	if options.Proxied {
+		if l.Proxy, err = startProxy(l.Config); err != nil {
+			return err
+		}
 	}
 	if err := l.SetPolicy(ctx, cmp.Or(options.Policy, QuickPolicy)); err != nil {
 		return err
@@ -141,6 +150,9 @@ func (l *Lab) Close() error {
 		closing.Go(func() { hostErrs[i] = node.close() })
 	}
 	closing.Wait()
+	if l.Proxy != nil {
+		l.Proxy.close()
+	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
@@ -167,7 +179,7 @@ func (l *Lab) StartCoordinator(ctx context.Context) (*Process, error) {
 	return p, nil
 }
 
-// RestartObserver begins a new history. The old one ends with the API server that it watched.
+// RestartObserver begins a new history.
 func (l *Lab) RestartObserver() (err error) {
 	l.Observer, err = observe.Start(l.ctx, l.Client)
 	return err

@@ -47,6 +47,3 @@ func (n *Node) SpareAgent() {
 	defer n.mu.Unlock()
 	n.spareAgent = true
 }
-
-// PID is the process's id.
-func (p *Process) PID() int { return p.cmd.Process.Pid }

@@ -130,7 +130,10 @@ func (n *Node) boot(ctx context.Context) error {
 		return err
 	}
 	n.down, n.keepDown = false, false
-	return n.startServices(ctx)
+	// A host may boot while the API is away.
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	return Await(ctx, func() error { return n.startServices(ctx) })
 }
 
 func (n *Node) startServices(ctx context.Context) error {

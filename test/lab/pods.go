@@ -6,12 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -34,16 +36,35 @@ type podRunner struct {
 	started map[types.UID]time.Time
 }
 
+// podStore queues each pod that it is given.
+type podStore struct {
+	cache.Store
+	queue workqueue.TypedInterface[string]
+}
+
+func (s podStore) Add(pod any) error { return s.Update(pod) }
+
+func (s podStore) Update(pod any) error {
+	defer s.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod)).String())
+	return s.Store.Update(pod)
+}
+
+func (s podStore) Replace(pods []any, resourceVersion string) error {
+	err := s.Store.Replace(pods, resourceVersion)
+	for _, key := range s.ListKeys() {
+		s.queue.Add(key)
+	}
+	return err
+}
+
 func runPods(ctx context.Context, client kubernetes.Interface, node, bootID string) {
 	r := podRunner{client, bootID, workqueue.NewTypedDelayingQueue[string](), map[types.UID]time.Time{}}
-	enqueue := func(pod any) { r.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod)).String()) }
-	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", "",
-			fields.OneTermEqualSelector("spec.nodeName", node)),
-		ObjectType: &corev1.Pod{},
-		Handler:    cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, pod any) { enqueue(pod) }},
-	})
-	go informer.RunWithContext(klog.NewContext(ctx, klog.Logger{})) // or a shutdown can log a failed watch
+	store := podStore{cache.NewStore(cache.MetaNamespaceKeyFunc), r.queue}
+	pods := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", "", fields.OneTermEqualSelector("spec.nodeName", node))
+	// Not an informer, which stays away for up to a minute after an outage of the API.
+	reflector := cache.NewReflectorWithOptions(pods, &corev1.Pod{}, store,
+		cache.ReflectorOptions{Backoff: &wait.Backoff{Duration: 5 * pollInterval}})
+	go reflector.RunWithContext(klog.NewContext(ctx, logr.Discard())) // or a shutdown can log a failed watch
 	context.AfterFunc(ctx, r.queue.ShutDown)
 	for {
 		key, stopped := r.queue.Get()

@@ -57,6 +57,9 @@ func (p *Process) Kill() {
 // Freeze stops the process with SIGSTOP: it is still there, and does nothing.
 func (p *Process) Freeze() error { return p.cmd.Process.Signal(syscall.SIGSTOP) }
 
+// Thaw continues a frozen process.
+func (p *Process) Thaw() error { return p.cmd.Process.Signal(syscall.SIGCONT) }
+
 // Terminate sends SIGTERM, waits, and fails unless the exit status is 0.
 func (p *Process) Terminate(ctx context.Context) error {
 	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {

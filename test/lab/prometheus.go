@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"os/exec"
@@ -61,7 +62,7 @@ func StartPrometheus(ctx context.Context, dir string, files map[string]string) (
 
 // ListensOn gives the address that one of Rota's programs has logged as its own.
 func (p *Process) ListensOn() (string, error) {
-	if match := listening.FindStringSubmatch(tail(p.log, 1000)); match != nil {
+	if match := listening.FindStringSubmatch(tail(p.log, math.MaxInt)); match != nil {
 		return match[1], nil
 	}
 	return "", errors.New("no address in the log")
