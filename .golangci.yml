@@ -4,6 +4,7 @@ run:
   timeout: 15m
   build-tags:
     - e2e
+    - soak
 
 linters:
   default: standard

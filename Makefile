@@ -9,11 +9,11 @@ RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/d
 
 # Built as the programs are, everything else shares their compiled packages,
 # which spares a cold machine minutes.
-STATIC = image manifests e2e demo picture bench sim mutants lint
+STATIC = image manifests e2e demo picture bench sim soak mutants lint
 $(STATIC): export CGO_ENABLED := 0
 $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build image manifests test e2e demo picture bench sim mutants lint rules help
+.PHONY: build image manifests test e2e demo picture bench sim soak mutants lint rules help
 
 build: ## Build the three static programs in bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/node-agent ./cmd/coordinator ./cmd/kubectl-rota
@@ -48,6 +48,13 @@ SEED ?= 1
 SEEDS ?= 2000
 sim: ## Run SEEDS simulated clusters, from seed SEED
 	go test -count 1 -timeout 0 -v -run TestSeeds ./test/sim -seed $(SEED) -seeds $(SEEDS)
+
+DURATION ?= 30m
+IDLE ?= 10m
+OUTAGE ?= 5m
+soak: ## Strike real servers with each fault, then mix faults from SEED for DURATION; RUN=regexp picks tests
+	go test -tags soak -count 1 -timeout 0 -v -run '$(RUN)' ./test/soak \
+		-seed $(SEED) -duration $(DURATION) -idle $(IDLE) -outage $(OUTAGE)
 
 mutants: ## Break each safety rule in turn, and require a test to notice
 	test/mutants/run
