@@ -15,6 +15,8 @@ import (
 const (
 	taintBatch = 16
 	taintPause = time.Second
+	// manyTaints are so many that one batch steers no pod, and is not worth a turn's time.
+	manyTaints = 4 * taintBatch
 )
 
 func isPending(taint corev1.Taint) bool { return taint.Key == protocol.KeyPending }
@@ -26,25 +28,45 @@ func (d *decider) markPending() {
 	if busy || d.preparing || d.Stale != nil {
 		return
 	}
+	due := d.wronglyTainted()
+	if len(due) == 0 || !d.reached(d.Memory.taintsResume) {
+		return
+	}
+	if len(due) >= taintBatch {
+		due, d.out.Memory.taintsResume = due[:taintBatch], d.now.Add(taintPause)
+	}
 	var writes []Action
-	for _, node := range d.AllNodes() {
-		tainted := slices.ContainsFunc(node.Taints, isPending)
-		if tainted == d.stillToGo(node, tainted) {
-			continue
-		}
-		if !d.reached(d.Memory.taintsResume) {
-			return
-		}
+	for _, node := range due {
 		after := node.Edit()
-		if after.Taints = slices.DeleteFunc(after.Taints, isPending); !tainted {
+		if after.Taints = slices.DeleteFunc(after.Taints, isPending); len(after.Taints) == len(node.Taints) {
 			after.Taints = append(after.Taints, corev1.Taint{Key: protocol.KeyPending, Effect: corev1.TaintEffectPreferNoSchedule})
 		}
-		if writes = append(writes, WriteNode{Step: Taint, Before: node, After: after}); len(writes) == taintBatch {
-			d.out.Memory.taintsResume = d.now.Add(taintPause)
-			break
-		}
+		writes = append(writes, WriteNode{Step: Taint, Before: node, After: after})
 	}
 	d.out.Actions = append(writes, d.out.Actions...)
+}
+
+// wronglyTainted leaves a long queue untainted until a host is down, when no step waits.
+func (d *decider) wronglyTainted() []*cluster.Node {
+	var remove, add []*cluster.Node
+	for _, node := range d.AllNodes() {
+		switch tainted := slices.ContainsFunc(node.Taints, isPending); {
+		case tainted == d.stillToGo(node, tainted):
+		case tainted:
+			remove = append(remove, node)
+		default:
+			add = append(add, node)
+		}
+	}
+	if len(add) > manyTaints && (len(d.out.Actions) > 0 || !slices.ContainsFunc(d.holders, d.goingDown)) {
+		return remove
+	}
+	return append(remove, add...)
+}
+
+func (d *decider) goingDown(holder string) bool {
+	node := d.Node(holder)
+	return node != nil && node.Turn != nil && d.turn(node, nil).accepted()
 }
 
 // stillToGo keeps a taint through the waits that come and go between two turns.
