@@ -91,14 +91,14 @@ func (c nodeClient) send(ctx context.Context, request *rest.Request) (Node, erro
 	return decodeNode(body)
 }
 
-// watch calls see with the Node as it is now, and then with each version that
-// the server's cache sends, the first of which may be older. It returns why it
-// ended, which is io.EOF if the server closed it.
+// watch calls see with each version that the server's cache sends, the first of
+// which may be old; with read, first with the Node as it is now. It returns why
+// it ended, which is io.EOF if the server closed it.
 //
 // The watch starts from the cache, at version "0". The Node's own version can
 // be too old to start from, and with none the server fails the watch unless its
 // cache catches up with etcd within seconds.
-func (c nodeClient) watch(ctx context.Context, see func(Node)) error {
+func (c nodeClient) watch(ctx context.Context, read bool, see func(Node)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	unanswered := time.AfterFunc(apiTimeout, func() { cancel(context.DeadlineExceeded) })
@@ -111,11 +111,13 @@ func (c nodeClient) watch(ctx context.Context, see func(Node)) error {
 		return err
 	}
 	defer stream.Close()
-	node, err := c.get(ctx)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return err
+	if read {
+		node, err := c.get(ctx)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		see(node)
 	}
-	see(node)
 	return readEvents(stream, see)
 }
 

@@ -63,7 +63,8 @@ func (l *link) open(ctx context.Context) error {
 		if err == nil {
 			slog.Info("Found the Node", "node", l.client.name, "managed", node.Labels[protocol.KeyManaged])
 			l.node = node
-			l.reread(ctx, 0)
+			l.reachable.Store(true)
+			l.startWatch(ctx, 0)
 			return nil
 		}
 		if ctx.Err() != nil || !sleep(ctx, l.backOff(err)) {
@@ -74,15 +75,18 @@ func (l *link) open(ctx context.Context) error {
 
 // reread replaces the watch after a delay.
 func (l *link) reread(ctx context.Context, delay time.Duration) {
-	if l.stopWatch != nil {
-		l.stopWatch()
-	}
+	l.stopWatch()
+	l.node.Current = false
+	l.startWatch(ctx, delay)
+}
+
+func (l *link) startWatch(ctx context.Context, delay time.Duration) {
 	ctx, stop := context.WithCancel(ctx)
-	events := make(chan event)
-	l.events, l.stopWatch, l.node.Current = events, stop, false
+	events, read := make(chan event), !l.node.Current
+	l.events, l.stopWatch = events, stop
 	go func() {
 		if sleep(ctx, delay) {
-			err := l.client.watch(ctx, func(node Node) { deliver(ctx, events, event{node: node}) })
+			err := l.client.watch(ctx, read, func(node Node) { deliver(ctx, events, event{node: node}) })
 			deliver(ctx, events, event{end: err})
 		}
 	}()
