@@ -23,6 +23,7 @@ type request struct {
 	User      struct{ Username string }
 	ObjectRef struct{ Resource, Subresource, Name string }
 	At        time.Time `json:"requestReceivedTimestamp"`
+	Answered  time.Time `json:"stageTimestamp"`
 }
 
 func (r request) String() string {
@@ -55,6 +56,16 @@ func (a auditLog) between(from, to time.Time) (found requests, _ error) {
 
 func (rs requests) withoutWatches() requests {
 	return slices.DeleteFunc(slices.Clone(rs), func(r request) bool { return r.Verb == "watch" })
+}
+
+// timesOf says how long the server took over each request of one kind.
+func (rs requests) timesOf(kind string) (times samples) {
+	for _, r := range rs {
+		if r.String() == kind {
+			times.addTime(r.Answered.Sub(r.At))
+		}
+	}
+	return times
 }
 
 // busiestSecond is the most that came in any one second of the clock.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 
@@ -14,9 +15,9 @@ const mebibyte = 1 << 20
 
 // usage is the kernel's account of a process.
 type usage struct {
-	// rss and peakRSS are in MiB, and include the pages of the program itself.
-	rss, peakRSS float64
-	cpuSeconds   float64
+	// These are in MiB. program is the part of rss that maps the executable.
+	rss, peakRSS, program float64
+	cpuSeconds            float64
 }
 
 func usageOf(p *lab.Process) (usage, error) {
@@ -29,7 +30,23 @@ func usageOf(p *lab.Process) (usage, error) {
 		return usage{}, err
 	}
 	stat, err := process.Stat()
-	return usage{float64(status.VmRSS) / mebibyte, float64(status.VmHWM) / mebibyte, stat.CPUTime()}, err
+	return usage{float64(status.VmRSS) / mebibyte, float64(status.VmHWM) / mebibyte, float64(status.RssFile) / mebibyte, stat.CPUTime()}, err
+}
+
+// checkMemory refuses a run for which the kernel would kill some process.
+func checkMemory(mebibytes float64) error {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return err
+	}
+	info, err := proc.Meminfo()
+	if err != nil {
+		return err
+	}
+	if available := float64(*info.MemAvailableBytes) / mebibyte; available < mebibytes {
+		return fmt.Errorf("it needs %.0f MiB of memory, and %.0f are available; pick other scenarios with RUN=", mebibytes, available)
+	}
+	return nil
 }
 
 func measureAgent(ctx context.Context, b *bench) error {

@@ -18,6 +18,9 @@ import (
 // hosts is how many nodes of a scale run have a host and an agent.
 const hosts = 4
 
+// memoryPerNode is what the control plane takes for one node and its pods, in MiB.
+const memoryPerNode = 3.6
+
 var coordinatorTargets = map[int]float64{50: 50, 500: noTarget, 5000: 300}
 
 // scaleRun is a rig among scenery.
@@ -28,6 +31,9 @@ type scaleRun struct {
 }
 
 func measureScale(ctx context.Context, b *bench, size int) error {
+	if err := checkMemory(memoryPerNode * float64(size)); err != nil {
+		return err
+	}
 	s := &scenery{nodes: size - hosts, pods: size * podsPerNode}
 	return b.onRig(ctx, setup{Options: lab.Options{Nodes: hosts, Downtime: shortDowntime}, scenery: s.build}, func(r *rig) error {
 		onHosts := func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeSelector = map[string]string{lab.LabelHost: "true"} }
@@ -57,6 +63,7 @@ func (r scaleRun) measure(ctx context.Context, size int) error {
 		return err
 	}
 	r.report.figure("Coordinator RSS at the end", mebibytes, used.rss, noTarget)
+	r.report.figure("Of that, pages of its executable", mebibytes, used.program, noTarget)
 	r.report.figure("Coordinator RSS at its peak, since its start", mebibytes, used.peakRSS, coordinatorTargets[size])
 	return nil
 }
@@ -128,13 +135,19 @@ func (r scaleRun) singleTurns(ctx context.Context) error {
 // while after. The hosts are in no zone, which puts them first in the queue.
 func (r scaleRun) worstCase(ctx context.Context) error {
 	var handOvers samples
+	var meanwhile int // how many of them began before the last report
 	var reported atomic.Bool
 	var reporting time.Duration
-	made, err := r.metered("while all nodes report an update", func() error {
+	made, err := r.metered("in a roll of all nodes", func() error {
 		start := time.Now()
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() (err error) {
-			handOvers, err = r.timeHandOvers(ctx, func(done int) bool { return reported.Load() && done >= 4*r.rounds })
+			handOvers, err = r.timeHandOvers(ctx, func(done int) bool {
+				if !reported.Load() {
+					meanwhile = done + 1
+				}
+				return done >= meanwhile+4*r.rounds
+			})
 			return err
 		})
 		group.Go(func() error {
@@ -152,9 +165,11 @@ func (r scaleRun) worstCase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.report.figure("The reports took", seconds, reporting.Seconds(), noTarget)
-	r.report.spread("One node ready to the next cordoned, meanwhile", seconds, handOvers, 1)
-	r.report.figure("Requests in the busiest second, meanwhile", number, float64(made.busiestSecond()), noTarget)
+	r.report.figure("All nodes report an update within", seconds, reporting.Seconds(), noTarget)
+	r.report.spread("One node ready to the next cordoned, as they report", seconds, handOvers[:meanwhile], 1)
+	r.report.spread("One node ready to the next cordoned, with all queued", seconds, handOvers[meanwhile:], 1)
+	r.report.spread("The API server's time for one patch of a Node", seconds, made.timesOf("coordinator patch nodes"), noTarget)
+	r.report.figure("Requests in the busiest second", number, float64(made.busiestSecond()), noTarget)
 	made.printByKind()
 	return nil
 }
