@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,7 @@ var (
 const seedsToReachAll = 2000
 
 func TestSeeds(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1600)) // the heap is tiny, and nearly all garbage
 	var mu sync.Mutex
 	var taken atomic.Uint64
 	var workers sync.WaitGroup
