@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -21,6 +22,10 @@ import (
 )
 
 const apiTimeout = 15 * time.Second
+
+// errWatchClosed is the orderly end of a watch. io.EOF will not do: that is also
+// what a request gets from a load balancer with no server behind it.
+var errWatchClosed = errors.New("the server closed the watch")
 
 // nodeClient makes the agent's three requests. It speaks plain JSON, since the
 // typed clients would double the agent's memory on every node.
@@ -93,7 +98,7 @@ func (c nodeClient) send(ctx context.Context, request *rest.Request) (Node, erro
 
 // watch calls see with each version that the server's cache sends, the first of
 // which may be old; with read, first with the Node as it is now. It returns why
-// it ended, which is io.EOF if the server closed it.
+// it ended, which is errWatchClosed if the server closed it.
 //
 // The watch starts from the cache, at version "0". The Node's own version can
 // be too old to start from, and with none the server fails the watch unless its
@@ -124,7 +129,9 @@ func (c nodeClient) watch(ctx context.Context, read bool, see func(Node)) error 
 func readEvents(stream io.Reader, see func(Node)) error {
 	for events := json.NewDecoder(stream); ; {
 		var event metav1.WatchEvent
-		if err := events.Decode(&event); err != nil {
+		if err := events.Decode(&event); errors.Is(err, io.EOF) {
+			return errWatchClosed
+		} else if err != nil {
 			return err
 		}
 		kind := watch.EventType(event.Type)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -95,7 +94,7 @@ func (l *link) startWatch(ctx context.Context, delay time.Duration) {
 func (l *link) observe(ctx context.Context, e event) {
 	switch {
 	case ctx.Err() != nil:
-	case errors.Is(e.end, io.EOF): // the server ends each watch within the hour
+	case errors.Is(e.end, errWatchClosed): // the server ends each watch within the hour
 		l.reread(ctx, wait.Jitter(firstAPIRetry, 1))
 	case e.end != nil:
 		l.reread(ctx, l.backOff(e.end))

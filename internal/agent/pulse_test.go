@@ -38,24 +38,29 @@ func (api hangingAPI) RoundTrip(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}, nil
 }
 
-func TestOnlyAHungAgentStopsFeedingTheWatchdog(t *testing.T) {
-	const watchdog = 3 * time.Minute // as in the unit file
+// buslessConfig is for an agent on a host that has only a boot id, and so opens no socket.
+func buslessConfig(t *testing.T, api http.RoundTripper) agent.Config {
 	root := t.TempDir()
 	r := rig{t: t}
 	bootID := filepath.Join(root, "proc/sys/kernel/random/boot_id")
 	r.must(os.MkdirAll(filepath.Dir(bootID), 0o755))
 	r.must(os.WriteFile(bootID, []byte("b1"), 0o644))
+	return agent.Config{
+		NodeName: "a", Cluster: &rest.Config{Host: "http://127.0.0.1:1", Transport: api},
+		Root: host.Root(root), Bus: host.Bus("unix:path=" + filepath.Join(root, "no-bus")),
+	}
+}
 
+func TestOnlyAHungAgentStopsFeedingTheWatchdog(t *testing.T) {
+	const watchdog = 3 * time.Minute // as in the unit file
 	synctest.Test(t, func(t *testing.T) {
 		r := rig{t: t}
 		events, send := io.Pipe()
 		api := hangingAPI{events, make(chan struct{})}
 		var pulses atomic.Int32
-		a, err := agent.New(agent.Config{
-			NodeName: "a", Cluster: &rest.Config{Host: "http://127.0.0.1:1", Transport: api},
-			Root: host.Root(root), Bus: host.Bus("unix:path=" + filepath.Join(root, "no-bus")),
-			Pulse: func(string) { pulses.Add(1) },
-		})
+		config := buslessConfig(t, api)
+		config.Pulse = func(string) { pulses.Add(1) }
+		a, err := agent.New(config)
 		r.must(err)
 		go func() { _ = a.Run(t.Context()) }() // an early end shows as silence
 		t.Cleanup(func() { close(api.release); r.must(send.Close()) })
