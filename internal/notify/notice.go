@@ -61,13 +61,17 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 	stoppedBy := func(reason protocol.Reason) bool {
 		return slices.ContainsFunc(status.Obstacles, func(o protocol.Obstacle) bool { return o.Reason == reason })
 	}
-	if stoppedBy(protocol.APIUnavailable) {
-		return nil, memory, wake
-	}
 	next = Memory{Notified: protocol.Notified{Test: memory.Test}, firstSeen: map[string]time.Time{}}
-	if status.Roll != nil {
+	current := halts(status)
+	switch {
+	case stoppedBy(protocol.APIUnavailable):
+		// A blind coordinator sees nothing begin or end, but knows what it may not do.
+		next.Roll, next.Halts = memory.Roll, slices.Clone(memory.Halts)
+		maps.Copy(next.firstSeen, memory.firstSeen)
+		maps.DeleteFunc(current, func(key string, _ Notice) bool { return key != string(protocol.MissingPermission) })
+	case status.Roll != nil:
 		next.Roll = status.Roll.Started
-	} else if stoppedBy(protocol.InvalidState) { // the roll is on the Lease, which cannot be read
+	case stoppedBy(protocol.InvalidState): // the roll is on the Lease, which cannot be read
 		next.Roll = memory.Roll
 	}
 	if !next.Roll.Equal(memory.Roll) && !memory.Roll.IsZero() {
@@ -78,7 +82,6 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 		notices = append(notices, Notice{Kind: RollStarted, Text: text})
 	}
 
-	current := halts(status)
 	for _, key := range slices.Sorted(maps.Keys(current)) {
 		since, seen := memory.firstSeen[key]
 		if !seen {
@@ -97,6 +100,7 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 		}
 		next.Halts = append(next.Halts, key)
 	}
+	next.Halts = slices.Compact(slices.Sorted(slices.Values(next.Halts)))
 
 	if test != "" && test != memory.Test {
 		next.Test, notices = test, append(notices, Notice{Kind: Test, Text: "This is a test message.", test: test})

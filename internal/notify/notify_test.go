@@ -78,6 +78,31 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 	}
 }
 
+// A coordinator that may not watch something is blind too, and stays so until a person acts.
+func TestABlindCoordinatorStillNamesAMissingPermission(t *testing.T) {
+	now := time.Date(2027, 1, 9, 12, 0, 0, 0, time.UTC)
+	memory := Memory{Notified: protocol.Notified{Roll: now, Halts: []string{"blocked 2.0.0"}}}
+	status := protocol.Status{
+		Obstacles: []protocol.Obstacle{{Reason: protocol.MissingPermission}, {Reason: protocol.APIUnavailable}},
+		Nodes:     []protocol.NodeStatus{{Name: "a", Reason: protocol.Overdue, NeedsPerson: true, WantsTurn: true}},
+	}
+	var got []string
+	for range 3 {
+		var notices []Notice
+		notices, memory, _ = Due(memory, status, "1", now)
+		for _, notice := range notices {
+			got = append(got, fmt.Sprint(notice.Kind, " ", notice.Reason))
+		}
+		now = now.Add(lasting)
+	}
+	if diff := cmp.Diff([]string{"Test ", "Halted MissingPermission"}, got); diff != "" {
+		t.Error(diff)
+	}
+	if want := []string{"MissingPermission", "blocked 2.0.0"}; memory.Roll.IsZero() || !cmp.Equal(memory.Halts, want) {
+		t.Errorf("what was announced before is now %+v", memory.Notified)
+	}
+}
+
 func TestTextCannotMentionOrLink(t *testing.T) {
 	hostile := "@everyone <!channel> <@U1> [x](https://a.b.example/p) www.example.com 10.0.0.1/x #general &lt;!here&gt;"
 	status := protocol.Status{Obstacles: []protocol.Obstacle{{Reason: protocol.NodeLost, Message: hostile + " on 4593.2.5."}}}
