@@ -114,11 +114,6 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 // halts gives one notice for each reason that a person is needed, however many nodes share it.
 func halts(status protocol.Status) map[string]Notice {
 	found := map[string]Notice{}
-	for _, obstacle := range status.Obstacles {
-		if obstacle.Reason != protocol.Paused { // which matters only once a node waits
-			found[string(obstacle.Reason)] = Notice{Kind: Halted, Reason: obstacle.Reason, Text: obstacle.Message}
-		}
-	}
 	for _, release := range status.Blocked[:min(len(status.Blocked), maxNodes)] {
 		found["blocked "+release.String()] = Notice{
 			Kind: Halted, Reason: protocol.VersionBlocked,
@@ -148,6 +143,12 @@ func halts(status protocol.Status) map[string]Notice {
 		if len(notice.Nodes) > 1 {
 			notice.Text += " So are others: " + strings.Join(notice.Nodes[1:min(len(notice.Nodes), 4)], ", ") + "; see `kubectl rota status`."
 			found[key] = notice
+		}
+	}
+	// The nodes only wait for one of these, so its sentence is not said of them.
+	for _, obstacle := range status.Obstacles {
+		if key := string(obstacle.Reason); obstacle.Reason != protocol.Paused { // which matters only once a node waits
+			found[key] = Notice{Kind: Halted, Reason: obstacle.Reason, Nodes: found[key].Nodes, Text: obstacle.Message}
 		}
 	}
 	return found

@@ -103,6 +103,20 @@ func TestABlindCoordinatorStillNamesAMissingPermission(t *testing.T) {
 	}
 }
 
+func TestNodesThatWaitForALostOneAreNotCalledLost(t *testing.T) {
+	lost := protocol.Obstacle{Reason: protocol.NodeLost, Message: "Node c was deleted."}
+	status := protocol.Status{Obstacles: []protocol.Obstacle{lost}}
+	for _, name := range []string{"a", "b", "c"} {
+		status.Nodes = append(status.Nodes, protocol.NodeStatus{
+			Name: name, Phase: protocol.Idle, Reason: lost.Reason, Message: lost.Message, NeedsPerson: true, WantsTurn: true,
+		})
+	}
+	notices, _, _ := Due(Memory{}, status, "", time.Now())
+	if want := "Rota: Node c was deleted."; len(notices) != 1 || notices[0].Text != want {
+		t.Errorf("got %+v, want only %q", notices, want)
+	}
+}
+
 func TestTextCannotMentionOrLink(t *testing.T) {
 	hostile := "@everyone <!channel> <@U1> [x](https://a.b.example/p) www.example.com 10.0.0.1/x #general &lt;!here&gt;"
 	status := protocol.Status{Obstacles: []protocol.Obstacle{{Reason: protocol.NodeLost, Message: hostile + " on 4593.2.5."}}}
