@@ -39,7 +39,7 @@ Updates are still staged. To stop the whole cluster, use pause.`,
 func hold(node *state.Node, why reason) []string {
 	earlier := node.Wish(protocol.KeyHold)
 	clauses := []string{"already held" + aside(earlier.Text) + ", so nothing changed"}
-	if why.replaces(earlier) {
+	if why.replaces(earlier) || earlier.Text == optingOut { // which opt-in would lift
 		setWish(node, protocol.KeyHold, why.or("held with kubectl rota"))
 		clauses[0] = "held" + aside(string(why))
 	}

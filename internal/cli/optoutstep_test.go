@@ -45,3 +45,11 @@ func TestOptOutHoldsANodeUntilItsLabelHasStayedAway(t *testing.T) {
 		t.Errorf("put back is %t, with the hold %+v", back.putBack, hold)
 	}
 }
+
+func TestAHoldOutlastsTheOptOutThatIsCalledOff(t *testing.T) {
+	node := keepingHold(restoredNode(), restoredNode())
+	hold(node, "")
+	if optIn(node, protocol.ModeManaged); !node.Wish(protocol.KeyHold).Set {
+		t.Error("opt-in lifted a person's hold")
+	}
+}
