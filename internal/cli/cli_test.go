@@ -133,6 +133,7 @@ func TestABadCommandLineGetsOneLine(t *testing.T) {
 		`--min-version "" is not a version`:      {"request", "a", "--min-version", ""},
 		`"latest" is not a version`:              {"request", "a", "--min-version", "latest"},
 		"--timeout needs --wait":                 {"request", "a", "--timeout", "1h"},
+		"--timeout is negative":                  {"test-notify", "--timeout", "-1s"},
 		"would read as not set at all":           {"request", "a", "--reason", "Off"},
 		"shorten it to 400":                      {"request", "a", "--reason", strings.Repeat("é", 401)},
 		"reading the kubeconfig":                 {"status"},

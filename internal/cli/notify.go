@@ -24,6 +24,7 @@ func newTestNotifyCommand(connection connection) *cobra.Command {
 		Short:   "Have the coordinator send a test message to each notification target",
 		Example: "  kubectl rota test-notify",
 		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error { return checkTimeout(timeout) },
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := connection.open()
 			if err != nil {
@@ -32,7 +33,7 @@ func newTestNotifyCommand(connection connection) *cobra.Command {
 			return c.testNotify(cmd.Context(), cmd.OutOrStdout(), timeout)
 		},
 	}
-	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "How long to wait for the targets' answers")
+	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "How long to wait for the targets' answers; 0 is no limit")
 	return cmd
 }
 
@@ -54,9 +55,14 @@ func (c cluster) testNotify(ctx context.Context, out io.Writer, timeout time.Dur
 		return fmt.Errorf("asking for a test message: %w", err)
 	}
 	untested := func(target protocol.TargetStatus) bool { return target.Tested != id }
-	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, timeout, false, func(ctx context.Context) (bool, error) {
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	err = wait.PollUntilContextCancel(ctx, quickLook, false, func(ctx context.Context) (bool, error) {
 		latest, err := c.status(ctx)
-		if err == nil {
+		if len(latest.Notify) > 0 { // a new leader's first status may name no target yet
 			status = latest
 		}
 		return !slices.ContainsFunc(status.Notify, untested), err

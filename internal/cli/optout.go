@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,12 +36,7 @@ prints the commands that restore the hosts.
 Exit codes: 0 done, 1 an error, 2 a person is needed, 3 timed out.`,
 		Example: `  kubectl rota opt-out worker-1
   kubectl rota opt-out --all   # before uninstalling`,
-		PreRunE: func(*cobra.Command, []string) error {
-			if timeout < 0 {
-				return errors.New("--timeout is negative; give a duration such as 30m, or 0 for no limit")
-			}
-			return nil
-		},
+		PreRunE: func(*cobra.Command, []string) error { return checkTimeout(timeout) },
 	}, func(e *errand) error {
 		o := optOut{errand: e, leaving: map[string]*leaver{}}
 		return o.run(t, timeout)

@@ -62,12 +62,10 @@ func (r *request) check(cmd *cobra.Command) error {
 	switch {
 	case cmd.Flags().Changed("min-version") && (!ordered || !protocol.ReadWish("", map[string]string{"": r.minVersion}, nil).Set):
 		return fmt.Errorf("--min-version %q is not a version; give one such as 4593.2.5", r.minVersion)
-	case r.timeout < 0:
-		return errors.New("--timeout is negative; give a duration such as 2h, or 0 for no limit")
 	case r.timeout > 0 && !r.wait:
 		return errors.New("--timeout needs --wait; a request itself never expires")
 	}
-	return nil
+	return checkTimeout(r.timeout)
 }
 
 func (r *request) run(e *errand) error {

@@ -48,8 +48,8 @@ Exit codes:
 		Args:              nodes.parse,
 		ValidArgsFunction: connection.completeNodes,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if timeout < 0 {
-				return errors.New("--timeout is negative; give a duration such as 2h, or 0 for no limit")
+			if err := checkTimeout(timeout); err != nil {
+				return err
 			}
 			cluster, err := connection.open()
 			if err != nil {
@@ -61,6 +61,13 @@ Exit codes:
 	nodes.addFlag(cmd)
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait, such as 2h; 0 is no limit")
 	return cmd
+}
+
+func checkTimeout(timeout time.Duration) error {
+	if timeout < 0 {
+		return errors.New("--timeout is negative; give a duration such as 2h, or 0 for no limit")
+	}
+	return nil
 }
 
 // waitFor prints the nodes' progress until they are done. No nodes means all that
