@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	state "github.com/rota/rota/internal/cluster"
-	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout"
 )
 
 // A request is what the flags of that command ask for.
@@ -82,7 +81,7 @@ func (r *request) run(e *errand) error {
 	}
 	// The roll starts at the first write, so the writes keep to the policy's order.
 	order, _ := e.storedPolicy(ctx) // the requests stand whether or not it can be read
-	slices.SortStableFunc(nodes, func(a, b *state.Node) int { return cmp.Compare(placeIn(order, a), placeIn(order, b)) })
+	slices.SortStableFunc(nodes, func(a, b *state.Node) int { return rollout.Stage(&order, a) - rollout.Stage(&order, b) })
 	if err := e.editNodes(nodes, r.edit); err != nil {
 		return err
 	}
@@ -112,19 +111,6 @@ func (r *request) run(e *errand) error {
 		return nil
 	}
 	return waitFor(ctx, e.cluster, progress, names, r.timeout)
-}
-
-func placeIn(p policy.Policy, node *state.Node) int {
-	if node.Role() == protocol.ControlPlane {
-		if p.Order == policy.WorkersFirst {
-			return len(p.Groups) + 1
-		}
-		return -1
-	}
-	if i := slices.IndexFunc(p.Groups, func(group policy.Group) bool { return node.Matches(group.Selector) }); i >= 0 {
-		return i
-	}
-	return len(p.Groups)
 }
 
 func (r *request) edit(node *state.Node) ([]string, error) {

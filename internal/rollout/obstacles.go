@@ -137,15 +137,17 @@ func (d *decider) podObstacle(node *cluster.Node, record *protocol.Turn) *protoc
 	return nil
 }
 
-// group gives the node's place in the policy's groups. Those in none come last.
-func (d *decider) group(node *cluster.Node) (index int, group *policy.Group) {
-	for i := range d.Policy.Groups {
-		if node.Matches(d.Policy.Groups[i].Selector) {
-			return i, &d.Policy.Groups[i]
+// groupOf gives the node's place in the policy's groups. Those in none come last.
+func groupOf(p *policy.Policy, node *cluster.Node) (index int, group *policy.Group) {
+	for i := range p.Groups {
+		if node.Matches(p.Groups[i].Selector) {
+			return i, &p.Groups[i]
 		}
 	}
-	return len(d.Policy.Groups), nil
+	return len(p.Groups), nil
 }
+
+func (d *decider) group(node *cluster.Node) (int, *policy.Group) { return groupOf(&d.Policy, node) }
 
 // windowObstacle also asks to be woken when the window opens, or closes.
 func (d *decider) windowObstacle(node *cluster.Node) *protocol.Obstacle {

@@ -12,17 +12,19 @@ import (
 // rank orders the nodes that could go now. Lower goes sooner.
 type rank [5]int
 
-// stage is the node's place among the control plane and the groups.
-func (d *decider) stage(node *cluster.Node) int {
+// Stage is the node's place among the control plane and the groups. Lower goes sooner.
+func Stage(p *policy.Policy, node *cluster.Node) int {
 	switch {
 	case node.Role() == protocol.Worker:
-		index, _ := d.group(node)
+		index, _ := groupOf(p, node)
 		return index
-	case d.Policy.Order == policy.WorkersFirst:
-		return len(d.Policy.Groups) + 1
+	case p.Order == policy.WorkersFirst:
+		return len(p.Groups) + 1
 	}
 	return -1
 }
+
+func (d *decider) stage(node *cluster.Node) int { return Stage(&d.Policy, node) }
 
 func (d *decider) rank(node *cluster.Node) rank {
 	var failures int
