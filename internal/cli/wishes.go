@@ -57,46 +57,6 @@ func aside(text string) string {
 	return " (" + text + ")"
 }
 
-// A stride is how far a node's turn has got, as far as stopping it goes.
-type stride int
-
-const (
-	strideNone     stride = iota // no turn, or one that is ending without a reboot
-	strideEarly                  // not yet granted
-	strideGranted                // the agent may accept at any moment
-	strideAccepted               // the host may be going down
-	strideRebooted
-)
-
-func strideOf(node *state.Node) stride {
-	turn := node.Turn
-	switch {
-	case turn == nil || turn.Phase == protocol.Done || turn.Phase == protocol.BackingOut:
-		return strideNone
-	case node.BootID != turn.BootID || node.Report != nil && node.Report.BootID != turn.BootID:
-		return strideRebooted
-	case turn.Phase == protocol.Preparing || turn.Phase == protocol.Draining:
-		return strideEarly
-	case turn.Phase == protocol.Rebooting && node.Report != nil && !node.Report.Stands(turn.ID):
-		return strideGranted
-	}
-	return strideAccepted
-}
-
-// tooLate is empty while a turn can still be backed out.
-func (s stride) tooLate() string {
-	switch s {
-	case strideAccepted:
-		return "too late for this turn: the host has accepted its reboot"
-	case strideRebooted:
-		return "too late for this turn: the host has rebooted"
-	default:
-		return ""
-	}
-}
-
-const backsOut = "its turn is being backed out"
-
 func mentionHold(node *state.Node) (clauses []string) {
 	if hold := node.Wish(protocol.KeyHold); hold.Set {
 		clauses = append(clauses, fmt.Sprintf("it is held%s until: kubectl rota unhold %s", aside(hold.Text), node.Name))

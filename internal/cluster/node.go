@@ -107,6 +107,19 @@ func (n *Node) Mode() (mode protocol.Mode, labelled bool) {
 // Wish reads one of a person's keys.
 func (n *Node) Wish(key string) protocol.Wish { return protocol.ReadWish(key, n.Annotations, n.Labels) }
 
+// Rebooted reports whether the boot that a turn was to end is over. It takes the
+// word of kubelet or of the agent; both must agree before the cordon lifts.
+func (n *Node) Rebooted(turn *protocol.Turn) bool {
+	differs := func(boot protocol.BootID) bool { return boot != "" && boot != turn.BootID }
+	return differs(n.BootID) || n.Report != nil && differs(n.Report.BootID)
+}
+
+// Accepted reports whether the host may be going down for a turn. With no report
+// to read, it may.
+func (n *Node) Accepted(turn *protocol.Turn) bool {
+	return turn.Phase == protocol.Rebooting && (n.Report == nil || n.Report.Stands(turn.ID))
+}
+
 // Matches reports whether a selector picks the node.
 func (n *Node) Matches(selector labels.Selector) bool { return selector.Matches(labels.Set(n.Labels)) }
 

@@ -90,22 +90,14 @@ func (t turn) write(step Step, after *cluster.Node) {
 	t.act(WriteNode{Step: step, Before: t.node, After: after})
 }
 
-// rebooted takes either witness's word. Both must agree before the cordon lifts.
-func (t turn) rebooted() bool {
-	differs := func(boot protocol.BootID) bool { return boot != "" && boot != t.record.BootID }
-	return differs(t.node.BootID) || t.node.Report != nil && differs(t.node.Report.BootID)
-}
+func (t turn) rebooted() bool { return t.node.Rebooted(t.record) }
 
 // replaced reports whether another machine has taken over the Node.
 func (t turn) replaced() bool {
 	return t.slot != nil && t.slot.MachineID != "" && t.node.MachineID != "" && t.slot.MachineID != t.node.MachineID
 }
 
-// accepted reports whether the host may be going down. With no report to read,
-// it may.
-func (t turn) accepted() bool {
-	return t.record.Phase == protocol.Rebooting && (t.node.Report == nil || t.node.Report.Stands(t.record.ID))
-}
+func (t turn) accepted() bool { return t.node.Accepted(t.record) }
 
 // undoable reports whether it is still certain that this turn causes no reboot.
 func (t turn) undoable() bool {
