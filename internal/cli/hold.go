@@ -38,10 +38,10 @@ Updates are still staged. To stop the whole cluster, use pause.`,
 
 func hold(node *state.Node, why reason) []string {
 	earlier := node.Wish(protocol.KeyHold)
-	clauses := []string{"already held" + aside(earlier.Text) + ", so nothing changed"}
+	clauses := []string{"already held" + protocol.Aside(earlier.Text) + ", so nothing changed"}
 	if why.replaces(earlier) || earlier.Text == optingOut { // which opt-in would lift
 		setWish(node, protocol.KeyHold, why.or("held with kubectl rota"))
-		clauses[0] = "held" + aside(string(why))
+		clauses[0] = "held" + protocol.Aside(string(why))
 	}
 	switch stride := strideOf(node); {
 	case stride.tooLate() != "":
@@ -68,7 +68,7 @@ func unhold(node *state.Node) []string {
 	if node.Forget(protocol.KeyHold); !earlier.Set {
 		return []string{"is not held"}
 	}
-	clauses := []string{"no longer held" + aside(earlier.Text)}
+	clauses := []string{"no longer held" + protocol.Aside(earlier.Text)}
 	if needsTurn(node) || takesTurns(node) && node.Wish(protocol.KeyRequest).Set {
 		clauses = append(clauses, "it wants a reboot, and gets it in its turn")
 	}

@@ -54,7 +54,7 @@ func drawNode(p *page, node nodeDocument, now time.Time) {
 func drawTurn(p *page, turn turnDocument, now time.Time) {
 	p.text(0, bold, "Turn %s: %s, %s", turn.ID, cmp.Or(turn.Outcome, "under way"), versionChange(turn.From, turn.To))
 	if turn.Request != nil {
-		p.text(gutter, uncoloured, "Requested%s.", aside(*turn.Request))
+		p.text(gutter, uncoloured, "Requested%s.", protocol.Aside(*turn.Request))
 	}
 	for i, entry := range turn.Timeline {
 		var lasted string

@@ -101,7 +101,7 @@ func awaitedOf(node *state.Node, lease *state.Lease) string {
 	case report.Mode == protocol.ModeRestore && mode == protocol.ModeRestore:
 		return ""
 	case report.Fault != nil:
-		return "its host to be mended" + aside(report.Fault.Message)
+		return "its host to be mended" + protocol.Aside(report.Fault.Message)
 	case report.Awaiting != "" && mode == protocol.ModeRestore:
 		return report.Awaiting
 	}

@@ -207,7 +207,7 @@ func planRow(turn plannedTurn, common []protocol.Obstacle, zone *time.Location, 
 		if name := pod.Namespace + "/" + pod.Name; pod.Budget == "" {
 			free = append(free, name)
 		} else {
-			guarded = append(guarded, name+aside("budget "+pod.Budget+" allows no eviction now"))
+			guarded = append(guarded, name+protocol.Aside("budget "+pod.Budget+" allows no eviction now"))
 		}
 	}
 	limit := foldTo

@@ -130,11 +130,11 @@ func (r *request) edit(node *state.Node) ([]string, error) {
 		setWish(node, protocol.KeyRequest, r.reason.or("requested with kubectl rota"))
 	}
 	terms, dropped := r.setTerms(node)
-	clauses := []string{"reboot requested" + aside(terms)}
+	clauses := []string{"reboot requested" + protocol.Aside(terms)}
 	if earlier.Set && differs(before, node) {
-		clauses[0] = "request updated" + aside(terms)
+		clauses[0] = "request updated" + protocol.Aside(terms)
 	} else if earlier.Set {
-		clauses[0] = "already requested" + aside(earlier.Text) + ", so nothing changed"
+		clauses[0] = "already requested" + protocol.Aside(earlier.Text) + ", so nothing changed"
 	}
 	if len(dropped) > 0 {
 		clauses = append(clauses, "removed the earlier "+strings.Join(dropped, ", "))

@@ -167,7 +167,7 @@ func describeVersion(node protocol.NodeStatus) string {
 	case node.Staged != "":
 		return versionChange(node.Version, node.Staged)
 	case node.Behind != "":
-		return string(node.Version) + aside("behind "+string(node.Behind))
+		return string(node.Version) + protocol.Aside("behind "+string(node.Behind))
 	}
 	return versionChange(node.Version, "")
 }

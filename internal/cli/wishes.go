@@ -50,16 +50,9 @@ func (r reason) replaces(earlier protocol.Wish) bool {
 
 func (r reason) or(fallback string) string { return cmp.Or(string(r), fallback) }
 
-func aside(text string) string {
-	if text == "" {
-		return ""
-	}
-	return " (" + text + ")"
-}
-
 func mentionHold(node *state.Node) (clauses []string) {
 	if hold := node.Wish(protocol.KeyHold); hold.Set {
-		clauses = append(clauses, fmt.Sprintf("it is held%s until: kubectl rota unhold %s", aside(hold.Text), node.Name))
+		clauses = append(clauses, fmt.Sprintf("it is held%s until: kubectl rota unhold %s", protocol.Aside(hold.Text), node.Name))
 	}
 	return clauses
 }

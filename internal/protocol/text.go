@@ -31,3 +31,12 @@ func Unquote(value string) string {
 	}
 	return value
 }
+
+// Aside gives a remark or a person's reason, to follow a word, unless it is only
+// the "true" that sets a key.
+func Aside(text string) string {
+	if text == "" || text == "true" {
+		return ""
+	}
+	return " (" + text + ")"
+}

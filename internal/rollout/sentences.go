@@ -35,14 +35,6 @@ func list(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-// aside gives a person's reason, unless it is only the "true" that sets a key.
-func aside(text string) string {
-	if text == "" || text == "true" {
-		return ""
-	}
-	return " (" + text + ")"
-}
-
 // clause turns a sentence, or an error, into the middle of another.
 func clause(text string) string {
 	return strings.TrimSuffix(protocol.CleanTo(text, 2*protocol.MaxText), ".")
@@ -78,7 +70,7 @@ func pausedByPolicy(namespace string) protocol.Obstacle {
 }
 
 func pausedByPerson(why string) protocol.Obstacle {
-	return say(protocol.Paused, "Rota is paused%s; go on with `kubectl rota resume`.", aside(why))
+	return say(protocol.Paused, "Rota is paused%s; go on with `kubectl rota resume`.", protocol.Aside(why))
 }
 
 func leaseMissing(namespace string) protocol.Obstacle {

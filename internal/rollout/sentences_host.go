@@ -52,7 +52,7 @@ func leftHeld(node string, masked []protocol.Unit) protocol.Obstacle {
 }
 
 func inhibited(inhibitor protocol.Inhibitor) protocol.Obstacle {
-	return say(protocol.Inhibited, "On the host, %s blocks shutdown%s; wait for it, or find it with `systemd-inhibit --list`.", inhibitor.Who, aside(inhibitor.Why))
+	return say(protocol.Inhibited, "On the host, %s blocks shutdown%s; wait for it, or find it with `systemd-inhibit --list`.", inhibitor.Who, protocol.Aside(inhibitor.Why))
 }
 
 func rivalsAtWork(rivals []string) string {

@@ -18,7 +18,7 @@ func queued(holders []string) protocol.Obstacle {
 }
 
 func held(node, why string) protocol.Obstacle {
-	return say(protocol.Held, "The node is held%s; let it go with `kubectl rota unhold %s`.", aside(why), node)
+	return say(protocol.Held, "The node is held%s; let it go with `kubectl rota unhold %s`.", protocol.Aside(why), node)
 }
 
 func notManaged() protocol.Obstacle {

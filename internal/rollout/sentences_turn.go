@@ -69,7 +69,7 @@ func evictionRefused(node string, pod drain.Remaining) *hitch {
 }
 
 func lastReadyPod(pod drain.Pod, workload protocol.Workload, cause string) *hitch {
-	return &hitch{protocol.LastReadyPod, fmt.Sprintf("pod %s is the last ready one of %s%s", pod, workload, aside(clause(cause))), "get another of its pods ready"}
+	return &hitch{protocol.LastReadyPod, fmt.Sprintf("pod %s is the last ready one of %s%s", pod, workload, protocol.Aside(clause(cause))), "get another of its pods ready"}
 }
 
 func podLingers(pod drain.Pod) *hitch {
@@ -104,7 +104,7 @@ func replacementRefused(err error) protocol.Obstacle {
 }
 
 func shortfall(workload protocol.Workload, ready, wanted int, cause string) string {
-	return fmt.Sprintf("%s has %d of %d pods ready%s", workload, ready, wanted, aside(clause(cause)))
+	return fmt.Sprintf("%s has %d of %d pods ready%s", workload, ready, wanted, protocol.Aside(clause(cause)))
 }
 
 func recovering(shortfall string) protocol.Obstacle {
