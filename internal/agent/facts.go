@@ -31,7 +31,7 @@ func readFacts(config Config) (Facts, error) {
 	return Facts{
 		BootID:     bootID,
 		Uptime:     uptime,
-		OS:         release.ID,
+		OS:         release.OS,
 		Version:    release.Version,
 		FilesFault: fault(protocol.FaultFiles, err),
 		Kernel:     kernel,

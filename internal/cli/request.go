@@ -110,7 +110,7 @@ func (r *request) run(e *errand) error {
 	if len(names) == 0 {
 		return nil
 	}
-	return waitFor(ctx, e.cluster, progress, names, r.timeout)
+	return waitFor(ctx, e.cluster, progress, scope{names: names}, r.timeout)
 }
 
 func (r *request) edit(node *state.Node) ([]string, error) {

@@ -55,7 +55,7 @@ Exit codes:
 			if err != nil {
 				return err
 			}
-			return waitForScope(cmd.Context(), cluster, cmd.OutOrStdout(), nodes, timeout)
+			return waitFor(cmd.Context(), cluster, cmd.OutOrStdout(), nodes, timeout)
 		},
 	}
 	nodes.addFlag(cmd)
@@ -70,13 +70,9 @@ func checkTimeout(timeout time.Duration) error {
 	return nil
 }
 
-// waitFor prints the nodes' progress until they are done. No nodes means all that
-// are managed, and a timeout of 0 no limit. Its error carries the exit code.
-func waitFor(ctx context.Context, c cluster, out io.Writer, nodes []string, timeout time.Duration) error {
-	return waitForScope(ctx, c, out, scope{names: nodes}, timeout)
-}
-
-func waitForScope(ctx context.Context, c cluster, out io.Writer, s scope, timeout time.Duration) error {
+// waitFor prints the nodes' progress until they are done. A timeout of 0 is no
+// limit. Its error carries the exit code.
+func waitFor(ctx context.Context, c cluster, out io.Writer, s scope, timeout time.Duration) error {
 	pulse, err := c.newPulse(ctx)
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ type State struct {
 	Lease *Lease
 }
 
-// The order of the groupings given to NewTable for pods.
+// The order of the groupings given to newTable for pods.
 const (
 	byNode = iota
 	byOwner
@@ -33,20 +33,20 @@ const (
 // NewState returns the view of an empty cluster.
 func NewState() *State {
 	return &State{
-		Nodes: NewTable(func(*Node) string { return "" }),
-		Pods: NewTable(
+		Nodes: newTable(func(*Node) string { return "" }),
+		Pods: newTable(
 			func(p *Pod) string { return p.Node },
 			func(p *Pod) string { return string(p.Owner.UID) },
 		),
-		DaemonSets: NewTable(func(*DaemonSet) string { return "" }),
-		Budgets:    NewTable(func(b *Budget) string { return b.Namespace }),
+		DaemonSets: newTable(func(*DaemonSet) string { return "" }),
+		Budgets:    newTable(func(b *Budget) string { return b.Namespace }),
 
-		Deployments:  NewTable[*Controller](),
-		ReplicaSets:  NewTable(func(c *Controller) string { return string(c.Owner.UID) }),
-		StatefulSets: NewTable[*Controller](),
+		Deployments:  newTable[*Controller](),
+		ReplicaSets:  newTable(func(c *Controller) string { return string(c.Owner.UID) }),
+		StatefulSets: newTable[*Controller](),
 
-		Volumes:     NewTable(func(v *Volume) string { return v.Claim.String() }),
-		Attachments: NewTable(func(a *Attachment) string { return a.Node }),
+		Volumes:     newTable(func(v *Volume) string { return v.Claim.String() }),
+		Attachments: newTable(func(a *Attachment) string { return a.Node }),
 	}
 }
 

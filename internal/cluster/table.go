@@ -30,8 +30,8 @@ type grouping[T Object] struct {
 	groups  map[string][]T
 }
 
-// NewTable returns an empty table with a grouping for each function.
-func NewTable[T Object](groupings ...func(T) string) *Table[T] {
+// newTable returns an empty table with a grouping for each function.
+func newTable[T Object](groupings ...func(T) string) *Table[T] {
 	t := &Table[T]{items: map[Key]T{}}
 	for _, groupOf := range groupings {
 		t.groupings = append(t.groupings, grouping[T]{groupOf, map[string][]T{}})

@@ -40,23 +40,18 @@ func (r Root) BootID() (protocol.BootID, error) {
 	return protocol.BootID(id), nil
 }
 
-// Release names the running OS. Rolling releases have no version.
-type Release struct {
-	ID      string
-	Version protocol.Version
-}
-
 // Release reads os-release from the first of its two places that exists.
-func (r Root) Release() (Release, error) {
+// A rolling release has no version.
+func (r Root) Release() (protocol.Release, error) {
 	content, err := r.read("/etc/os-release")
 	if errors.Is(err, fs.ErrNotExist) {
 		content, err = r.read("/usr/lib/os-release")
 	}
 	if err != nil {
-		return Release{}, err
+		return protocol.Release{}, err
 	}
 	fields := parseAssignments(content)
-	return Release{ID: cmp.Or(protocol.Clean(fields["ID"]), "linux"), Version: protocol.ParseVersion(fields["VERSION_ID"])}, nil
+	return protocol.Release{OS: cmp.Or(protocol.Clean(fields["ID"]), "linux"), Version: protocol.ParseVersion(fields["VERSION_ID"])}, nil
 }
 
 // parseAssignments reads os-release's lines, which are quoted as for a shell but

@@ -79,12 +79,12 @@ func FuzzOSRelease(f *testing.F) {
 	root := Root(f.TempDir())
 	f.Fuzz(func(t *testing.T, content string) {
 		got, err := root.with(t, "/etc/os-release", content).Release()
-		if err != nil || got.ID == "" || strings.ContainsFunc(got.ID+string(got.Version), unicode.IsControl) {
+		if err != nil || got.OS == "" || strings.ContainsFunc(got.OS+string(got.Version), unicode.IsControl) {
 			t.Fatalf("got %q, %v", got, err)
 		}
 		// Whatever comes before, a later line that is quoted as os-release asks has the last word.
 		quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`").Replace
-		content += fmt.Sprintf("\nID=\"%s\"\nVERSION_ID=\"%s\"\n", quote(got.ID), quote(string(got.Version)))
+		content += fmt.Sprintf("\nID=\"%s\"\nVERSION_ID=\"%s\"\n", quote(got.OS), quote(string(got.Version)))
 		if again, err := root.with(t, "/etc/os-release", content).Release(); err != nil || again != got {
 			t.Errorf("%q reads back as %q, %v", got, again, err)
 		}

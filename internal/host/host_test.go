@@ -47,16 +47,16 @@ func start(t *testing.T, config standin.Config) (*standin.Host, host.Bus) {
 func TestRelease(t *testing.T) {
 	for _, test := range []struct {
 		name, link, content string
-		want                host.Release
+		want                protocol.Release
 	}{
-		{"relative link", "../usr/lib/os-release", "ID=flatcar\nVERSION_ID=4593.2.5\n", host.Release{ID: "flatcar", Version: "4593.2.5"}},
-		{"absolute link", "/usr/lib/os-release", "ID=\"flatcar\"\nVERSION_ID='1010.5.0+2016-05-27-1832'", host.Release{ID: "flatcar", Version: "1010.5.0+2016-05-27-1832"}},
-		{"link above the root", "../../../../../../usr/lib/os-release", "ID=inside\n", host.Release{ID: "inside"}},
-		{"no file in /etc", "", "# note\n\nVERSION=\"12 (bookworm)\"\nBUILD_ID=\nVERSION_ID=\"12\"\nID=debian\n", host.Release{ID: "debian", Version: "12"}},
-		{"nothing is expanded", "", "VERSION_ID=\"1\\$a $HOME\"\n", host.Release{ID: "linux", Version: "1$a $HOME"}},
-		{"not semver", "", "ID=old\nID=debian\nVERSION_ID=\"12 (bookworm)\" # edited\n", host.Release{ID: "debian", Version: "12 (bookworm)"}},
-		{"bad lines", "", "NAME=\"open\nrubbish\n  ID=sles\n#ID=no\nVERSION_ID=15.6\n", host.Release{ID: "sles", Version: "15.6"}},
-		{"saved on Windows", "", "\ufeffID=arch\r\nHOME_URL=\"https://example.org/#a\"\r\n", host.Release{ID: "arch"}},
+		{"relative link", "../usr/lib/os-release", "ID=flatcar\nVERSION_ID=4593.2.5\n", protocol.Release{OS: "flatcar", Version: "4593.2.5"}},
+		{"absolute link", "/usr/lib/os-release", "ID=\"flatcar\"\nVERSION_ID='1010.5.0+2016-05-27-1832'", protocol.Release{OS: "flatcar", Version: "1010.5.0+2016-05-27-1832"}},
+		{"link above the root", "../../../../../../usr/lib/os-release", "ID=inside\n", protocol.Release{OS: "inside"}},
+		{"no file in /etc", "", "# note\n\nVERSION=\"12 (bookworm)\"\nBUILD_ID=\nVERSION_ID=\"12\"\nID=debian\n", protocol.Release{OS: "debian", Version: "12"}},
+		{"nothing is expanded", "", "VERSION_ID=\"1\\$a $HOME\"\n", protocol.Release{OS: "linux", Version: "1$a $HOME"}},
+		{"not semver", "", "ID=old\nID=debian\nVERSION_ID=\"12 (bookworm)\" # edited\n", protocol.Release{OS: "debian", Version: "12 (bookworm)"}},
+		{"bad lines", "", "NAME=\"open\nrubbish\n  ID=sles\n#ID=no\nVERSION_ID=15.6\n", protocol.Release{OS: "sles", Version: "15.6"}},
+		{"saved on Windows", "", "\ufeffID=arch\r\nHOME_URL=\"https://example.org/#a\"\r\n", protocol.Release{OS: "arch"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			root := t.TempDir()
