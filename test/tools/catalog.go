@@ -12,6 +12,7 @@ const (
 	Kubectl           Tool = "kubectl"
 	Kubelet           Tool = "kubelet"
 	Proxy             Tool = "kube-proxy"
+	Helm              Tool = "helm"
 	DBusDaemon        Tool = "dbus-daemon"
 	Prometheus        Tool = "prometheus"
 	Linter            Tool = "golangci-lint"
@@ -48,6 +49,11 @@ var (
 		checksums: "https://github.com/etcd-io/etcd/releases/download/v{version}/SHA256SUMS",
 		member:    "etcd-v{version}-{os}-{arch}/etcd",
 	}
+	helmRelease = release{
+		url:       "https://get.helm.sh/helm-v{version}-{os}-{arch}.tar.gz",
+		checksums: "https://get.helm.sh/helm-v{version}-{os}-{arch}.tar.gz.sha256sum",
+		member:    "{os}-{arch}/helm",
+	}
 	linterRelease = release{
 		url:       "https://github.com/golangci/golangci-lint/releases/download/v{version}/{name}-{version}-{os}-{arch}.tar.gz",
 		checksums: "https://github.com/golangci/golangci-lint/releases/download/v{version}/{name}-{version}-checksums.txt",
@@ -63,6 +69,7 @@ var catalog = map[Tool]source{
 	Kubectl:           {version: kubernetesVersion, condaPackage: "kubernetes-client", release: kubernetesRelease},
 	Kubelet:           {version: kubernetesVersion, condaPackage: "kubernetes-node", release: kubernetesRelease},
 	Proxy:             {version: kubernetesVersion, condaPackage: "kubernetes-node", release: kubernetesRelease},
+	Helm:              {version: "4.2.0", condaPackage: "kubernetes-helm", release: helmRelease},
 	DBusDaemon:        {version: "1.16.2", condaPackage: "dbus"},
 	Prometheus:        {version: "2.34.0", condaPackage: "prometheus"},
 	Linter:            {version: "2.12.2", condaPackage: "golangci-lint", release: linterRelease, ignorePath: true},
