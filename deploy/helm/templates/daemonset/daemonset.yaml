@@ -1,0 +1,119 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: rota-node-agent
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    app.kubernetes.io/name: rota-node-agent
+    app.kubernetes.io/part-of: rota
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rota-node-agent
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 10% # rounded up; locksmithd stays masked meanwhile
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: rota-node-agent
+        app.kubernetes.io/part-of: rota
+    spec:
+      serviceAccountName: rota-node-agent
+      priorityClassName: system-node-critical
+      enableServiceLinks: false # a Service named rota-* would set ROTA_* variables
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              # Any value, so that changing it does not take the agent away.
+              - matchExpressions:
+                  - key: rota/managed
+                    operator: Exists
+      tolerations:
+        - operator: Exists
+      securityContext:
+        # systemd, logind and update-engine go by the caller's uid.
+        runAsUser: 0
+        runAsGroup: 0
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: node-agent
+          image: {{ include "rota.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/node-agent]
+          args:
+            - --host-root=/host
+            - --listen=:8080
+            {{- with .Values.agent.extraArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          env:
+            - name: ROTA_NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: DBUS_SYSTEM_BUS_ADDRESS
+              value: unix:path=/host/run/dbus/system_bus_socket
+          ports:
+            - name: http
+              containerPort: 8080
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          # Ready means in touch with the API server. A fault on the host shows in status instead.
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          {{- with .Values.agent.resources }}
+          resources: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            privileged: false
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+            # The runtime's default profile has no D-Bus rule, so Ubuntu's bus would refuse the agent.
+            appArmorProfile:
+              type: Unconfined
+          volumeMounts:
+            - name: run
+              mountPath: /host/run
+              readOnly: true
+              recursiveReadOnly: IfPossible
+            - name: os-release
+              mountPath: /host/etc/os-release
+              readOnly: true
+            - name: boot-id
+              mountPath: /host/proc/sys/kernel/random/boot_id
+              readOnly: true
+            - name: record
+              mountPath: /host/var/lib/rota
+            - name: apt
+              mountPath: /host/etc/apt
+              readOnly: true
+      volumes:
+        # The record of what Rota masked, and all that the agent can write.
+        - name: record
+          hostPath: {path: /var/lib/rota, type: DirectoryOrCreate}
+        # To warn if unattended-upgrades reboots the host. Where there is no apt, it stays empty.
+        - name: apt
+          hostPath: {path: /etc/apt, type: DirectoryOrCreate}
+        # The directory, because the bus socket and reboot-required come and go.
+        - name: run
+          hostPath: {path: /run, type: Directory}
+        # The runtime follows the link on the host, wherever it leads.
+        - name: os-release
+          hostPath: {path: /etc/os-release, type: File}
+        # Where a node is itself a container, the pod's own boot id is not the node's.
+        - name: boot-id
+          hostPath: {path: /proc/sys/kernel/random/boot_id, type: File}

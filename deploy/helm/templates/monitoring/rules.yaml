@@ -1,0 +1,62 @@
+{{- if .Values.monitoring.rules.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: rota
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "rota.monitoringLabels" . | nindent 4 }}
+spec:
+  groups:
+    - name: rota
+      rules:
+        # A long pause is left to RotaUnpatchedTooLong.
+        - alert: RotaRollHalted
+          expr: max(rota_state{state="Halted"}) == 1 unless max(rota_paused) == 1
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: Nodes want a reboot, and none gets one until a person acts.
+            runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#alerts
+        - alert: RotaTurnOverdue
+          expr: sum(rota_nodes{reason="Overdue"}) > 0
+          for: 1m
+          labels:
+            severity: critical
+          annotations:
+            summary: A node is not back and well after its reboot.
+            runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#overdue
+        - alert: RotaVersionBlocked
+          expr: max(rota_blocked_versions) > 0
+          for: 1m
+          labels:
+            severity: warning
+          annotations:
+            summary: A version is blocked, by a rollback or by hand.
+            runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#versionblocked
+        # A weekly window, and a day to spare. Add minVersionAge to it.
+        - alert: RotaUnpatchedTooLong
+          expr: max(rota_oldest_waiting_update_age_seconds) > 8 * 86400
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: A node has needed a reboot for over 8 days.
+            runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#alerts
+        - alert: RotaAgentAbsent
+          expr: sum(rota_nodes{reason="AgentUnavailable"}) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A managed node's agent is silent, so its updates go unnoticed.
+            runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#agentunavailable
+        - alert: RotaCoordinatorAbsent
+          expr: absent(rota_leader == 1) or time() - max(rota_last_successful_pass_timestamp_seconds) > 300
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: No coordinator is at work, so no node gets its reboot.
+            runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#no-coordinator
+{{- end }}

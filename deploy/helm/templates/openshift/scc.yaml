@@ -1,0 +1,36 @@
+{{- if .Values.openshift.enabled }}
+# No priority, users or groups: it is never preferred for another pod, and only
+# a role grants it. The coordinator runs under the built-in restricted-v2.
+apiVersion: security.openshift.io/v1
+kind: SecurityContextConstraints
+metadata:
+  name: rota-node-agent
+allowHostDirVolumePlugin: true
+volumes: [hostPath, projected] # the second is the account's token
+runAsUser:
+  type: MustRunAs
+  uid: 0
+# Admission gives the pod this type. The usual container_t may not use the
+# system bus, or write /var/lib/rota.
+seLinuxContext:
+  type: MustRunAs
+  seLinuxOptions:
+    type: spc_t
+fsGroup:
+  type: MustRunAs
+  ranges: [{min: 0, max: 0}]
+supplementalGroups:
+  type: MustRunAs
+  ranges: [{min: 0, max: 0}]
+seccompProfiles: [runtime/default]
+readOnlyRootFilesystem: true
+requiredDropCapabilities: [ALL]
+allowedCapabilities: []
+defaultAddCapabilities: []
+allowPrivilegedContainer: false
+allowPrivilegeEscalation: false
+allowHostIPC: false
+allowHostNetwork: false
+allowHostPID: false
+allowHostPorts: false
+{{- end }}

@@ -1,0 +1,52 @@
+# See https://github.com/rota/rota/blob/main/docs/helm.md
+
+image:
+  repository: rota
+  # Empty means the chart's appVersion, or no tag if there is a digest.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+
+# Such as [{name: my-registry}].
+imagePullSecrets: []
+
+# The policy, with the keys of docs/policy.md. Empty means its defaults.
+config: {}
+
+# The agent has no tolerations or node selector to set: it must run on every
+# node that has the label rota/managed.
+agent:
+  resources:
+    requests: {cpu: 5m, memory: 32Mi}
+  extraArgs: []
+
+coordinator:
+  # No memory limit, since the caches grow with the cluster.
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  # Added to those for a cordon and for the control plane.
+  tolerations: []
+  extraArgs: []
+  extraEnv: []
+
+monitoring:
+  # These two need the Prometheus operator.
+  podMonitor:
+    enabled: false
+  rules:
+    enabled: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+  # For all three, such as the label that your Prometheus selects on.
+  labels: {}
+
+# The right to create pods as a dry run, which config.drain.checkReplacements needs.
+checkReplacements:
+  enabled: false
+
+# The agent's SecurityContextConstraints.
+openshift:
+  enabled: false
