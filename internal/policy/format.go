@@ -18,6 +18,8 @@ const (
 type format[T any] struct {
 	read  func(*yaml.Node) (T, error)
 	write func(T) any
+	// choices are the only words that it takes, if there are any.
+	choices []string
 }
 
 // A valueError lacks the key's name and example, which the reader adds.

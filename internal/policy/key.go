@@ -14,14 +14,16 @@ type key[S any] struct {
 	name string
 	// sample is a valid value, for error messages.
 	sample string
-	read   func(*S, *yaml.Node) error
+	// choices are for the JSON schema, which schema_test.go writes.
+	choices []string
+	read    func(*S, *yaml.Node) error
 	// write returns the value in canonical form, for encoding/json.
 	write func(*S) any
 }
 
 func newKey[S, T any](name, sample string, f format[T], field func(*S) *T) key[S] {
 	return key[S]{
-		name: name, sample: sample,
+		name: name, sample: sample, choices: f.choices,
 		read: func(s *S, node *yaml.Node) (err error) {
 			*field(s), err = f.read(node)
 			return err

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	switchFormat   = scalar(parseSwitch, asIs)
+	switchFormat   = newSwitchFormat()
 	delayFormat    = scalar(parseDelay, str2duration.String)
 	timeoutFormat  = scalar(parseTimeout, str2duration.String)
 	selectorFormat = scalar(ParseSelector, labels.Selector.String)

@@ -33,6 +33,9 @@ func mustParse(t *testing.T, file string) policy.Policy {
 	if err != nil {
 		t.Fatalf("Parse(%q): %v", file, err)
 	}
+	if err := checkSchema(t, file); err != nil {
+		t.Errorf("the schema refuses %q, which Parse accepts: %v", file, err)
+	}
 	return p
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,14 +14,17 @@ import (
 
 // The errors here finish a sentence that starts with the value.
 
-func parseSwitch(text string) (bool, error) {
-	switch strings.ToLower(text) {
-	case "true", "yes", "y", "on", "1":
-		return true, nil
-	case "false", "no", "n", "off", "0":
-		return false, nil
-	}
-	return false, errors.New("is neither true nor false")
+func newSwitchFormat() format[bool] {
+	yes, no := []string{"true", "yes", "y", "on", "1"}, []string{"false", "no", "n", "off", "0"}
+	f := scalar(func(text string) (bool, error) {
+		text = strings.ToLower(text)
+		if !slices.Contains(yes, text) && !slices.Contains(no, text) {
+			return false, errors.New("is neither true nor false")
+		}
+		return slices.Contains(yes, text), nil
+	}, asIs)
+	f.choices = slices.Concat(yes, no)
+	return f
 }
 
 // spacedUnit leaves a space between digits alone: "1 5m" is not 15 minutes.
@@ -57,14 +61,18 @@ var wordJoints = strings.NewReplacer("-", "", "–", "", "_", "", " ", "")
 
 // oneOf takes "backOut" and "Back out" for "back-out".
 func oneOf[T ~string](choices ...T) format[T] {
-	return scalar(func(text string) (T, error) {
-		names := make([]string, len(choices))
-		for i, choice := range choices {
-			names[i] = string(choice)
-			if strings.EqualFold(wordJoints.Replace(text), wordJoints.Replace(names[i])) {
-				return choice, nil
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	f := scalar(func(text string) (T, error) {
+		for _, name := range names {
+			if strings.EqualFold(wordJoints.Replace(text), wordJoints.Replace(name)) {
+				return T(name), nil
 			}
 		}
 		return "", fmt.Errorf("is not one of %s", strings.Join(names, ", "))
 	}, asIs)
+	f.choices = names
+	return f
 }
