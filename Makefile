@@ -1,32 +1,54 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-LDFLAGS = -s -w -X github.com/rota/rota/internal/program.version=$(VERSION)
+ifeq ($(origin VERSION),undefined)
+VERSION := $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo unknown)
+endif
+IMAGE ?= rota:dev
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+DIST = dist
 
-# Recipes read it from the environment, so that the shell does not interpret it.
-export IMAGE ?= rota:dev
+# Recipes read these from the environment, so that neither make nor the shell interprets them.
+override VERSION := $(value VERSION)
+override IMAGE := $(value IMAGE)
+override PLATFORMS := $(value PLATFORMS)
+override DIST := $(value DIST)
+export VERSION IMAGE PLATFORMS DIST
+
+RELEASE = go run ./tools/release -image "$$IMAGE" -version "$$VERSION" -platforms "$$PLATFORMS" -dist "$$DIST" \
+	-revision "$$(git rev-parse HEAD 2>/dev/null)" -committed "$$(git log -1 --no-show-signature --format=%ct 2>/dev/null || echo 0)"
 
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
 # Built as the programs are, everything else shares their compiled packages,
 # which spares a cold machine minutes.
-STATIC = image manifests e2e demo picture bench sim soak mutants lint
+STATIC = image manifests dist push distcheck e2e demo picture bench sim soak mutants lint
 $(STATIC): export CGO_ENABLED := 0
 $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build image manifests test e2e demo picture bench sim soak mutants lint rules help
+.PHONY: build image manifests dist push test distcheck e2e demo picture bench sim soak mutants lint rules help
 
 build: ## Build the three static programs in bin/
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/node-agent ./cmd/coordinator ./cmd/kubectl-rota
+	@case "$$VERSION" in ''|*[!0-9A-Za-z.+_-]*) echo "VERSION must be letters, digits and .+_- only, such as v1.2.3" >&2; exit 1;; esac
+	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-s -w -X github.com/rota/rota/internal/program.version=$$VERSION" \
+		-o bin/ ./cmd/node-agent ./cmd/coordinator ./cmd/kubectl-rota
 
 image: build ## Write dist/rota-image.tar, named IMAGE
-	go run ./tools/release -image "$$IMAGE" -version '$(VERSION)' -revision "$$(git rev-parse HEAD 2>/dev/null)" image
+	@$(RELEASE) image
 
 manifests: ## Write dist/rota.yaml, the whole install, running IMAGE
-	go run ./tools/release -image "$$IMAGE" manifests
+	@$(RELEASE) manifests
+
+dist: ## Write the release files of VERSION in dist/, for PLATFORMS and running IMAGE
+	@$(RELEASE) dist
+
+push: ## Push the image, for each Linux of PLATFORMS, to the registry that IMAGE names
+	@$(RELEASE) push
 
 # The lab comes first, since it mostly waits while the rest compute.
 test: ## Run the unit, script and lab tests
 	go test $(RACE) -timeout 25m ./test/lab ./...
+
+distcheck: ## Test the release files, and installs from git; RUN=regexp picks tests
+	go test -tags distcheck -count 1 -timeout 25m -v -run '$(RUN)' ./test/distcheck
 
 e2e: ## Test on nodes that really reboot; needs root; RUN=regexp picks tests
 	go test -tags e2e -count 1 -timeout 25m -v -run '$(RUN)' ./test/e2e

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"archive/tar"
 	"bytes"
 	"encoding/pem"
 	"fmt"
@@ -19,32 +18,36 @@ import (
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
+const imageFile = "rota-image.tar"
+
 // epoch is every time in the image, so that the same programs give the same bytes.
 var epoch = time.Unix(0, 0).UTC()
 
-// A build is a directory of programs, and what they were built from and for.
-type build struct {
-	dir, architecture, version, revision string
-}
-
-// writeImage writes an archive that `docker load` and `ctr images import` take.
-func writeImage(out io.Writer, ref reference.Reference, programs build) error {
+// tagOf is the name for an image that is yet to be built.
+func tagOf(ref reference.Reference) (name.Tag, error) {
 	if _, ok := ref.(reference.Digested); ok {
-		return fmt.Errorf("IMAGE=%q has a digest, which only the finished image can have: give a tag", ref)
+		return name.Tag{}, fmt.Errorf("IMAGE=%q has a digest, which only the finished image can have: give a tag", ref)
 	}
 	tag, err := name.NewTag(ref.String())
 	if err != nil {
-		return fmt.Errorf("IMAGE=%q: %w", ref, err)
+		return name.Tag{}, fmt.Errorf("IMAGE=%q: %w", ref, err)
 	}
-	image, err := programs.image()
-	if err != nil {
-		return err
-	}
-	return tarball.Write(tag, image, out)
+	return tag, nil
 }
 
-func (b build) image() (v1.Image, error) {
-	files, err := b.files()
+// imageArchive is what `docker load` and `ctr images import` take.
+func (r release) imageArchive(tag name.Tag, programs build) ([]byte, error) {
+	image, err := r.containerImage(programs)
+	if err != nil {
+		return nil, err
+	}
+	var archive bytes.Buffer
+	err = tarball.Write(tag, image, &archive)
+	return archive.Bytes(), err
+}
+
+func (r release) containerImage(programs build) (v1.Image, error) {
+	files, err := imageLayer(programs)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +59,7 @@ func (b build) image() (v1.Image, error) {
 	}
 	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS:           "linux",
-		Architecture: b.architecture,
+		Architecture: programs.arch,
 		Created:      v1.Time{Time: epoch},
 		RootFS:       v1.RootFS{Type: "layers"},
 		Config: v1.Config{
@@ -64,10 +67,10 @@ func (b build) image() (v1.Image, error) {
 			Labels: map[string]string{
 				"org.opencontainers.image.title":       "Rota",
 				"org.opencontainers.image.description": "Gives Kubernetes nodes their OS reboots in turn",
-				"org.opencontainers.image.source":      "https://github.com/rota/rota",
+				"org.opencontainers.image.source":      homepage,
 				"org.opencontainers.image.licenses":    "Apache-2.0",
-				"org.opencontainers.image.version":     b.version,
-				"org.opencontainers.image.revision":    b.revision,
+				"org.opencontainers.image.version":     r.version,
+				"org.opencontainers.image.revision":    r.revision,
 			},
 		},
 	})
@@ -77,37 +80,22 @@ func (b build) image() (v1.Image, error) {
 	return mutate.Append(base, mutate.Addendum{Layer: layer, History: v1.History{Created: v1.Time{Time: epoch}}})
 }
 
-// files is the image's one layer. It takes no owner, mode or time from the disk.
-func (b build) files() ([]byte, error) {
-	type entry struct {
-		name    string // tar takes a trailing slash for a directory
-		mode    int64
-		content []byte
+func imageLayer(programs build) ([]byte, error) {
+	files := []file{
+		{"etc/", executable, nil},
+		{"etc/ssl/", executable, nil},
+		{"etc/ssl/certs/", executable, nil},
+		{"etc/ssl/certs/ca-certificates.crt", plain, rootCertificates()},
 	}
-	entries := []entry{
-		{"etc/", 0o755, nil},
-		{"etc/ssl/", 0o755, nil},
-		{"etc/ssl/certs/", 0o755, nil},
-		{"etc/ssl/certs/ca-certificates.crt", 0o644, rootCertificates()},
-	}
-	for _, program := range []string{"coordinator", "node-agent"} {
-		content, err := os.ReadFile(filepath.Join(b.dir, program))
+	for _, program := range []string{coordinator, agent} {
+		content, err := os.ReadFile(filepath.Join(programs.dir, program))
 		if err != nil {
 			return nil, fmt.Errorf("run make build first: %w", err)
 		}
-		entries = append(entries, entry{program, 0o755, content})
+		files = append(files, file{program, executable, content})
 	}
 	var layer bytes.Buffer
-	archive := tar.NewWriter(&layer)
-	for _, e := range entries {
-		if err := archive.WriteHeader(&tar.Header{Name: e.name, Mode: e.mode, Size: int64(len(e.content)), ModTime: epoch}); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(e.content); err != nil {
-			return nil, err
-		}
-	}
-	err := archive.Close()
+	err := writeTar(&layer, files, epoch)
 	return layer.Bytes(), err
 }
 

@@ -1,59 +1,94 @@
-// Command release writes the image and the manifests. The Makefile runs it from
-// the root of the checkout.
+// Command release writes the release files and pushes the image. The Makefile
+// runs it from the root of the checkout.
 package main
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
-	"path/filepath"
+	"os/signal"
 	"runtime"
+	"syscall"
+	"time"
 
 	"github.com/distribution/reference"
 )
 
+const (
+	module   = "github.com/rota/rota"
+	homepage = "https://" + module
+)
+
+// A release is what make was asked for, as typed. Each target checks the parts that it uses.
+type release struct {
+	image, version, platforms string
+	dir                       string
+	revision                  string
+	committed                 time.Time
+	compile                   compiler
+	progress                  io.Writer
+}
+
 func main() {
-	ref := flag.String("image", "", "the image's `reference`")
-	version := flag.String("version", "", "the version, for the image's labels")
-	revision := flag.String("revision", "", "the commit, for the image's labels")
-	dist := flag.String("dist", "dist", "the `directory` to write to")
+	r := release{compile: goBuild, progress: os.Stdout}
+	flag.StringVar(&r.image, "image", "", "the image's `reference`")
+	flag.StringVar(&r.version, "version", "", "the `version` to stamp in")
+	flag.StringVar(&r.platforms, "platforms", "", "a `list` of os/arch")
+	flag.StringVar(&r.dir, "dist", "dist", "the `directory` to write to")
+	flag.StringVar(&r.revision, "revision", "", "the `commit`, for the image's labels")
+	committed := flag.Int64("committed", 0, "the commit's time in Unix `seconds`, for the files in archives")
 	flag.Parse()
-	programs := build{dir: "bin", architecture: runtime.GOARCH, version: *version, revision: *revision}
-	if err := run(flag.Arg(0), *ref, *dist, programs); err != nil {
+	r.committed = time.Unix(max(*committed, earliestInZip), 0).UTC()
+
+	// An interrupted run still removes its scratch directory.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	err := r.run(ctx, flag.Arg(0))
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "release:", err)
 		os.Exit(1)
 	}
 }
 
-func run(target, ref, dist string, programs build) error {
-	image, err := parseImage(ref)
+func (r release) run(ctx context.Context, target string) error {
+	image, err := parseImage(r.image)
 	if err != nil {
 		return err
 	}
-	// In memory first, so that a failure leaves the last good file in place.
-	var content bytes.Buffer
-	var path string
+	if r.dir == "" {
+		return errors.New("DIST is empty: name a directory, such as dist")
+	}
 	switch target {
 	case "image":
-		path, err = filepath.Join(dist, "rota-image.tar"), writeImage(&content, image, programs)
+		return r.writeImage(image, build{platform{"linux", runtime.GOARCH}, "bin"})
 	case "manifests":
-		path, err = filepath.Join(dist, "rota.yaml"), writeManifests(&content, image, "deploy")
-	default:
-		err = errors.New("usage: release -image REF image|manifests")
+		rendered, err := manifests(image)
+		if err != nil {
+			return err
+		}
+		return r.write(rendered)
+	case "dist":
+		return r.writeDist(ctx, image)
+	case "push":
+		return r.push(ctx, image)
 	}
+	return errors.New("usage: release -image REF image|manifests|dist|push")
+}
+
+func (r release) writeImage(image reference.Reference, programs build) error {
+	tag, err := tagOf(image)
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dist, 0o755); err != nil {
+	archive, err := r.imageArchive(tag, programs)
+	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, content.Bytes(), 0o644); err != nil {
-		return err
-	}
-	fmt.Printf("Wrote %s for %s\n", path, image)
-	return nil
+	return r.write(file{imageFile, plain, archive})
 }
 
 // parseImage accepts what kubelet does, and keeps the spelling.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 
 	"github.com/distribution/reference"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -10,18 +9,18 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// writeManifests renders the kustomization in dir, with every container running image.
-func writeManifests(out io.Writer, image reference.Reference, dir string) error {
+// manifests renders deploy/, with every container running image.
+func manifests(image reference.Reference) (file, error) {
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionLegacy // as kubectl does: the namespace first
-	objects, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), dir)
+	objects, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), "deploy")
 	if err != nil {
-		return fmt.Errorf("rendering %s: %w", dir, err)
+		return file{}, fmt.Errorf("rendering deploy: %w", err)
 	}
 	for _, object := range objects.Resources() {
 		containers, err := object.Pipe(yaml.Lookup("spec", "template", "spec", "containers"))
 		if err != nil {
-			return err
+			return file{}, err
 		}
 		if containers == nil {
 			continue
@@ -30,13 +29,9 @@ func writeManifests(out io.Writer, image reference.Reference, dir string) error 
 			return container.PipeE(yaml.SetField("image", yaml.NewStringRNode(image.String())))
 		})
 		if err != nil {
-			return err
+			return file{}, err
 		}
 	}
 	rendered, err := objects.AsYaml()
-	if err != nil {
-		return err
-	}
-	_, err = out.Write(rendered)
-	return err
+	return file{"rota.yaml", plain, rendered}, err
 }

@@ -2,9 +2,9 @@ package main
 
 import (
 	"archive/tar"
-	"bytes"
-	"crypto/x509"
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,12 +13,14 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/validate"
 )
+
+func TestMain(m *testing.M) {
+	if err := os.Chdir("../.."); err != nil { // where make runs it
+		panic(err)
+	}
+	m.Run()
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -27,69 +29,53 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// buildImage packs two programs whose content is their name, and returns the archive's path.
-func buildImage(t *testing.T, ref string, mode os.FileMode, modified time.Time) string {
-	dir := t.TempDir()
-	for _, program := range []string{"coordinator", "node-agent"} {
-		path := filepath.Join(dir, program)
-		must(t, errors.Join(os.WriteFile(path, []byte(program), mode), os.Chtimes(path, modified, modified)))
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
-	must(t, run("image", ref, dir, build{dir: dir, architecture: "arm64", version: "v1.2.3", revision: "abc"}))
-	return filepath.Join(dir, "rota-image.tar")
 }
 
-func TestImageDependsOnlyOnTheProgramsContent(t *testing.T) {
-	first, err := os.ReadFile(buildImage(t, "rota:dev", 0o700, time.Now()))
+// newRelease has no Linux, which would need nfpm, and no real compiler. test/distcheck has both.
+func newRelease(t *testing.T) release {
+	return release{
+		image: "registry.example.com:5000/team/rota:1.10", version: "v1.2.3", platforms: "darwin/arm64 windows/amd64",
+		dir: filepath.Join(t.TempDir(), "dist"), committed: time.Unix(1_800_000_000, 0).UTC(),
+		compile: describePrograms, progress: io.Discard,
+	}
+}
+
+// describePrograms is a compiler whose programs say what they were built for.
+func describePrograms(_ context.Context, into build, version string, programs []string) error {
+	var errs []error
+	for _, program := range programs {
+		path := filepath.Join(into.dir, program)
+		if into.os == "windows" {
+			path += ".exe"
+		}
+		errs = append(errs, os.WriteFile(path, fmt.Appendf(nil, "%s %s %s", program, version, into.platform), 0o700))
+	}
+	return errors.Join(errs...)
+}
+
+func read(t *testing.T, path ...string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
 	must(t, err)
-	second, err := os.ReadFile(buildImage(t, "rota:dev", 0o644, time.Now().AddDate(-1, 0, 0)))
-	must(t, err)
-	if !bytes.Equal(first, second) {
-		t.Error("two builds differ")
-	}
+	return string(content)
 }
 
-func TestImageContent(t *testing.T) {
-	for _, ref := range []string{"rota", "rota:dev", "localhost:5000/team/rota:v1.2.3"} {
-		tag, err := name.NewTag(ref)
-		must(t, err)
-		image, err := tarball.ImageFromPath(buildImage(t, ref, 0o700, time.Now()), &tag)
-		must(t, err)
-		must(t, validate.Image(image))
-
-		file, err := image.ConfigFile()
-		must(t, err)
-		config := file.Config
-		if config.User != "65532" || config.Entrypoint != nil || file.Platform().String() != "linux/arm64" || file.Created.Unix() != 0 ||
-			config.Labels["org.opencontainers.image.version"] != "v1.2.3" || config.Labels["org.opencontainers.image.revision"] != "abc" {
-			t.Errorf("%s has the configuration %+v", ref, file)
-		}
-
-		files := readFiles(t, image)
-		const roots = "-rw-r--r-- etc/ssl/certs/ca-certificates.crt"
-		if !x509.NewCertPool().AppendCertsFromPEM([]byte(files[roots])) {
-			t.Error("no CA certificates")
-		}
-		delete(files, roots)
-		if diff := cmp.Diff(map[string]string{"-rwxr-xr-x coordinator": "coordinator", "-rwxr-xr-x node-agent": "node-agent"}, files); diff != "" {
-			t.Error(diff)
-		}
-	}
-}
-
-// readFiles gives each regular file's content, by its mode and name.
-func readFiles(t *testing.T, image v1.Image) map[string]string {
-	flat := mutate.Extract(image)
-	defer flat.Close()
+// readTar gives each regular file's content, by its mode and name.
+func readTar(t *testing.T, from io.Reader, modified time.Time) map[string]string {
+	t.Helper()
 	files := map[string]string{}
-	for archive := tar.NewReader(flat); ; {
+	for archive := tar.NewReader(from); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return files
 		}
 		must(t, err)
-		if header.ModTime.Unix() != 0 {
-			t.Errorf("%s has the time %s", header.Name, header.ModTime)
-		}
+		equal(t, "time of "+header.Name, header.ModTime, modified)
 		if mode := header.FileInfo().Mode(); mode.IsRegular() {
 			content, err := io.ReadAll(archive)
 			must(t, err)
@@ -101,26 +87,56 @@ func readFiles(t *testing.T, image v1.Image) map[string]string {
 var pinned = "registry.example.com/rota@sha256:" + strings.Repeat("a", 64)
 
 func TestManifestsKeepTheReferenceAsTyped(t *testing.T) {
-	t.Chdir("../..")
 	for ref, want := range map[string]string{"rota": "rota", "localhost:5000/rota:1.10": "localhost:5000/rota:1.10", pinned: pinned, "123": `"123"`} {
-		dist := t.TempDir()
-		must(t, run("manifests", ref, dist, build{}))
-		manifests, err := os.ReadFile(filepath.Join(dist, "rota.yaml"))
-		must(t, err)
-		if got := strings.Count(string(manifests), " image: "+want+"\n"); got != 2 {
-			t.Errorf("%d containers run %s, want 2", got, ref)
+		r := newRelease(t)
+		r.image = ref
+		must(t, r.run(t.Context(), "manifests"))
+		equal(t, "containers that run "+ref, strings.Count(read(t, r.dir, "rota.yaml"), " image: "+want+"\n"), 2)
+	}
+}
+
+func TestBadInputIsNamedBeforeAnyWork(t *testing.T) {
+	for _, c := range []struct {
+		variable        string
+		targets, values []string
+	}{
+		{"IMAGE", []string{"image", "dist", "push"}, []string{"", "Rota:dev", "rota:", "rota:a b", "https://example.com/rota", "rota:v1+build", "rota\nkind: Secret", "127.0.0.1:1/rota@sha256:" + strings.Repeat("a", 64)}},
+		{"VERSION", []string{"dist", "push"}, []string{"", "unknown", "1.2", "v01.2.3", "vv1.2.3", "1.2.3-rc_1", "1.2.3+a-b", "1.2.3 -X a=b", "../1.2.3", "1.2.3\n", "-dirty"}},
+		{"PLATFORMS", []string{"dist", "push"}, []string{"", " , ", "linux", "amd64", "linux/x86_64", "linux/amd64 plan9/386"}},
+		{"PLATFORMS", []string{"push"}, []string{"darwin/arm64"}},
+		{"DIST", []string{"manifests", "dist"}, []string{""}},
+	} {
+		for _, target := range c.targets {
+			for _, value := range c.values {
+				r := newRelease(t)
+				r.image, r.platforms = "127.0.0.1:1/rota:v1", "linux/amd64"
+				r.compile = func(context.Context, build, string, []string) error { return errors.New("it compiles") }
+				*map[string]*string{"IMAGE": &r.image, "VERSION": &r.version, "PLATFORMS": &r.platforms, "DIST": &r.dir}[c.variable] = value
+				if err := r.run(t.Context(), target); err == nil || !strings.HasPrefix(err.Error(), c.variable) {
+					t.Errorf("%s %s=%q: got %v, want an error that names the variable", target, c.variable, value, err)
+				}
+				if _, err := os.Stat(r.dir); err == nil {
+					t.Errorf("%s %s=%q: wrote to dist", target, c.variable, value)
+				}
+			}
 		}
 	}
 }
 
-func TestBadReferenceIsNamedAndWritesNothing(t *testing.T) {
-	for _, ref := range []string{"", "Rota:dev", "rota:", "rota:a b", "https://example.com/rota", "rota:v1+build", "rota\nkind: Secret", pinned} {
-		dist := filepath.Join(t.TempDir(), "dist")
-		if err := run("image", ref, dist, build{}); err == nil || !strings.HasPrefix(err.Error(), "IMAGE=") {
-			t.Errorf("%q: got %v, want an error that names IMAGE", ref, err)
-		}
-		if _, err := os.Stat(dist); err == nil {
-			t.Errorf("%q: wrote to dist", ref)
-		}
+func TestSemanticVersion(t *testing.T) {
+	for version, want := range map[string]string{
+		"v1.2.3":                       "1.2.3",
+		"1.2.3":                        "1.2.3",
+		"v1.2.3-rc.1":                  "1.2.3-rc.1",
+		"v1.2.3+corp.1":                "1.2.3+corp.1",
+		"v1.2.3-dirty":                 "1.2.3+dirty",
+		"v1.2.3-14-g0abc123":           "1.2.3+14.g0abc123",
+		"v1.2.3-rc.1-2-g0abc123-dirty": "1.2.3-rc.1+2.g0abc123.dirty",
+		"0123456":                      "0.0.0+g0123456",
+		"abc1234-dirty":                "0.0.0+gabc1234.dirty",
+	} {
+		got, err := semanticVersion(version)
+		must(t, err)
+		equal(t, version, got.String(), want)
 	}
 }
