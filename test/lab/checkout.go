@@ -8,21 +8,29 @@ import (
 	"strings"
 )
 
-// Checkout is the root of a source tree whose programs are built.
+// Checkout is the root of a source tree. Its programs are in bin/.
 type Checkout string
 
-// Build runs `make build` in the checkout around the working directory, so that
-// the lab runs the very programs that ship.
-func Build(ctx context.Context) (Checkout, error) {
+// FindCheckout returns the checkout around the working directory, and builds nothing.
+func FindCheckout(ctx context.Context) (Checkout, error) {
 	goMod, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
 	if err != nil {
 		return "", fmt.Errorf("find the checkout with go env: %w", err)
 	}
-	root := filepath.Dir(strings.TrimSpace(string(goMod)))
-	if out, err := exec.CommandContext(ctx, "make", "-C", root, "build").CombinedOutput(); err != nil {
+	return Checkout(filepath.Dir(strings.TrimSpace(string(goMod)))), nil
+}
+
+// Build runs `make build` in the checkout around the working directory, so that
+// the lab runs the very programs that ship.
+func Build(ctx context.Context) (Checkout, error) {
+	checkout, err := FindCheckout(ctx)
+	if err != nil {
+		return "", err
+	}
+	if out, err := exec.CommandContext(ctx, "make", "-C", string(checkout), "build").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("make build: %w\n%s", err, out)
 	}
-	return Checkout(root), nil
+	return checkout, nil
 }
 
 // Program is the name of one of Rota's executables.

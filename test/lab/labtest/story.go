@@ -39,12 +39,21 @@ var Build = sync.OnceValues(func() (lab.Checkout, error) {
 // Start gives the test a Lab. A failed test prints status and the programs' logs.
 func Start(t testing.TB, options lab.Options) *Story {
 	t.Helper()
-	s := &Story{Steps: Steps{t: t}}
 	checkout, err := Build()
-	s.Must(err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return StartFrom(t, checkout, options)
+}
+
+// StartFrom is Start with the programs and manifests of another checkout.
+func StartFrom(t testing.TB, checkout lab.Checkout, options lab.Options) *Story {
+	t.Helper()
+	s := &Story{Steps: Steps{t: t}}
 	cluster := Cluster(t)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
+	var err error
 	s.Lab, err = lab.Start(ctx, cluster, checkout, options)
 	s.Must(err)
 	s.Steps = NewSteps(s.Context(), t, s.Client, s.Namespace, func() *observe.Observer { return s.Observer })
