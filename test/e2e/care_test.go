@@ -18,7 +18,7 @@ import (
 func startUnder(t *testing.T, keys string) *story {
 	t.Helper()
 	s := start(t, cluster.Options{Nodes: 3})
-	s.apply(cluster.RotaImage)
+	s.apply(cluster.Current)
 	s.Must(s.SetPolicy(s.Context(), lab.QuickPolicyWith(keys)))
 	s.manage(s.Nodes...)
 	return s
@@ -95,7 +95,7 @@ func TestNewPodSecurityCostsOneNodesPodsOrNone(t *testing.T) {
 	const refusal = "violates PodSecurity"
 	s := start(t, cluster.Options{Nodes: 3})
 	first, others := s.Nodes[0], s.Nodes[1:]
-	s.apply(cluster.RotaImage)
+	s.apply(cluster.Current)
 	s.kubectl("apply", "--filename", "../../deploy/check-replacements/admission.yaml", "--filename", "../../deploy/check-replacements/rbac.yaml")
 	s.Must(s.SetPolicy(s.Context(), lab.QuickPolicyWith("drain.checkReplacements: true")))
 	s.manage(s.Nodes...)

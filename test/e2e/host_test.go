@@ -20,7 +20,7 @@ func TestHostsWithNeitherUnitRollOnSentinelAndCheck(t *testing.T) {
 		s.write(node, "/usr/lib/os-release", "ID=debian\nVERSION_ID=\"12\"\n")
 		s.label(node, protocol.ModeManaged)
 	}
-	s.apply(cluster.RotaImage)
+	s.apply(cluster.Current)
 	for _, node := range s.Nodes {
 		s.awaitReason(node, protocol.UpToDate, "")
 	}

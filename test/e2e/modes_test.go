@@ -53,7 +53,7 @@ func TestHeldFromFirstBootThenFrozenThenRestored(t *testing.T) {
 
 	t.Log("frozen, over an update that was staged before Rota came")
 	s.stage(node)
-	s.apply(cluster.RotaImage)
+	s.apply(cluster.Current)
 	s.label(node, protocol.ModeFrozen)
 	s.awaitReason(node, protocol.Frozen, "wants a reboot")
 	s.expectUntouched(node)

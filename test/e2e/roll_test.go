@@ -34,7 +34,7 @@ func TestBothCoordinatorsOnTheNodeThatGoesFirst(t *testing.T) {
 	s := start(t, cluster.Options{Nodes: 3})
 	first, others := s.Nodes[0], s.Nodes[1:]
 	s.kubectl("taint", "node", others[0].Name, others[1].Name, "full:NoSchedule")
-	s.apply(cluster.RotaImage)
+	s.apply(cluster.Current)
 	s.manage(s.Nodes...)
 	s.awaitRollout()
 	s.kubectl("taint", "node", others[0].Name, others[1].Name, "full-")
@@ -102,7 +102,7 @@ func TestRollWithGracefulNodeShutdown(t *testing.T) {
 func TestNodeRebootsItselfUntilItIsLabelled(t *testing.T) {
 	s := start(t, cluster.Options{Nodes: 1})
 	node := s.Nodes[0]
-	s.apply(cluster.RotaImage)
+	s.apply(cluster.Current)
 	s.Await(func() error { return s.checkLocksmithd(node, "loaded", "active") })
 
 	node.RollBack.Store(true)

@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package e2e_test installs the built image and the shipped manifests on nodes
+// Package e2e_test installs the files of `make dist` on nodes
 // that really reboot. What Rota says of itself may tell a test when to go on,
 // but the evidence is always boot ids, the API and systemctl.
 package e2e_test
@@ -81,15 +81,15 @@ func start(t *testing.T, options cluster.Options) *story {
 func startManaged(t *testing.T, options cluster.Options) *story {
 	t.Helper()
 	s := start(t, options)
-	s.apply(cluster.RotaImage)
+	s.apply(cluster.Current)
 	s.manage(s.Nodes...)
 	return s
 }
 
 // apply installs or upgrades Rota, and sets the policy.
-func (s *story) apply(image string) {
+func (s *story) apply(release cluster.Release) {
 	s.t.Helper()
-	s.kubectl("apply", "--filename", s.Manifests(image))
+	s.kubectl("apply", "--filename", s.Manifests(release))
 	s.Must(s.SetPolicy(s.Context(), lab.QuickPolicy))
 }
 
@@ -118,6 +118,15 @@ func (s *story) kubectl(args ...string) string {
 	out, err := s.Kubectl(ctx, args...)
 	s.Must(err)
 	return out
+}
+
+// helm works in Rota's namespace.
+func (s *story) helm(args ...string) {
+	s.t.Helper()
+	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	defer cancel()
+	_, err := s.Helm(ctx, append(args, "--namespace="+protocol.DefaultNamespace)...)
+	s.Must(err)
 }
 
 // run runs a command in a node.

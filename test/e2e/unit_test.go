@@ -11,6 +11,7 @@ import (
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/test/e2e/cluster"
 	"github.com/rota/rota/test/lab"
+	"github.com/rota/rota/test/workload"
 )
 
 const (
@@ -35,7 +36,7 @@ func (s *story) write(node *cluster.Node, path, content string) {
 // verify also fails on what systemd-analyze only warns of, such as an unknown key.
 func (s *story) verify(node *cluster.Node, unit string) {
 	s.t.Helper()
-	equal(s.t, "complaints about "+unit, s.run(node, "sh", "-c", `systemd-analyze verify --man=no "$0" 2>&1`, localUnits+unit), "")
+	equal(s.t, "complaints about "+unit, s.run(node, "sh", "-c", `systemd-analyze verify --man=no "$0" 2>&1`, unit), "")
 }
 
 // awaitOutput waits for a command in the node to print something.
@@ -60,17 +61,30 @@ func (s *story) agentProperty(node *cluster.Node, name string) string {
 	return s.run(node, "systemctl", "show", "--value", "--property="+name, agentUnit)
 }
 
+// runningAgent is what the unit's process says of its version, whatever is on the disk by now.
+func (s *story) runningAgent(node *cluster.Node) string {
+	s.t.Helper()
+	return s.run(node, "/proc/"+s.agentProperty(node, "MainPID")+"/exe", "--version")
+}
+
+// dpkg returns the warnings too.
+func (s *story) dpkg(node *cluster.Node, action, subject string) string {
+	s.t.Helper()
+	return s.run(node, "sh", "-c", `dpkg "$0" "$1" 2>&1 </dev/null`, action, subject)
+}
+
+// One host gets the deb. The other gets its files by hand, as one without dpkg would.
 func TestHostUnitWaitsRollsAndSharesTheHostWithAPod(t *testing.T) {
-	s := start(t, cluster.Options{Nodes: 2, Files: map[string]string{
-		localUnits + agentUnit: shipped(t, agentUnit),
-		agentConfig:            shipped(t, "node-agent.yaml"),
-	}})
-	late, other := s.Nodes[0], s.Nodes[1]
-	for _, node := range s.Nodes {
-		s.run(node, "install", "/opt/e2e/node-agent", "/opt/bin/rota-node-agent")
-	}
-	s.verify(other, agentUnit)
-	s.run(other, "systemctl", "enable", "--now", agentUnit)
+	s := start(t, cluster.Options{Nodes: 2})
+	late, packaged := s.Nodes[0], s.Nodes[1]
+	s.dpkg(packaged, "--install", cluster.Current.Deb())
+	s.verify(packaged, agentUnit)
+	s.awaitStatusLine(packaged, "Leaving the host alone")
+	equal(t, "agent of the deb", s.runningAgent(packaged), "node-agent "+string(cluster.Current))
+	s.run(late, "sh", "-ec", `dpkg-deb --extract "$0" /tmp/deb; cd /tmp/deb
+		install -D usr/bin/rota-node-agent /opt/bin/rota-node-agent
+		install -D -m 644 etc/rota/node-agent.yaml /etc/rota/node-agent.yaml
+		install -m 644 usr/lib/systemd/system/rota-node-agent.service /etc/systemd/system/`, cluster.Current.Deb())
 
 	t.Log("the unit starts on a host that has not joined")
 	const kubeconfig = "/var/lib/kubelet/kubeconfig"
@@ -90,26 +104,46 @@ func TestHostUnitWaitsRollsAndSharesTheHostWithAPod(t *testing.T) {
 	s.awaitOutput(late, "level=WARN", "journalctl", "--unit="+agentUnit, "--priority=warning")
 
 	t.Log("a roll with no DaemonSet, and no rights for its account")
-	s.kubectl("apply", "--filename", s.Manifests(cluster.RotaImage), "--selector=app.kubernetes.io/name!="+agent)
-	s.kubectl("delete", "clusterrolebinding", agent)
-	s.Must(s.SetPolicy(s.Context(), lab.QuickPolicy))
+	withoutDaemonSet := func(release cluster.Release) {
+		s.kubectl("apply", "--filename", s.Manifests(release), "--selector=app.kubernetes.io/name!="+agent)
+		s.kubectl("delete", "clusterrolebinding", agent)
+		s.Must(s.SetPolicy(s.Context(), lab.QuickPolicy))
+	}
+	withoutDaemonSet(cluster.Current)
 	s.manage(s.Nodes...)
-	s.stage(s.Nodes...)
+	unblock := s.DeployStubborn(workload.App{Name: "stubborn", Image: cluster.AppImage, Replicas: 2})
+	s.stage(packaged)
+	s.awaitCordon(packaged, true)
+	s.stage(late)
+
+	t.Log("the deb and the manifests are upgraded in mid-turn")
+	before := s.turnInProgress(packaged)
+	const edit = "# an admin's"
+	s.run(packaged, "sh", "-c", `echo "$1" >>"$0"`, agentConfig, edit)
+	s.dpkg(packaged, "--install", cluster.Next.Deb())
+	equal(t, "agent after the upgrade", s.runningAgent(packaged), "node-agent "+string(cluster.Next))
+	equal(t, "end of the settings", s.run(packaged, "tail", "--lines=1", agentConfig), edit)
+	s.importImage(cluster.Next)
+	withoutDaemonSet(cluster.Next)
+	s.kubectl("rollout", "status", "--namespace", protocol.DefaultNamespace, "deployment/"+coordinator)
+	equal(t, "turn after the upgrade", s.turnInProgress(packaged), before)
+	unblock()
 	s.expectUpdated()
+	s.expectLastTurn(packaged, before.ID)
 	equal(t, "agent pods", len(s.pods(agent)), 0)
 
 	t.Log("a pod stands by, and takes over")
 	fed := s.agentProperty(late, "WatchdogTimestampMonotonic")
-	s.apply(cluster.RotaImage)
+	s.apply(cluster.Next)
 	s.awaitRollout()
 	podLog := []string{"sh", "-c", "cat /var/log/pods/*_" + agent + "-*/*/*.log"}
-	s.awaitOutput(other, "Standing by", podLog...)
-	equal(t, "the pod has worked beside the unit", strings.Contains(s.run(other, podLog...), "Found the Node"), false)
-	s.run(other, "systemctl", "stop", agentUnit)
-	s.kubectl("rota", "request", other.Name)
-	s.awaitReboots(other, 2)
-	s.awaitStatusLine(other, protocol.KeyManaged+"=true")
-	s.awaitCordon(other, false)
+	s.awaitOutput(packaged, "Standing by", podLog...)
+	equal(t, "the pod has worked beside the unit", strings.Contains(s.run(packaged, podLog...), "Found the Node"), false)
+	s.run(packaged, "systemctl", "stop", agentUnit)
+	s.kubectl("rota", "request", packaged.Name)
+	s.awaitReboots(packaged, 2)
+	s.awaitStatusLine(packaged, protocol.KeyManaged+"=true")
+	s.awaitCordon(packaged, false)
 
 	t.Log("a pod at work makes way")
 	s.run(late, "systemctl", "is-active", agentUnit)
@@ -124,5 +158,16 @@ func TestHostUnitWaitsRollsAndSharesTheHostWithAPod(t *testing.T) {
 	s.run(late, "systemctl", "start", agentUnit)
 	s.awaitStatusLine(late, protocol.KeyManaged+"=true")
 	equal(t, "times that the pod has stood by", strings.Count(s.run(late, podLog...), "Standing by"), 2)
-	s.Must(s.History().CheckWentDown(late.Name, other.Name, other.Name))
+	s.Must(s.History().CheckWentDown(late.Name, packaged.Name, packaged.Name))
+
+	t.Log("removing the deb frees nothing, and says what does")
+	if said := s.dpkg(packaged, "--remove", agent); !strings.Contains(said, "kubectl rota opt-out") {
+		t.Errorf("dpkg gave no advice:\n%s", said)
+	}
+	s.Must(s.checkUnit(packaged, agentUnit, "not-found", "inactive"))
+	s.Must(s.checkLocksmithd(packaged, "masked", "inactive"))
+	s.dpkg(packaged, "--purge", agent)
+	equal(t, "files after a purge", s.run(packaged, "find", "/etc", "/usr/bin", "/usr/lib/systemd", "-name", "rota", "-o", "-name", "rota-*"), "")
+	s.kubectl("rota", "opt-out", packaged.Name) // the pod has taken over
+	s.Must(s.checkLocksmithd(packaged, "loaded", "active"))
 }

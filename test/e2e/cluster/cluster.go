@@ -124,17 +124,23 @@ func (c *Cluster) Close() error {
 
 // Kubectl runs kubectl as the administrator, with Rota's plugin at hand, and returns what it printed.
 func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
-	kubectl, err := tools.Find(ctx, tools.Kubectl)
+	return c.administer(ctx, tools.Kubectl, args)
+}
+
+// Helm runs helm as the administrator, and returns what it printed.
+func (c *Cluster) Helm(ctx context.Context, args ...string) (string, error) {
+	return c.administer(ctx, tools.Helm, args)
+}
+
+func (c *Cluster) administer(ctx context.Context, tool tools.Tool, args []string) (string, error) {
+	path, err := tools.Find(ctx, tool)
 	if err != nil {
 		return "", err
 	}
-	cmd := exec.CommandContext(ctx, kubectl, args...)
+	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Env = []string{"KUBECONFIG=" + c.Kubeconfig, "HOME=" + filepath.Dir(c.Kubeconfig), "PATH=" + c.kit.guest()}
 	return output(cmd)
 }
-
-// Manifests is the path of what `make manifests` gave for RotaImage or NextRotaImage.
-func (c *Cluster) Manifests(image string) string { return c.kit.fileFor(image, ".yaml") }
 
 // SaveState adds what the API holds to the logs.
 func (c *Cluster) SaveState(ctx context.Context) error {

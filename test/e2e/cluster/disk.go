@@ -67,7 +67,7 @@ func (n *Node) install(ctx context.Context, extra map[string]string) error {
 		"--bind=" + n.path("kubelet") + ":/var/lib/kubelet",
 		"--bind=" + n.path("notices") + ":/opt/notices",
 		"--bind=" + logs + ":/var/log/pods",
-		"--bind-ro=" + n.cluster.kit.guest() + ":/opt/e2e",
+		"--bind-ro=" + n.cluster.kit.guest() + ":" + guestInNode,
 		"--bind-ro=" + n.cluster.KubeconfigOf(n.Name) + ":/etc/kubernetes/kubelet.conf",
 		"--bind-ro=" + n.cluster.KubeconfigOf(lab.ProxyUser) + ":/etc/kubernetes/proxy.conf",
 	}

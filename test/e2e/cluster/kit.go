@@ -28,13 +28,10 @@ import (
 	"github.com/rota/rota/test/tools"
 )
 
-// The images that every node has. No registry is in reach.
+// The images that every node has, beside Rota's. No registry is in reach.
 const (
-	RotaImage = "localhost/rota:e2e"
-	// NextRotaImage has manifests, but a test must tag it on each node.
-	NextRotaImage = "localhost/rota:next"
-	AppImage      = "localhost/app:e2e" // listens on port 8080
-	pauseImage    = "localhost/pause:e2e"
+	AppImage   = "localhost/app:e2e" // listens on port 8080
+	pauseImage = "localhost/pause:e2e"
 )
 
 // rootRecipe is how mmdebstrap builds the nodes' root file system.
@@ -60,7 +57,9 @@ func (k kit) root() string {
 	return filepath.Join(string(k), fmt.Sprintf("root-%x", sum[:4]))
 }
 
-// guest is built anew for each run. Nodes see it as /opt/e2e.
+const guestInNode = "/opt/e2e"
+
+// guest is built anew for each run. Nodes see it as guestInNode.
 func (k kit) guest() string { return filepath.Join(string(k), "guest") }
 
 // Prepare does all that is slow or needs the network.
@@ -76,7 +75,7 @@ func Prepare(ctx context.Context) error {
 	group.Go(func() error { return k.buildGuest(ctx) })
 	group.Go(func() error {
 		for _, tool := range []tools.Tool{
-			tools.Etcd, tools.APIServer, tools.ControllerManager, tools.Scheduler, tools.Kubectl, tools.Kubelet, tools.Proxy,
+			tools.Etcd, tools.APIServer, tools.ControllerManager, tools.Scheduler, tools.Kubectl, tools.Helm, tools.Kubelet, tools.Proxy,
 		} {
 			if _, err := tools.Find(ctx, tool); err != nil {
 				return err
@@ -127,44 +126,20 @@ func (k kit) buildRoot(ctx context.Context) error {
 }
 
 func (k kit) buildGuest(ctx context.Context) error {
-	checkout, err := lab.Build(ctx)
+	checkout, err := lab.FindCheckout(ctx)
 	if err != nil {
 		return err
 	}
-	if err := os.Symlink(checkout.Path(lab.Plugin), filepath.Join(k.guest(), string(lab.Plugin))); err != nil {
+	if err := k.buildReleases(ctx, checkout); err != nil {
 		return err
-	}
-	if err := k.take(ctx, checkout, "image", RotaImage, "rota-image.tar"); err != nil {
-		return err
-	}
-	for _, image := range []string{RotaImage, NextRotaImage} {
-		if err := k.take(ctx, checkout, "manifests", image, "rota.yaml"); err != nil {
-			return err
-		}
 	}
 	build := exec.CommandContext(ctx, "go", "build", "-C", string(checkout), "-trimpath", "-ldflags=-s",
-		"-o", k.guest(), "./test/e2e/guest/...", "./cmd/node-agent")
+		"-o", k.guest(), "./test/e2e/guest/...")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if _, err := output(build); err != nil {
 		return err
 	}
 	return errors.Join(k.writeIdlerImage(pauseImage), k.writeIdlerImage(AppImage, ":8080"))
-}
-
-// take runs a make target for an image, and keeps a copy of its product from dist/.
-func (k kit) take(ctx context.Context, checkout lab.Checkout, target, image, product string) error {
-	if _, err := output(exec.CommandContext(ctx, "make", "-C", string(checkout), target, "IMAGE="+image)); err != nil {
-		return err
-	}
-	content, err := os.ReadFile(filepath.Join(string(checkout), "dist", product))
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(k.fileFor(image, filepath.Ext(product)), content, 0o644)
-}
-
-func (k kit) fileFor(image, extension string) string {
-	return filepath.Join(k.guest(), filepath.Base(image)+extension)
 }
 
 func (k kit) writeIdlerImage(ref string, args ...string) error {
@@ -191,7 +166,7 @@ func (k kit) writeIdlerImage(ref string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	return tarball.WriteToFile(k.fileFor(ref, ".tar"), tag, image)
+	return tarball.WriteToFile(filepath.Join(k.guest(), filepath.Base(ref)+".tar"), tag, image)
 }
 
 // output returns what the command printed. An error carries that and its complaints.
