@@ -1,9 +1,10 @@
-# No priority, users or groups: it is never preferred for another pod, and only
-# a role grants it. The coordinator runs under the built-in restricted-v2.
+# No users or groups: only a role grants it.
+# The coordinator runs under the built-in restricted-v2.
 apiVersion: security.openshift.io/v1
 kind: SecurityContextConstraints
 metadata:
   name: rota-node-agent
+priority: 0 # the schema requires one; this puts it ahead of no other
 allowHostDirVolumePlugin: true
 volumes: [hostPath, projected] # the second is the account's token
 runAsUser:
@@ -26,6 +27,7 @@ readOnlyRootFilesystem: true
 requiredDropCapabilities: [ALL]
 allowedCapabilities: []
 defaultAddCapabilities: []
+forbiddenSysctls: ["*"]
 allowPrivilegedContainer: false
 allowPrivilegeEscalation: false
 allowHostIPC: false
