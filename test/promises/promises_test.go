@@ -18,6 +18,8 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/rota/rota/internal/policy"
 )
 
@@ -48,6 +50,7 @@ func TestNoPromisedNameDisappears(t *testing.T) {
 	found.addCommandLines(t)
 	found.addAPI(t)
 	found.addSource()
+	found.addChartValues("", must(yaml.YAMLToJSON(must(os.ReadFile(root+"/deploy/helm/values.yaml")))))
 	everyKey := must(policy.Parse([]byte("groups: [{name: a, selector: a}]")))
 	found.addPolicyKeys("", must(json.Marshal(everyKey)))
 
@@ -118,6 +121,18 @@ func (n names) addPolicyKeys(path string, value json.RawMessage) {
 	}
 	for key, inner := range section {
 		n.addPolicyKeys(path+"."+key, inner)
+	}
+}
+
+func (n names) addChartValues(path string, value json.RawMessage) {
+	var section map[string]json.RawMessage
+	// The keys within these two are Kubernetes' own.
+	if json.Unmarshal(value, &section) != nil || len(section) == 0 || strings.HasSuffix(path, ".resources") || strings.HasSuffix(path, ".nodeSelector") {
+		n.add("value", path[1:])
+		return
+	}
+	for key, inner := range section {
+		n.addChartValues(path+"."+key, inner)
 	}
 }
 

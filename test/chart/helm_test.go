@@ -1,0 +1,108 @@
+// Package chart_test renders deploy/helm with the real Helm, and no cluster.
+package chart_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/tools"
+)
+
+const (
+	root  = "../.."
+	chart = root + "/deploy/helm"
+
+	everyOption = `
+monitoring: {podMonitor: {enabled: true}, rules: {enabled: true}, dashboard: {enabled: true}}
+checkReplacements: {enabled: true}
+openshift: {enabled: true}
+`
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	must(t, err)
+	return string(content)
+}
+
+// helm runs a command with these values. It sees no kubeconfig, plugin or setting of the user's.
+func helm(t *testing.T, values string, args ...string) (string, error) {
+	t.Helper()
+	// go test caches a result until a file that the test itself looked at changes.
+	must(t, filepath.WalkDir(chart, func(_ string, _ fs.DirEntry, err error) error { return err }))
+	path, err := tools.Find(t.Context(), tools.Helm)
+	must(t, err)
+	var complaints strings.Builder
+	cmd := exec.CommandContext(t.Context(), path, append(args, "--values=-")...)
+	cmd.Env, cmd.Stdin, cmd.Stderr = []string{"HOME=" + t.TempDir()}, strings.NewReader(values), &complaints
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("helm %s: %w\n%s%s", args[0], err, out, &complaints)
+	}
+	return string(out), err
+}
+
+// template does all that an install does before it writes to the cluster. Later flags win.
+func template(t *testing.T, dir, values string, flags ...string) (string, error) {
+	t.Helper()
+	return helm(t, values, append([]string{"template", "rota", dir, "--namespace=" + protocol.DefaultNamespace, "--kube-version=1.30.0"}, flags...)...)
+}
+
+func render(t *testing.T, values string, flags ...string) objects {
+	t.Helper()
+	out, err := template(t, chart, values, flags...)
+	must(t, err)
+	return parse(t, out)
+}
+
+// objects are keyed as "Kind/name".
+type objects map[string]unstructured.Unstructured
+
+func parse(t *testing.T, stream string) objects {
+	t.Helper()
+	all := objects{}
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(stream)); ; {
+		var object unstructured.Unstructured
+		err := decoder.Decode(&object)
+		if errors.Is(err, io.EOF) {
+			return all
+		}
+		must(t, err)
+		key := object.GetKind() + "/" + object.GetName()
+		if _, taken := all[key]; taken {
+			t.Errorf("%s is there twice", key)
+		}
+		all[key] = object
+	}
+}
+
+// get refuses a field that T lacks, such as one that a template indents wrongly.
+func get[T any](t *testing.T, all objects, key string) (typed T) {
+	t.Helper()
+	object, found := all[key]
+	if !found {
+		t.Fatalf("there is no %s", key)
+	}
+	must(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &typed, true))
+	return typed
+}

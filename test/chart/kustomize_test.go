@@ -1,0 +1,57 @@
+package chart_test
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+// assertSameAsOverlay leaves out the Namespace, which Helm needs before it can install.
+func assertSameAsOverlay(t *testing.T, got objects, overlay, namespace string) {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.CopyFS(filepath.Join(dir, "deploy"), os.DirFS(root+"/deploy")))
+	must(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte("{"+overlay+"}"), 0o600))
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
+	must(t, err)
+	stream, err := built.AsYaml()
+	must(t, err)
+	want := parse(t, strings.ReplaceAll(string(stream), ": rota-system\n", ": "+strconv.Quote(namespace)+"\n"))
+	delete(want, "Namespace/"+namespace)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("kustomize (-) and the chart (+) differ; make the same change in both:\n%s", diff)
+	}
+}
+
+const everyPart = "resources: [deploy, deploy/monitoring], components: [deploy/check-replacements, deploy/openshift]"
+
+func TestTheChartRendersWhatKustomizeDoes(t *testing.T) {
+	for name, test := range map[string]struct{ values, overlay, namespace string }{
+		"by default":           {"", "resources: [deploy]", "rota-system"},
+		"with every option":    {everyOption, everyPart, "rota-system"},
+		"in another namespace": {everyOption, everyPart, "2027"}, // which is a number unless quoted
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			assertSameAsOverlay(t, render(t, test.values, "--namespace="+test.namespace), test.overlay, test.namespace)
+		})
+	}
+}
+
+func TestTheChartWorksAsASubchart(t *testing.T) {
+	t.Parallel()
+	parent := t.TempDir()
+	must(t, os.CopyFS(filepath.Join(parent, "charts", "rota"), os.DirFS(chart)))
+	must(t, os.WriteFile(filepath.Join(parent, "Chart.yaml"), []byte(`{apiVersion: v2, name: platform, version: 1.0.0,
+  dependencies: [{name: rota, version: 0.0.0, condition: rota.enabled}]}`), 0o600))
+	out, err := template(t, parent, "{global: {cluster: a}, other: {b: c}, rota: {enabled: true}}")
+	must(t, err)
+	assertSameAsOverlay(t, parse(t, out), "resources: [deploy]", "rota-system")
+	assertRefused(t, parent, "rota: {config: {window: Sat 22:00-02:00}}", "window")
+}
