@@ -3,6 +3,7 @@ version: "2"
 run:
   timeout: 15m
   build-tags:
+    - distcheck
     - e2e
     - soak
 
