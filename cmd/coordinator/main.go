@@ -3,8 +3,6 @@ package main
 
 import (
 	"context"
-	"os"
-	"runtime/debug"
 	_ "time/tzdata" // the image has no zone files
 
 	"github.com/spf13/pflag"
@@ -16,10 +14,6 @@ import (
 )
 
 func main() {
-	// Nearly all of the heap is the view of the cluster, which Go would let double.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
 	var options coordinator.Options
 	program.Program{
 		Name:    "coordinator",
@@ -29,6 +23,8 @@ func main() {
 			flags.StringVar(&options.Namespace, "namespace", protocol.DefaultNamespace, "namespace of Rota's policy, Leases and status")
 			flags.StringVar(&options.Listen, "listen", ":8080", "address for /healthz, /readyz and /metrics; empty for none")
 		},
-		Run: func(ctx context.Context) error { return coordinator.Run(ctx, options) },
+		// Nearly all of the heap is the view of the cluster, which Go would let double.
+		GCPercent: 50,
+		Run:       func(ctx context.Context) error { return coordinator.Run(ctx, options) },
 	}.Main()
 }

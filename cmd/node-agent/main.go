@@ -34,6 +34,7 @@ func main() {
 		Summary:    "Keeps a host from rebooting itself, and reboots it when Rota grants it a turn.",
 		Flags:      o.declare,
 		ConfigFile: true,
+		GCPercent:  25, // Go would let a heap of under 1 MiB gather 4 MiB of garbage
 		Run:        o.run,
 	}.Main()
 }

@@ -39,6 +39,8 @@ type Program struct {
 	Flags func(*pflag.FlagSet)
 	// ConfigFile adds --config, a file with the other flags as its keys.
 	ConfigFile bool
+	// GCPercent is the default of GOGC.
+	GCPercent int
 	// Run does the work, logging through slog's default logger, until its
 	// context ends on SIGTERM or SIGINT.
 	Run func(context.Context) error
@@ -47,6 +49,9 @@ type Program struct {
 // Main runs the program and exits: with 0 after a signal, and otherwise with
 // one line on standard error and 2 for a bad flag, or 1 for an error from Run.
 func (p Program) Main() {
+	if os.Getenv("GOGC") == "" && p.GCPercent > 0 {
+		debug.SetGCPercent(p.GCPercent)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	os.Exit(p.execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
