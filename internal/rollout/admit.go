@@ -99,7 +99,7 @@ func (d *decider) hasRoomFor(node *cluster.Node) bool {
 		return false
 	}
 	for _, held := range slots {
-		holder := d.Node(held.Node)
+		holder := d.holderOf(held)
 		if held.Alone || held.Rebuilt || held.Zone != slot.Zone || held.Group != slot.Group || holder == nil ||
 			!held.Committed && d.unproven(holder) {
 			return false

@@ -13,7 +13,7 @@ func (d *decider) moveTurns() {
 	slots := map[string]*protocol.Slot{}
 	for _, slot := range d.Lease.Slots {
 		d.holders = append(d.holders, slot.Node)
-		if node := d.Node(slot.Node); node != nil && string(node.UID) == slot.UID {
+		if d.holderOf(slot) != nil {
 			slots[slot.Node] = &slot
 		} else {
 			d.slotWithoutNode(slot)
@@ -45,6 +45,14 @@ func (d *decider) moveTurns() {
 	if !releasing && d.Stale == nil {
 		delete(d.books.Annotations, protocol.KeyRelease)
 	}
+}
+
+// holderOf is nil if the slot's Node is gone, even if another has taken its name.
+func (d *decider) holderOf(slot protocol.Slot) *cluster.Node {
+	if node := d.Node(slot.Node); node != nil && string(node.UID) == slot.UID {
+		return node
+	}
+	return nil
 }
 
 // stopAt makes one node's trouble an obstacle to all.
