@@ -87,6 +87,8 @@ type decider struct {
 	also     map[string][]protocol.Obstacle
 	// lost are the committed slots whose Node has gone.
 	lost []protocol.Slot
+	// losing means that this decision has already given a node up as lost.
+	losing bool
 	// asked are the pods whose eviction this decision asks for.
 	asked map[types.UID]bool
 	// stalled are the holders that have run out of time.

@@ -85,6 +85,7 @@ func (d *decider) slotWithoutNode(slot protocol.Slot) {
 	case !slot.Committed:
 		d.free(Abandon, slot, &protocol.Turn{Outcome: protocol.OutcomeBackedOut})
 	case d.released(slot.Turn) || d.toleratesLoss():
+		d.losing = true
 		d.free(Abandon, slot, &protocol.Turn{Outcome: protocol.OutcomeLost})
 	default:
 		d.lost = append(d.lost, slot)
@@ -94,7 +95,14 @@ func (d *decider) slotWithoutNode(slot protocol.Slot) {
 
 // toleratesLoss is for spot fleets. A second loss in a row is no longer chance.
 func (d *decider) toleratesLoss() bool {
-	return d.Policy.OnNodeLost == policy.Continue && d.PolicyErr == nil && d.books.Roll.Losses == 0
+	return d.Policy.OnNodeLost == policy.Continue && d.PolicyErr == nil && d.books.Roll.Losses == 0 &&
+		!d.losing && !slices.ContainsFunc(d.Lease.Slots, d.endedAsLost)
+}
+
+// endedAsLost finds a loss that the Lease has yet to count.
+func (d *decider) endedAsLost(slot protocol.Slot) bool {
+	holder := d.holderOf(slot)
+	return holder != nil && holder.Turn != nil && holder.Turn.ID == slot.Turn && holder.Turn.Outcome == protocol.OutcomeLost
 }
 
 // slotWithoutRecord starts the slot's turn, or else ends it on the Node before

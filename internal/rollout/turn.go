@@ -171,6 +171,7 @@ func (t turn) dropCordonClaim() protocol.Obstacle {
 func (t turn) lose() protocol.Obstacle {
 	lost := nodeLost(*t.slot)
 	if t.toleratesLoss() {
+		t.losing = true
 		t.write(Finish, t.done(protocol.OutcomeLost))
 	} else {
 		t.stops = append(t.stops, lost)
