@@ -70,7 +70,8 @@ func (d *decider) waiters() (waiters []waiter) {
 	for _, node := range d.AllNodes() {
 		_, labelled := node.Mode()
 		_, inTurn := d.standing[node.Name]
-		if !inTurn && node.TurnErr == nil {
+		// With no Lease to read, only the record shows a turn that still needs its wishes.
+		if !inTurn && node.TurnErr == nil && (node.Turn == nil || node.Turn.Phase == protocol.Done) {
 			d.serve(node)
 		}
 		switch {
