@@ -31,11 +31,11 @@ func LeaseOf(lease *coordinationv1.Lease) *Lease {
 	if slots, l.Err = take(l.Annotations, protocol.KeySlots, protocol.DecodeSlots); slots != nil {
 		l.Slots = *slots
 	}
-	l.Blank = slots == nil && l.Err == nil
 	roll, err := take(l.Annotations, protocol.KeyRoll, protocol.DecodeRoll)
 	if l.Err = cmp.Or(l.Err, err); roll != nil {
 		l.Roll = *roll
 	}
+	l.Blank = slots == nil && l.Err == nil
 	return l
 }
 
