@@ -113,7 +113,6 @@ func Decide(snapshot Snapshot, now time.Time) Decision {
 		d.rebuild()
 		d.admit()
 	case d.Lease.Err != nil:
-		d.stops = append(d.stops, unreadableLease(d.Self.Namespace, d.Lease.Err))
 		d.admit()
 	default:
 		d.openBooks()
@@ -142,6 +141,9 @@ func newDecider(snapshot Snapshot, now time.Time) *decider {
 	}
 	if d.Stale != nil {
 		d.stops = append(d.stops, apiUnavailable(d.Stale))
+	}
+	if d.Lease != nil && d.Lease.Err != nil {
+		d.stops = append(d.stops, unreadableLease(d.Self.Namespace, d.Lease.Err))
 	}
 	return d
 }
