@@ -178,7 +178,7 @@ func (t turn) remaining(due []*cluster.Pod, rest []drain.Remaining) []drain.Rema
 		left = append(left, answer)
 	}
 	left = append(left, rest...)
-	order := []drain.Why{drain.Refused, drain.Budget, drain.Unanswered, drain.NoController, drain.LocalData, drain.Leaving, drain.Deferred}
+	order := []drain.Why{drain.Refused, drain.Budget, drain.Unanswered, drain.Bare, drain.EmptyDir, drain.Leaving, drain.Deferred}
 	slices.SortStableFunc(left, func(a, b drain.Remaining) int { return slices.Index(order, a.Why) - slices.Index(order, b.Why) })
 	return left
 }

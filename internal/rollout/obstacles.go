@@ -131,7 +131,10 @@ func (d *decider) podObstacle(node *cluster.Node, record *protocol.Turn) *protoc
 	}
 	for _, pod := range pods {
 		if why, protected := rules.Protects(pod.Pod); protected && !d.stays(rules, pod) && !cameBack(pod, record) {
-			return new(map[drain.Why]func(drain.Pod) protocol.Obstacle{drain.NoController: barePod, drain.LocalData: localData}[why](pod.Pod))
+			if why == drain.Bare {
+				return new(barePod(pod.Pod))
+			}
+			return new(localData(pod.Pod))
 		}
 	}
 	return nil

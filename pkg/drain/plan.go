@@ -10,13 +10,13 @@ type Why string
 
 // The reasons that a pod remains.
 const (
-	Leaving      Why = "Leaving"      // evicted or deleted, but not gone yet
-	Deferred     Why = "Deferred"     // not asked in this pass
-	Budget       Why = "Budget"       // its disruption budget allows no eviction now
-	NoController Why = "NoController" // Rules.EvictBare is off
-	LocalData    Why = "LocalData"    // Rules.EvictEmptyDir is off
-	Refused      Why = "Refused"      // the API server said no, for another cause than a budget
-	Unanswered   Why = "Unanswered"   // the eviction may or may not have happened
+	Leaving    Why = "Leaving"    // evicted or deleted, but not gone yet
+	Deferred   Why = "Deferred"   // not asked in this pass
+	Budget     Why = "Budget"     // its disruption budget allows no eviction now
+	Bare       Why = "Bare"       // nothing would replace it, and Rules.EvictBare is off
+	EmptyDir   Why = "EmptyDir"   // it would lose data, and Rules.EvictEmptyDir is off
+	Refused    Why = "Refused"    // the API server said no, for another cause than a budget
+	Unanswered Why = "Unanswered" // the eviction may or may not have happened
 )
 
 // Remaining is a pod that stands between the node and being drained.
@@ -43,13 +43,11 @@ func (r Rules) Protects(pod Pod) (Why, bool) {
 	var why Why
 	switch {
 	case pod.bare && !r.EvictBare:
-		why = NoController
+		why = Bare
 	case pod.emptyDir && !r.EvictEmptyDir:
-		why = LocalData
-	default:
-		return "", false
+		why = EmptyDir
 	}
-	if class := r.Classify(pod); class.Stays() || class == Terminating {
+	if why == "" || r.Classify(pod) != Ordinary {
 		return "", false
 	}
 	return why, true

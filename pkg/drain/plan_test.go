@@ -89,9 +89,9 @@ func TestClassify(t *testing.T) {
 		{described("failed, held by a finalizer", inPhase(corev1.PodFailed), terminating), drain.Finished, true},
 		{described("skipped", labelled("skip"), bare, terminating), drain.Skipped, true},
 		{described("terminating", terminating, bare), drain.Terminating, false},
-		{described("bare", bare, emptyDir), drain.Bare, false},
-		{described("owner is not its controller", ownedBy("DaemonSet"), uncontrolled), drain.Bare, false},
-		{described("scratch", emptyDir), drain.EmptyDir, false},
+		{described("bare", bare, emptyDir), drain.Ordinary, false},
+		{described("owner is not its controller", ownedBy("DaemonSet"), uncontrolled), drain.Ordinary, false},
+		{described("scratch", emptyDir), drain.Ordinary, false},
 	} {
 		if class := rules.Classify(test.pod); class != test.class || class.Stays() != test.stays {
 			t.Errorf("%s: %s, stays %t; want %s, %t", test.pod.Name, class, class.Stays(), test.class, test.stays)
@@ -121,11 +121,14 @@ func TestPlan(t *testing.T) {
 		},
 		"a critical pod does not wait for one that stays": {pods: []drain.Pod{dns, daemon}, evict: []string{"dns"}, remain: whys{}},
 		"a protected pod spares the others": {
-			pods: []drain.Pod{web, debug}, remain: whys{"debug": drain.NoController, "web": drain.Deferred},
+			pods: []drain.Pod{web, debug}, remain: whys{"debug": drain.Bare, "web": drain.Deferred},
 		},
 		"allowing bare pods does not give up their data": {
 			rules: drain.Rules{EvictBare: true},
-			pods:  []drain.Pod{web, debug}, remain: whys{"debug": drain.LocalData, "web": drain.Deferred},
+			pods:  []drain.Pod{web, debug}, remain: whys{"debug": drain.EmptyDir, "web": drain.Deferred},
+		},
+		"an owner that is not its controller leaves a pod bare": {
+			pods: []drain.Pod{described("owned", ownedBy("DaemonSet"), uncontrolled)}, remain: whys{"owned": drain.Bare},
 		},
 		"allowing both": {
 			rules: drain.Rules{EvictBare: true, EvictEmptyDir: true},

@@ -61,9 +61,7 @@ const (
 	Finished    Class = "Finished"    // stays: nothing of it runs
 	Skipped     Class = "Skipped"     // stays: Rules.Skip matches it
 	Terminating Class = "Terminating" // awaited
-	Bare        Class = "Bare"        // has no controller to replace it
-	EmptyDir    Class = "EmptyDir"    // loses data when evicted
-	Ordinary    Class = "Ordinary"
+	Ordinary    Class = "Ordinary"    // evicted, unless the rules protect it
 )
 
 // Stays reports whether a drained node may still hold a pod of this class.
@@ -94,10 +92,6 @@ func (r Rules) Classify(pod Pod) Class {
 		return Skipped
 	case pod.terminating:
 		return Terminating
-	case pod.bare:
-		return Bare
-	case pod.emptyDir:
-		return EmptyDir
 	}
 	return Ordinary
 }
