@@ -68,8 +68,7 @@ func undoMarks(after *cluster.Node) {
 func Erase(node *cluster.Node) (after *cluster.Node, goingDown bool) {
 	after = node.Edit()
 	if record := node.Turn; record != nil {
-		t := turn{node: node, record: record}
-		goingDown = (t.accepted() || record.Phase == protocol.Released) && !t.rebooted()
+		goingDown = (node.Accepted(record) || record.Phase == protocol.Released) && !node.Rebooted(record)
 		if goingDown || node.Wish(protocol.KeyKeepCordoned).Set {
 			after.Turn.Marks.Cordon = false
 		}

@@ -42,7 +42,8 @@ func (d *decider) openBooks() {
 	}
 }
 
-// closeBooks writes them if nothing else has.
+// closeBooks writes them if nothing else has. It compares them as stored: a
+// difference that encoding drops, such as nil against empty, would be written for ever.
 func (d *decider) closeBooks() {
 	if !d.writingLease && !maps.Equal(d.books.Stored(), d.Lease.Stored()) {
 		d.writeLease(WriteLease{Step: Note, After: d.books})
