@@ -23,17 +23,17 @@ func matching(pattern *regexp.Regexp) func(page) []string {
 
 // The runbook's reason codes are checked in internal/rollout.
 func TestEachNameIsOnItsPage(t *testing.T) {
-	for _, home := range []struct{ promise, path, before string }{
-		{"key", "docs/reference.md", ""},
-		{"route GET", "docs/reference.md", ""},
-		{"protocol.Mode", "docs/host-modes.md", ""},
-		{"rollout.EventReason", "docs/monitoring.md", ""},
-		{"notify.Kind", "docs/monitoring.md", ""},
-		{"protocol.Outcome", "docs/monitoring.md", ""},
-		{"policy", "docs/policy.md", "groups."},
+	for _, home := range []struct{ promise, path string }{
+		{"key", "docs/reference.md"},
+		{"route GET", "docs/reference.md"},
+		{"protocol.Mode", "docs/host-modes.md"},
+		{"rollout.EventReason", "docs/monitoring.md"},
+		{"notify.Kind", "docs/monitoring.md"},
+		{"protocol.Outcome", "docs/monitoring.md"},
+		{"policy", "docs/policy.md"},
 	} {
 		for _, name := range promised(t, home.promise) {
-			if !slices.Contains(pageAt(home.path).spans, strings.TrimPrefix(name, home.before)) {
+			if !slices.Contains(pageAt(home.path).spans, strings.Replace(name, "groups.", "groups[].", 1)) {
 				t.Errorf("%s lacks `%s`", home.path, name)
 			}
 		}
