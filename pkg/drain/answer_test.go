@@ -37,6 +37,8 @@ func TestNoFaultPassesForAnEvictionOrIsRetried(t *testing.T) {
 		"a proxy's 404":      {http.NotFound, drain.Unanswered},
 		"a dropped request":  {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, drain.Unanswered},
 		"a timeout":          {answerWith(apierrors.NewTimeoutError("etcd is slow", 1)), drain.Unanswered},
+		"etcd's timeout":     {answerWith(apierrors.NewInternalError(errors.New("etcdserver: request timed out"))), drain.Unanswered},
+		"a dead webhook":     {answerWith(apierrors.NewInternalError(errors.New(`failed calling webhook "guard"`))), drain.Refused},
 		"throttling":         {answerWith(apierrors.NewTooManyRequests("slow down", 1)), drain.Refused},
 		"a contended budget": {answerWith(apierrors.NewConflict(budgets, "web", errors.New("modified"))), drain.Budget},
 		"a vanishing budget": {answerWith(apierrors.NewNotFound(budgets, "web")), drain.Budget},

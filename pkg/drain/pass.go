@@ -22,6 +22,9 @@ const (
 // The server names the budget only in the text of the cause.
 var budgetInCause = regexp.MustCompile(`disruption budget (\S+) `)
 
+// Only its text tells these refusals from the 500 for a write that etcd may yet make.
+var refusalIn500 = regexp.MustCompile(`more than one PodDisruptionBudget|failed calling webhook`)
+
 // Pass asks once, concurrently, for each eviction that [Rules.Plan] finds due
 // among a node's pods. It waits for no pod to leave, and returns within 15
 // seconds, or sooner if ctx ends.
@@ -90,9 +93,8 @@ func interpret(pod Pod, err error) Remaining {
 		}
 		return remaining
 	}
-	if answer.Status().Code > http.StatusInternalServerError {
+	if status := answer.Status(); status.Code >= http.StatusInternalServerError && !refusalIn500.MatchString(status.Message) {
 		return Remaining{Pod: pod, Why: Unanswered, Err: err}
 	}
-	// This takes in the 500 for a pod that two budgets select.
 	return Remaining{Pod: pod, Why: Refused, Err: err}
 }
