@@ -201,12 +201,12 @@ func (e *Engine) writeLease(ctx context.Context, write rollout.WriteLease) error
 		e.Snapshot.Lease, e.vouched = lease, e.Snapshot.Node(write.Slot.Node)
 		return nil
 	}
-	if lease, readErr := e.API.GetLease(ctx); readErr == nil {
+	lease, readErr := e.API.GetLease(ctx)
+	if readErr == nil {
 		e.Snapshot.Lease = lease
-	} else if errors.Is(err, ErrConflict) {
-		err = readErr
 	}
-	return fmt.Errorf("%s on the reboot Lease: %w", write.Step, err)
+	unchanged := lease != nil && versionOf(lease) == versionOf(write.Before)
+	return fmt.Errorf("%s on the reboot Lease: %w", write.Step, verdict(err, readErr, unchanged))
 }
 
 func (e *Engine) writeNode(ctx context.Context, write rollout.WriteNode) error {
@@ -215,10 +215,24 @@ func (e *Engine) writeNode(ctx context.Context, write rollout.WriteNode) error {
 		e.Snapshot.Nodes.Put(node)
 		return nil
 	}
-	if readErr := e.readNode(ctx, write.Before.Name); readErr != nil && errors.Is(err, ErrConflict) {
+	readErr := e.readNode(ctx, write.Before.Name)
+	node = e.Snapshot.Node(write.Before.Name)
+	unchanged := node != nil && node.ResourceVersion == write.Before.ResourceVersion
+	return fmt.Errorf("%s on node %s: %w", write.Step, write.Before.Name, verdict(err, readErr, unchanged))
+}
+
+// verdict lets a failed write stand as a conflict, which is decided anew without
+// a pause, only if there is news to decide on. A webhook can answer 409 too.
+func verdict(writeErr, readErr error, unchanged bool) error {
+	switch {
+	case !errors.Is(writeErr, ErrConflict):
+		return writeErr
+	case readErr != nil:
 		return readErr
+	case unchanged:
+		return errors.New("refused with no change to explain it: " + writeErr.Error())
 	}
-	return fmt.Errorf("%s on node %s: %w", write.Step, write.Before.Name, err)
+	return writeErr
 }
 
 func (e *Engine) readNode(ctx context.Context, name string) error {

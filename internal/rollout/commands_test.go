@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rota/rota/internal/coordinator"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
 )
@@ -51,7 +52,9 @@ var commands = map[string]func(*world, args){
 		}
 	},
 	// guard-nodes: a webhook refuses the coordinator's writes from now on.
-	"guard-nodes": func(w *world, _ args) { w.guarded = true },
+	"guard-nodes": func(w *world, _ args) { w.guard = errors.New("denied by a webhook") },
+	// guard-nodes-with-409: the same, by one that calls each a conflict.
+	"guard-nodes-with-409": func(w *world, _ args) { w.guard = coordinator.ErrConflict },
 	"taint": eachNode(func(n *corev1.Node) {
 		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule})
 	}),

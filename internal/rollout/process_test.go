@@ -72,7 +72,7 @@ func (p *process) loop(yield func(string) bool) {
 		} else if err != nil {
 			p.logf("%s: %v", p.name, err)
 		}
-		if p.last = decision; (len(decision.Actions) == 0 || p.guarded && err != nil) && !yield("") {
+		if p.last = decision; (len(decision.Actions) == 0 || p.guard != nil && err != nil) && !yield("") {
 			return
 		}
 	}
@@ -283,8 +283,8 @@ func (p *process) WriteLease(_ context.Context, before, after *cluster.Lease) (*
 
 func (p *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cluster.Node, error) {
 	return request(p, method("WriteNode", slices.Equal(before.Taints, after.Taints) || before.Cordoned != after.Cordoned), func() (*cluster.Node, error) {
-		if p.guarded {
-			return nil, errors.New("denied by a webhook")
+		if p.guard != nil {
+			return nil, p.guard
 		}
 		node, err := patched(p, before.Name, p.nodes[before.Name], must(cluster.NodePatch(before, after)))
 		if err != nil {

@@ -34,8 +34,8 @@ type world struct {
 	apps   map[string]*app
 	lease  *coordinationv1.Lease
 	policy []string
-	// guarded means that every write to a Node is refused.
-	guarded bool
+	// guard, if set, is the answer to every write to a Node.
+	guard error
 	// gate is why Prometheus's gates are closed.
 	gate error
 	// attached maps a volume, named after its app, to the node that it is attached to.
