@@ -2,7 +2,9 @@ package program
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 )
@@ -34,10 +36,7 @@ func (h withoutRepeats) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 func (l *lastError) repeatedBy(record slog.Record) bool {
-	text := record.Message
-	for attr := range record.Attrs {
-		text += " " + attr.String()
-	}
+	text := fmt.Sprint(record.Message, slices.Collect(record.Attrs))
 	l.Lock()
 	defer l.Unlock()
 	if text == l.text && record.Time.Sub(l.at) < remindEvery {

@@ -64,15 +64,15 @@ var (
 )
 
 func flagTable(t *testing.T, program string) string {
-	table := "| Flag | Meaning |\n|---|---|\n"
+	table := []byte("| Flag | Meaning |\n|---|---|\n")
 	for _, f := range some(t, "flags", flagInHelp.FindAllStringSubmatch(programHelp(t, program), -1)) {
-		table += fmt.Sprintf("| `%s%s` | %s%s |\n", f[2], strings.ToUpper(f[3]), strings.ToUpper(f[4][:1]), f[4][1:])
+		table = fmt.Appendf(table, "| `%s%s` | %s%s |\n", f[2], strings.ToUpper(f[3]), strings.ToUpper(f[4][:1]), f[4][1:])
 	}
-	return table
+	return string(table)
 }
 
 func commandTable(t *testing.T) string {
-	table := "| Command | What it does | Flags |\n|---|---|---|\n"
+	table := []byte("| Command | What it does | Flags |\n|---|---|---|\n")
 	for _, command := range some(t, "commands", commandInHelp.FindAllStringSubmatch(pluginHelp(t), -1)) {
 		own, _, _ := strings.Cut(pluginHelp(t, command[1]), "Global Flags:")
 		var flags []string
@@ -84,7 +84,7 @@ func commandTable(t *testing.T) string {
 				flags = append(flags, "`"+f[2]+"`")
 			}
 		}
-		table += fmt.Sprintf("| `%s` | %s | %s |\n", command[1], command[2], strings.Join(flags, ", "))
+		table = fmt.Appendf(table, "| `%s` | %s | %s |\n", command[1], command[2], strings.Join(flags, ", "))
 	}
-	return table
+	return string(table)
 }

@@ -2,6 +2,7 @@ package labtest
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +31,7 @@ func (s *Story) ExpectIdle(idleNodes, renewals int) {
 		switch reopened[r.Target()]++; {
 		case r.Elects():
 		case r.Watch && reopened[r.Target()] <= 1+int(span/(5*time.Minute)):
-		case r.Method == "GET" && r.Path == nodesPath+"/"+r.Client && reopened[r.Target()] <= int(span/(25*time.Minute)):
+		case r.Method == http.MethodGet && r.Path == nodesPath+"/"+r.Client && reopened[r.Target()] <= int(span/(25*time.Minute)):
 		default:
 			s.t.Fatalf("while idle: %s %s", r.Method, r.Target())
 		}
