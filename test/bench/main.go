@@ -14,7 +14,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
 
 	"github.com/rota/rota/test/lab"
 )
@@ -39,6 +41,7 @@ func main() {
 	pick := pflag.String("run", "", "run only the scenarios that match this `regexp`")
 	rounds := pflag.Int("rounds", 3, "how often each contender runs")
 	pflag.Parse()
+	klog.SetLogger(logr.Discard()) // a stand-in kubelet that shuts down cuts its requests short
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, *pick, *rounds)
 	stop()
