@@ -97,6 +97,10 @@ func (r scaleRun) metered(when string, during func() error) (requests, error) {
 	if err != nil {
 		return nil, err
 	}
+	idleBefore, err := idleSeconds()
+	if err != nil {
+		return nil, err
+	}
 	start := time.Now()
 	if err := during(); err != nil {
 		return nil, err
@@ -105,7 +109,13 @@ func (r scaleRun) metered(when string, during func() error) (requests, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.report.figure("Coordinator CPU, "+when, cores, (after.cpuSeconds-before.cpuSeconds)/time.Since(start).Seconds(), noTarget)
+	idleAfter, err := idleSeconds()
+	if err != nil {
+		return nil, err
+	}
+	elapsed := time.Since(start).Seconds()
+	r.report.figure("Coordinator CPU, "+when, cores, (after.cpuSeconds-before.cpuSeconds)/elapsed, noTarget)
+	r.report.figure("Spare CPU on the machine, "+when, cores, (idleAfter-idleBefore)/elapsed, noTarget)
 	r.report.figure("Coordinator RSS, "+when, mebibytes, after.rss, noTarget)
 	return r.audit.between(start, time.Now())
 }

@@ -33,6 +33,16 @@ func usageOf(p *lab.Process) (usage, error) {
 	return usage{float64(status.VmRSS) / mebibyte, float64(status.VmHWM) / mebibyte, float64(status.RssFile) / mebibyte, stat.CPUTime()}, err
 }
 
+// idleSeconds is how long the machine's cores have had nothing to do, in all.
+func idleSeconds() (float64, error) {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0, err
+	}
+	stat, err := proc.Stat()
+	return stat.CPUTotal.Idle + stat.CPUTotal.Iowait, err
+}
+
 // checkMemory refuses a run for which the kernel would kill some process.
 func checkMemory(mebibytes float64) error {
 	proc, err := procfs.NewDefaultFS()
