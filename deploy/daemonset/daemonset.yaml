@@ -65,7 +65,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 5m, memory: 32Mi}
+            requests: {cpu: 5m, memory: 24Mi}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             privileged: false

@@ -17,7 +17,7 @@ config: {}
 # node that has the label rota/managed.
 agent:
   resources:
-    requests: {cpu: 5m, memory: 32Mi}
+    requests: {cpu: 5m, memory: 24Mi}
   extraArgs: []
 
 coordinator:
