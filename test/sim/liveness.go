@@ -33,6 +33,10 @@ func (w *world) statusOf(m *machine) protocol.NodeStatus {
 
 // checkObstacles is the first half of invariant 8: what a waiting node shows is true.
 func (w *world) checkObstacles() {
+	// A pass that the rate limit holds up has not published what it did.
+	for c := w.coordinators[0]; w.Violation == "" && w.now.Before(c.throttled); {
+		w.runUntil(c.throttled)
+	}
 	for _, m := range w.machines {
 		if status := w.statusOf(m); (m.needsTurn() || m.inTurn()) && !w.isTrue(m, status.Reason) {
 			w.violate("8: %s shows %s, which is not so: %s", m.name, status.Reason, status.Message)
