@@ -178,7 +178,7 @@ func TestATurnTakesOneWatchAndOneWritePerChange(t *testing.T) {
 	got := r.answered()
 	conflicts := got["PATCH 409"]
 	delete(got, "PATCH 409")
-	want := map[string]int{"GET 200": 2 + conflicts, "WATCH metadata.name=a 200": 1 + conflicts, "PATCH 200": 4}
+	want := map[string]int{"GET 200": 1 + conflicts, "WATCH metadata.name=a 200": 1 + conflicts, "PATCH 200": 4}
 	if !maps.Equal(got, want) || r.host.RebootCalls() != 1 {
 		t.Errorf("%d reboot calls after the requests %v, want one after %v", r.host.RebootCalls(), got, want)
 	}
