@@ -2,7 +2,11 @@ ifeq ($(origin VERSION),undefined)
 VERSION := $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo unknown)
 endif
 IMAGE ?= rota:dev
-PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+ifeq ($(origin PLATFORMS),undefined)
+PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+# Each platform costs a cold machine minutes, so the check takes only its own.
+distcheck: override PLATFORMS :=
+endif
 DIST = dist
 
 # Recipes read these from the environment, so that neither make nor the shell interprets them.
@@ -23,6 +27,10 @@ RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/d
 STATIC = image manifests dist push distcheck e2e demo picture bench sim soak mutants lint
 $(STATIC): export CGO_ENABLED := 0
 $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
+# A builder's own level would change the bytes, and leave older CPUs out.
+image dist push: export GOAMD64 := v1
+image dist push: export GOARM64 := v8.0
 
 .PHONY: build image manifests dist push test distcheck e2e demo picture bench sim soak mutants lint rules help
 

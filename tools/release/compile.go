@@ -38,7 +38,7 @@ func goBuild(ctx context.Context, into build, version string, programs []string)
 	for _, program := range programs {
 		args = append(args, "./cmd/"+program)
 	}
-	return runGo(ctx, []string{"GOOS=" + into.os, "GOARCH=" + into.arch, "GOAMD64=v1", "GOARM64=v8.0"}, args...)
+	return runGo(ctx, []string{"GOOS=" + into.os, "GOARCH=" + into.arch}, args...)
 }
 
 // runGo overrides the builder's own settings, which would change the bytes.
