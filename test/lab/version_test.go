@@ -53,8 +53,13 @@ func TestVersionThatBreaksADaemonStopsTheRollAndIsBlockedByTheRelease(t *testing
 	s.ExpectCordoned(first, true)
 	s.ExpectNeverCordoned(next)
 
+	// update-engine fetches nothing while an update is staged, so a person has to take that back first.
 	const fixed = "4593.2.6"
-	s.Must(next.Host.Stage(fixed))
+	next.Host.Offer(fixed)
+	s.Must(next.Host.Check())
+	equal(t, "staged version", next.Host.Staged(), lab.NextVersion)
+	s.Must(next.Host.Unstage())
+	s.Must(next.Host.Check())
 	s.AwaitOutcome(next, protocol.OutcomeRebooted)
 	equal(t, "version", next.Host.Version(), fixed)
 }

@@ -87,6 +87,9 @@ func TestMixedFaultsOverManyRolls(t *testing.T) {
 	for rolls < 2 || time.Since(began) < *duration {
 		rolls++
 		m.startJunior()
+		if rolls > 1 {
+			s.Must(m.witness.Host.Unstage()) // it never rebooted, and update-engine replaces no staged version
+		}
 		for _, node := range s.Nodes {
 			s.Must(node.Host.Stage(fmt.Sprintf("%d.0.0", 5000+rolls)))
 		}

@@ -1,6 +1,7 @@
 // Package standin plays one Flatcar host for tests and the demo: a real
 // dbus-daemon on a private socket, the few files that the agent reads, and
-// in-process stand-ins for update-engine, locksmithd, systemd and logind.
+// in-process stand-ins for update-engine, its server, the two /usr partitions,
+// locksmithd, systemd and logind.
 //
 // It runs no agent and no kubelet. Every method is safe for concurrent use.
 package standin
@@ -27,6 +28,15 @@ type Config struct {
 	Dir string
 	// Version is the OS version of the first boot, DefaultVersion if empty.
 	Version string
+	// UpdatedFrom makes the first boot the one try of an update from this
+	// version, which a reboot returns to until the boot is marked good.
+	UpdatedFrom string
+	// DelayedMark makes each update-engine process wait for PassMarkDelay, or for
+	// its first check, before it marks the boot good. Without it the 45 seconds
+	// pass as soon as the process starts.
+	DelayedMark bool
+	// Faults are those of the first boot. SetFaults replaces them.
+	Faults Faults
 	// OnShutdown runs on its own goroutine when logind takes a reboot. The
 	// host stays up, refusing further reboots, until someone calls Boot.
 	OnShutdown func()
@@ -34,6 +44,14 @@ type Config struct {
 	NoLocksmithd bool
 	// NoUpdateEngine leaves out update-engine.
 	NoUpdateEngine bool
+	// ForeignUpdateEngine makes update-engine.service another program, which is
+	// active and does not own com.coreos.update1, as on Container-Optimized OS.
+	ForeignUpdateEngine bool
+	// NoPartitionTools leaves cgpt and rootdev off the PATH of transient units.
+	NoPartitionTools bool
+	// OSRelease is the os-release file of a host that is not Flatcar, such as
+	// Debian. It implies NoPartitionTools, and leaves the units as they are.
+	OSRelease string
 }
 
 // DefaultVersion is the OS version of a host whose Config names none.
@@ -49,7 +67,9 @@ type Faults struct {
 	MaskRefused       bool   // systemd's MaskUnitFiles gives AccessDenied
 	StatusDenied      bool   // update-engine's GetStatus gives AccessDenied
 	StatusUnanswered  bool   // GetStatus never replies
-	RollBack          bool   // a boot drops the staged update and runs the old version
+	RollBack          bool   // a version that is not yet marked good fails to boot, and so uses up its try
+	MarkFails         bool   // flatcar-setgoodroot fails, which update-engine ignores
+	EngineStartsLate  bool   // a boot leaves update-engine inactive, until StartUnit
 }
 
 // Orderer is who asked for a reboot.
@@ -69,8 +89,10 @@ type Reboot struct {
 	FromVersion, ToVersion string
 }
 
-// Host is a running stand-in host.
+// Host is a running stand-in host. The methods of its Engine drive updates.
 type Host struct {
+	*Engine
+
 	config    Config
 	machineID string
 
@@ -83,16 +105,12 @@ type Host struct {
 	mu          sync.Mutex
 	faults      Faults
 	bootID      string
-	version     string
-	nextVersion string  // what the idle partition holds, if it is first in boot order
 	shutdownBy  Orderer // empty unless a shutdown is under way
 	rebootCalls int
 	reboots     []Reboot
 	lastJob     uint32
 	units       map[string]*unit
 	services    map[dbus.ObjectPath]service // transient units that have run
-	engine      engineState
-	offer       string // the version that the update server has
 }
 
 // Start boots a host for the first time, with locksmithd running.
@@ -104,12 +122,20 @@ func Start(config Config) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Transient units run in another directory, and must still find the host's tools.
+	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+		return nil, err
+	}
 	h := &Host{
 		config:    config,
 		machineID: newMachineID(),
-		version:   cmp.Or(config.Version, DefaultVersion),
+		faults:    config.Faults,
 		units:     map[string]*unit{},
 		services:  map[dbus.ObjectPath]service{},
+	}
+	h.Engine = &Engine{
+		mu: &h.mu, faults: &h.faults, root: fileRoot(h.Root()), disk: firstDisk(config), delayedMark: config.DelayedMark,
+		onNeedReboot: h.runLocksmithd, saveDisk: h.writePartitionTable,
 	}
 	if !config.NoUpdateEngine {
 		h.units[UpdateEngine] = &unit{}
@@ -117,7 +143,7 @@ func Start(config Config) (*Host, error) {
 	if !config.NoLocksmithd {
 		h.units[Locksmithd] = &unit{}
 	}
-	if err := h.installRoot(); err != nil {
+	if err := errors.Join(h.installRoot(), h.installPartitionTools()); err != nil {
 		return nil, fmt.Errorf("creating the host's files: %w", err)
 	}
 	if h.bus, err = newBus(daemon); err != nil {
@@ -129,8 +155,22 @@ func Start(config Config) (*Host, error) {
 	return h, nil
 }
 
+// firstDisk is the disk as GRUB has left it for the first boot.
+func firstDisk(config Config) disk {
+	version := cmp.Or(config.Version, DefaultVersion)
+	if config.UpdatedFrom == "" {
+		return newDisk(version)
+	}
+	d := newDisk(config.UpdatedFrom)
+	d.other().Version = version
+	d.tryOtherNext()
+	_ = d.boot(false) // it cannot fail, since the new partition is whole and has a try
+	return d
+}
+
 // Boot ends the current boot and begins the next: the bus restarts, the boot id
-// changes, /run is emptied and a staged update takes effect.
+// changes, /run is emptied and GRUB chooses a partition by its flags. If none
+// comes up, Boot fails and the host stays down.
 func (h *Host) Boot() error {
 	h.lifecycle.Lock()
 	defer h.lifecycle.Unlock()
@@ -140,11 +180,13 @@ func (h *Host) Boot() error {
 	h.bus.stop()
 
 	h.mu.Lock()
-	reboot := Reboot{By: cmp.Or(h.shutdownBy, ByNobody), At: time.Now(), FromVersion: h.version}
-	if h.nextVersion != "" && !h.faults.RollBack {
-		h.version = h.nextVersion
+	h.stopProcess()
+	reboot := Reboot{By: cmp.Or(h.shutdownBy, ByNobody), At: time.Now(), FromVersion: h.disk.running().Version}
+	if err := h.disk.boot(h.faults.RollBack); err != nil {
+		h.mu.Unlock()
+		return err
 	}
-	reboot.ToVersion = h.version
+	reboot.ToVersion = h.disk.running().Version
 	h.reboots = append(h.reboots, reboot)
 	err := h.beginBoot()
 	h.mu.Unlock()
@@ -154,12 +196,13 @@ func (h *Host) Boot() error {
 
 // beginBoot drops all state that a reboot loses.
 func (h *Host) beginBoot() error {
-	h.bootID = newBootID()
-	h.nextVersion, h.shutdownBy, h.engine = "", "", engineState{}
-	for _, u := range h.units {
-		*u = unit{mask: u.mask, loadedMasked: u.mask, active: !u.mask, since: monotonic()}
+	h.bootID, h.shutdownBy = newBootID(), ""
+	for name, u := range h.units {
+		late := name == UpdateEngine && h.faults.EngineStartsLate
+		*u = unit{mask: u.mask, loadedMasked: u.mask}
+		u.setActive(!u.mask && !late)
 	}
-	return h.writeBootFiles()
+	return errors.Join(h.writePartitionTable(), h.writeBootFiles(), h.runDaemons())
 }
 
 // Close stops the host for good. It may be called more than once.
@@ -186,10 +229,10 @@ func (h *Host) MachineID() string { return h.machineID }
 func (h *Host) BootID() string { return read(h, &h.bootID) }
 
 // Version is the running OS version.
-func (h *Host) Version() string { return read(h, &h.version) }
-
-// Staged is the version that the next boot will run, or empty.
-func (h *Host) Staged() string { return read(h, &h.nextVersion) }
+func (h *Host) Version() string {
+	running, _ := h.Partitions()
+	return running.Version
+}
 
 // ShuttingDown reports whether logind has taken a reboot that Boot has yet to finish.
 func (h *Host) ShuttingDown() bool { return read(h, &h.shutdownBy) != "" }

@@ -5,13 +5,18 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/godbus/dbus/v5"
 
 	"github.com/rota/rota/test/standin"
 )
 
-func start(t *testing.T, onShutdown func()) *standin.Host {
+// start gives a host that runs 1.0.0.
+func start(t *testing.T, config standin.Config) *standin.Host {
 	t.Helper()
-	h, err := standin.Start(standin.Config{Dir: t.TempDir(), Version: "1.0.0", OnShutdown: onShutdown})
+	config.Dir, config.Version = t.TempDir(), "1.0.0"
+	h, err := standin.Start(config)
 	must(t, err)
 	t.Cleanup(func() { must(t, h.Close()) })
 	return h
@@ -24,10 +29,46 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %+v, want %+v", what, got, want)
+	}
+}
+
+func exists(h *standin.Host, hostPath string) bool {
+	_, err := os.Stat(filepath.Join(h.Root(), hostPath))
+	return err == nil
+}
+
+func connect(t *testing.T, h *standin.Host) *dbus.Conn {
+	t.Helper()
+	conn, err := dbus.Connect(h.BusAddress(), dbus.WithContext(t.Context()), dbus.WithSignalHandler(dbus.NewSequentialSignalHandler()))
+	must(t, err)
+	return conn
+}
+
+func engineIsOnTheBus(t *testing.T, h *standin.Host) (owned bool) {
+	t.Helper()
+	must(t, connect(t, h).BusObject().Call("org.freedesktop.DBus.NameHasOwner", 0, engineName).Store(&owned))
+	return owned
+}
+
+// engineActiveSince is the unit's ActiveEnterTimestampMonotonic.
+func engineActiveSince(t *testing.T, h *standin.Host) time.Duration {
+	t.Helper()
+	var properties map[string]dbus.Variant
+	unit := connect(t, h).Object("org.freedesktop.systemd1", "/org/freedesktop/systemd1/unit/update_2dengine_2eservice")
+	must(t, unit.Call("org.freedesktop.DBus.Properties.GetAll", 0, "org.freedesktop.systemd1.Unit").Store(&properties))
+	var micros uint64
+	must(t, properties["ActiveEnterTimestampMonotonic"].Store(&micros))
+	return time.Duration(micros) * time.Microsecond
+}
+
 // Tests that claim "no host rebooted by itself" mean nothing unless this holds.
 func TestLocksmithdRebootsIntoAStagedUpdate(t *testing.T) {
 	shutdown := make(chan struct{})
-	h := start(t, func() { close(shutdown) })
+	h := start(t, standin.Config{OnShutdown: func() { close(shutdown) }})
 	firstBoot := h.BootID()
 
 	must(t, h.Stage("2.0.0"))
@@ -45,7 +86,7 @@ func TestLocksmithdRebootsIntoAStagedUpdate(t *testing.T) {
 }
 
 func TestRollBackComesUpOnTheOldVersion(t *testing.T) {
-	h := start(t, nil)
+	h := start(t, standin.Config{})
 	h.SetFaults(standin.Faults{RollBack: true})
 	must(t, h.StopUnit(standin.Locksmithd))
 	must(t, h.Stage("2.0.0"))

@@ -1,7 +1,9 @@
 package standin
 
 import (
+	"errors"
 	"fmt"
+	"time"
 
 	sdbus "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
@@ -30,6 +32,14 @@ func monotonic() uint64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for a clock that does not exist
 	return uint64(now.Nano() / 1000)
+}
+
+// setActive keeps the time of the last start if the unit runs already, or is being stopped.
+func (u *unit) setActive(active bool) {
+	if active && !u.active {
+		u.since = monotonic()
+	}
+	u.active = active
 }
 
 func (u *unit) activeState() string {
@@ -73,7 +83,10 @@ func (h *Host) Unit(name string) UnitState {
 
 // StartUnit is `systemctl unmask` and `systemctl start`, as a person on the host would run them.
 func (h *Host) StartUnit(name string) error {
-	return h.changeUnit(name, func(u *unit) { *u = unit{active: true, since: monotonic()} })
+	return h.changeUnit(name, func(u *unit) {
+		u.mask, u.runtimeMask, u.loadedMasked = false, false, false
+		u.setActive(true)
+	})
 }
 
 // MaskUnit is `systemctl mask --now`.
@@ -86,6 +99,16 @@ func (h *Host) StopUnit(name string) error {
 	return h.changeUnit(name, func(u *unit) { u.active = false })
 }
 
+// BackdateUnit moves a unit's ActiveEnterTimestampMonotonic back, and signals a
+// change so that it is read again. It stops at the start of the monotonic clock.
+func (h *Host) BackdateUnit(name string, by time.Duration) error {
+	return h.changeUnit(name, func(u *unit) {
+		if u.since != 0 {
+			u.since = uint64(max(int64(u.since)-by.Microseconds(), 1))
+		}
+	})
+}
+
 func (h *Host) changeUnit(name string, change func(*unit)) error {
 	h.lifecycle.Lock()
 	defer h.lifecycle.Unlock()
@@ -96,12 +119,9 @@ func (h *Host) changeUnit(name string, change func(*unit)) error {
 	h.mu.Lock()
 	change(u)
 	h.announceProperty(systemdName, unitPath(name), systemdName+".Unit", "ActiveState", u.activeState())
-	if name == UpdateEngine && !u.active {
-		h.engine = engineState{needsReboot: h.engine.needsReboot}
-	}
-	h.runLocksmithd()
+	err := h.runDaemons()
 	h.mu.Unlock()
-	return h.syncUpdateEngine()
+	return errors.Join(err, h.syncUpdateEngine())
 }
 
 type systemd struct {
@@ -195,7 +215,7 @@ func (s systemd) queueChange(name string, active bool) (dbus.ObjectPath, *dbus.E
 		return "", busError(systemdName+".UnitMasked", "Unit "+name+" is masked.")
 	}
 	return s.queue(name, func() error {
-		return h.changeUnit(name, func(u *unit) { u.active, u.since = active, monotonic() })
+		return h.changeUnit(name, func(u *unit) { u.setActive(active) })
 	}), nil
 }
 

@@ -45,6 +45,7 @@ func (s systemd) StartTransientUnit(name, _ string, properties []sdbus.Property,
 	for _, word := range commands[0].Argv[1:] {
 		cmd.Args = append(cmd.Args, strings.ReplaceAll(word, "$$", "$"))
 	}
+	s.host.imitatePartitionTools(cmd)
 	return s.queue(name, func() error {
 		err := cmd.Run()
 		s.host.mu.Lock()

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"errors"
 	"log"
 	"os"
 
@@ -12,18 +11,11 @@ import (
 	"github.com/rota/rota/test/standin"
 )
 
-const (
-	sentinel = "/run/reboot-required"
-	// marker is how the real one remembers a staged update when it is restarted.
-	marker = "/run/update_engine_autoupdate_completed"
-)
-
 func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: update-engine BUS_ADDRESS")
 	}
-	_, err := os.Stat(marker)
-	conn, err := standin.StartEngine(os.Args[1], err == nil, exportControl)
+	conn, err := standin.StartEngine(os.Args[1], "/", exportControl)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -31,12 +23,10 @@ func main() {
 	log.Fatal("lost the bus")
 }
 
-func exportControl(engine standin.Engine, conn *dbus.Conn) error {
+func exportControl(engine *standin.Engine, conn *dbus.Conn) error {
 	return conn.ExportMethodTable(map[string]any{
-		"FinishCheck": func() *dbus.Error { return reply(engine.FinishCheck()) },
-		"Stage": func(version string) *dbus.Error {
-			return reply(errors.Join(os.WriteFile(sentinel, nil, 0o644), os.WriteFile(marker, nil, 0o644), engine.Stage(version)))
-		},
+		"FinishCheck": func() *dbus.Error { return reply(engine.Check()) },
+		"Stage":       func(version string) *dbus.Error { return reply(engine.Stage(version)) },
 	}, "/", "test.Control")
 }
 

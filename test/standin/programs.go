@@ -1,0 +1,110 @@
+package standin
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+//go:embed programs
+var imitations embed.FS
+
+// partitionTools read and write real disks, so a transient unit only ever gets imitations of them.
+var partitionTools = []string{"cgpt", "rootdev"}
+
+// toolPath is below the directory that holds the imitations, and the table that they read.
+func (h *Host) toolPath(below ...string) string {
+	return filepath.Join(h.config.Dir, "tools", filepath.Join(below...))
+}
+
+func (h *Host) installPartitionTools() error {
+	if err := os.MkdirAll(h.toolPath("bin"), 0o755); err != nil || h.config.NoPartitionTools || h.config.OSRelease != "" {
+		return err
+	}
+	for _, name := range partitionTools {
+		script, err := imitations.ReadFile("programs/" + name)
+		if err == nil {
+			err = os.WriteFile(h.toolPath("bin", name), script, 0o755)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writePartitionTable needs h.mu. It gives each partition a line, the running one first.
+func (h *Host) writePartitionTable() error {
+	var table strings.Builder
+	for _, p := range []*Partition{h.disk.running(), h.disk.other()} {
+		successful := 0
+		if p.Successful {
+			successful = 1
+		}
+		fmt.Fprintln(&table, p.Device, p.Priority, p.Tries, successful)
+	}
+	return fileRoot(h.toolPath()).write("partitions", table.String(), time.Now())
+}
+
+// imitatePartitionTools makes a command find the host's cgpt and rootdev, or
+// none, and never those of the machine that runs the test. A script that names
+// either by a path fails to start, since no PATH could redirect it.
+func (h *Host) imitatePartitionTools(cmd *exec.Cmd) {
+	path, err := h.unitSearchPath()
+	cmd.Env = append(cmd.Environ(), "PATH="+path)
+	if name := filepath.Base(cmd.Path); slices.Contains(partitionTools, name) {
+		cmd.Path, cmd.Err = h.toolPath("bin", name), nil
+	}
+	for _, name := range partitionTools {
+		if strings.Contains(strings.Join(cmd.Args[1:], " "), "/"+name) {
+			err = fmt.Errorf("the stand-in runs %s only from the PATH", name)
+		}
+	}
+	cmd.Err = errors.Join(cmd.Err, err)
+}
+
+// unitSearchPath is the imitations, and then the test's own PATH without the real tools.
+func (h *Host) unitSearchPath() (string, error) {
+	dirs := []string{h.toolPath("bin")}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		dir, err := h.withoutPartitionTools(dir)
+		if err != nil {
+			return "", err
+		}
+		dirs = append(dirs, dir)
+	}
+	return strings.Join(dirs, string(filepath.ListSeparator)), nil
+}
+
+// withoutPartitionTools returns dir if it has neither tool, and otherwise a directory of links to all else in it.
+func (h *Host) withoutPartitionTools(dir string) (string, error) {
+	if !slices.ContainsFunc(partitionTools, func(name string) bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return err == nil
+	}) {
+		return dir, nil
+	}
+	links := h.toolPath("links", dir)
+	entries, err := os.ReadDir(dir)
+	if err := errors.Join(err, os.MkdirAll(links, 0o755)); err != nil {
+		return "", err
+	}
+	for _, entry := range entries {
+		if entry.IsDir() || slices.Contains(partitionTools, entry.Name()) {
+			continue
+		}
+		if err := os.Symlink(filepath.Join(dir, entry.Name()), filepath.Join(links, entry.Name())); err != nil && !errors.Is(err, os.ErrExist) {
+			return "", err
+		}
+	}
+	return links, nil
+}
