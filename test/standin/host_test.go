@@ -99,3 +99,46 @@ func TestRollBackComesUpOnTheOldVersion(t *testing.T) {
 		t.Error("locksmithd was stopped but not masked, so the boot should have started it")
 	}
 }
+
+func TestUpdateEngineCanStartLateAndBeBackdated(t *testing.T) {
+	h := start(t, standin.Config{UpdatedFrom: "0.9.0", Faults: standin.Faults{EngineStartsLate: true}})
+	equal(t, "on the bus before its start", engineIsOnTheBus(t, h), false)
+	equal(t, "start time before its start", engineActiveSince(t, h), 0)
+	equal(t, "marked before its start", h.Marked(), false)
+
+	must(t, h.StartUnit(standin.UpdateEngine))
+	equal(t, "on the bus", engineIsOnTheBus(t, h), true)
+	equal(t, "marked", h.Marked(), true)
+
+	started := engineActiveSince(t, h)
+	must(t, h.BackdateUnit(standin.UpdateEngine, time.Second))
+	must(t, h.StartUnit(standin.UpdateEngine)) // starting a unit that runs changes nothing
+	equal(t, "start time", engineActiveSince(t, h), started-time.Second)
+}
+
+func TestAForeignUpdateEngineIsActiveAndOwnsNoName(t *testing.T) {
+	h := start(t, standin.Config{OSRelease: standin.ContainerOptimizedOS, ForeignUpdateEngine: true, NoLocksmithd: true})
+	must(t, h.Boot())
+	osRelease, err := os.ReadFile(filepath.Join(h.Root(), "etc/os-release"))
+	must(t, err)
+	equal(t, "os-release", string(osRelease), standin.ContainerOptimizedOS)
+	equal(t, "unit", h.Unit(standin.UpdateEngine), standin.UnitState{Active: true})
+	equal(t, "on the bus", engineIsOnTheBus(t, h), false)
+	equal(t, "staging fails", h.Stage("2.0.0") != nil, true)
+}
+
+func TestFilesAreWrittenWithTheirTimeAndOnlyBelowTheRoot(t *testing.T) {
+	h := start(t, standin.Config{})
+	modified := time.Now().Add(-time.Hour).Truncate(time.Second)
+	must(t, h.WriteFile("/var/run/deep/file", "text", modified))
+	info, err := os.Stat(filepath.Join(h.Root(), "run/deep/file"))
+	must(t, err)
+	equal(t, "time", info.ModTime().Unix(), modified.Unix())
+	equal(t, "size", info.Size(), 4)
+
+	for range 2 {
+		must(t, h.RemoveFile("/run/deep/file"))
+		equal(t, "the file exists", exists(h, "/run/deep/file"), false)
+	}
+	equal(t, "a write above the root fails", h.WriteFile("../outside", "", modified) != nil, true)
+}
