@@ -92,13 +92,30 @@ spec:
             - name: apt
               mountPath: /host/etc/apt
               readOnly: true
+            - name: apt-state
+              mountPath: /host/var/lib/apt
+              readOnly: true
+            - name: dpkg
+              mountPath: /host/var/lib/dpkg
+              readOnly: true
+            - name: boot
+              mountPath: /host/boot
+              readOnly: true
+              recursiveReadOnly: IfPossible
       volumes:
-        # The record of what Rota masked, and all that the agent can write.
+        # The record of what Rota masked, and all that the agent writes.
         - name: record
           hostPath: {path: /var/lib/rota, type: DirectoryOrCreate}
-        # To warn if unattended-upgrades reboots the host. Where there is no apt, it stays empty.
+        # apt's settings, the times of its last checks, and dpkg's lock. Where there is no apt, they stay empty.
         - name: apt
           hostPath: {path: /etc/apt, type: DirectoryOrCreate}
+        - name: apt-state
+          hostPath: {path: /var/lib/apt, type: DirectoryOrCreate}
+        - name: dpkg
+          hostPath: {path: /var/lib/dpkg, type: DirectoryOrCreate}
+        # The installed kernels, and which of them the boot loader starts next.
+        - name: boot
+          hostPath: {path: /boot, type: DirectoryOrCreate}
         # The directory, because the bus socket and reboot-required come and go.
         - name: run
           hostPath: {path: /run, type: Directory}

@@ -42,6 +42,23 @@ spec:
           annotations:
             summary: A node has needed a reboot for over 8 days.
             runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#alerts
+        # A host that has been switched off for days gets time for its first check.
+        - alert: RotaUpdatesFailing
+          expr: max(rota_nodes_not_updating{reason="UpdatesFailing"}) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A node's updates fail, so it goes unpatched.
+            runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#updatesfailing
+        - alert: RotaNoUpdateSource
+          expr: max(rota_nodes_not_updating{reason="NoUpdateSource"}) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: Nothing tells Rota whether a node gets its updates.
+            runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#noupdatesource
         - alert: RotaAgentAbsent
           expr: sum(rota_nodes{reason="AgentUnavailable"}) > 0
           for: 15m

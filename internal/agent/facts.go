@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"sync/atomic"
+	"time"
 
+	"github.com/rota/rota/internal/agent/updater"
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/pkg/updateengine"
@@ -26,47 +29,45 @@ func readFacts(config Config) (Facts, error) {
 	if err != nil {
 		return Facts{}, err
 	}
-	needed, sentinelErr := root.Exists(config.Sentinel)
 	release, err := root.Release()
-	return Facts{
+	facts := Facts{
 		BootID:     bootID,
 		Uptime:     uptime,
 		OS:         release.OS,
 		Version:    release.Version,
 		FilesFault: fault(protocol.FaultFiles, err),
 		Kernel:     kernel,
-		Sentinel:   Finding{Needed: needed, Fault: fault(protocol.FaultFiles, sentinelErr)},
+		Sentinel:   readSentinel(root, config.Sentinel),
 		HasCheck:   len(config.Check) > 0,
-	}, nil
-}
-
-func watchUpdater(ctx context.Context, bus host.Bus) <-chan Updater {
-	readings := make(chan Updater)
-	go func() {
-		for status, err := range (updateengine.Client{Address: string(bus)}).Watch(ctx) {
-			deliver(ctx, readings, describeUpdater(status, err))
-		}
-	}()
-	return readings
-}
-
-func describeUpdater(status updateengine.Status, err error) Updater {
-	if err == nil {
-		switch status.Operation {
-		case updateengine.Idle:
-			return Updater{State: protocol.UpdaterIdle, Checked: !status.LastChecked.IsZero()}
-		case updateengine.CheckingForUpdate:
-			return Updater{State: protocol.UpdaterChecking}
-		case updateengine.UpdateAvailable, updateengine.Downloading, updateengine.Verifying, updateengine.Finalizing:
-			return Updater{State: protocol.UpdaterDownloading}
-		case updateengine.UpdatedNeedReboot:
-			return Updater{State: protocol.UpdaterStaged, Staged: protocol.ParseVersion(status.NewVersion)}
-		case updateengine.ReportingError:
-			return Updater{State: protocol.UpdaterFailing}
-		}
-		err = fmt.Errorf("update-engine reports an unknown operation, %q", status.Operation)
 	}
-	return Updater{State: protocol.UpdaterUnknown, Fault: fault(protocol.FaultUpdater, err)}
+	if root.UsesApt() {
+		apt, err := root.Apt(kernel)
+		facts.Apt = &updater.Apt{Apt: apt, Fault: fault(protocol.FaultApt, err), Running: release.With(kernel), Sentinel: facts.Sentinel}
+	}
+	return facts, nil
+}
+
+func readSentinel(root host.Root, path host.Sentinel) updater.Sentinel {
+	sentinel := updater.Sentinel{Path: path}
+	var err error
+	if sentinel.Exists, err = root.Exists(path); sentinel.Exists {
+		sentinel.Modified, err = root.Modified(string(path))
+	}
+	sentinel.Fault = fault(protocol.FaultFiles, err)
+	return sentinel
+}
+
+// watchEngine keeps seen up to date with every state of update-engine, however
+// busy the agent's loop is, until ctx ends.
+func watchEngine(ctx context.Context, bus host.Bus, seen *atomic.Pointer[updater.Daemon], changed func()) {
+	for status, err := range (updateengine.Client{Address: string(bus)}).Watch(ctx) {
+		if err != nil {
+			seen.Store(new(seen.Load().Lose(fault(protocol.FaultUpdater, err), time.Now())))
+		} else {
+			seen.Store(new(seen.Load().Observe(status, time.Now())))
+		}
+		changed()
+	}
 }
 
 // connectionName is in the bus's denials. It is new with each try, so each would cost a write.

@@ -3,6 +3,8 @@ package agent
 import (
 	"time"
 
+	"github.com/rota/rota/internal/agent/updater"
+	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -21,6 +23,8 @@ const (
 	checkRetry    = 30 * time.Second
 	// updateInterval is between calls of AttemptUpdate.
 	updateInterval = 3 * time.Minute
+	// markRetry is between readings of the partitions while the mark is soon to come.
+	markRetry = 5 * time.Second
 	// engineStartTime is how long an update-engine that Rota started has to answer.
 	engineStartTime = 5 * time.Second
 )
@@ -32,10 +36,13 @@ type Memory struct {
 	// in if someone removes the annotation.
 	report     protocol.Report
 	units      unitMemory
-	check      checkMemory
-	nextUpdate time.Time
-	logind     logindAnswer
-	attempt    attempt
+	partitions partitionMemory
+	// failedDownloads is the count in the first report that this process read. It is nil before that.
+	failedDownloads *int
+	check           checkMemory
+	nextUpdate      time.Time
+	logind          logindAnswer
+	attempt         attempt
 }
 
 type unitMemory struct {
@@ -53,8 +60,16 @@ type unitMemory struct {
 	remasks        int
 }
 
+type partitionMemory struct {
+	// flags is nil as long as cgpt has never run. fault is why it has failed since.
+	flags *host.Partitions
+	fault *protocol.Fault
+	asked ReadPartitions
+	at    time.Time // zero before the first try
+}
+
 type checkMemory struct {
-	Finding
+	updater.Check
 	running bool
 	due     time.Time // zero before the first answer
 }
@@ -123,6 +138,19 @@ func (u *unitMemory) note(survey Survey, now time.Time) {
 	u.engineHeld = u.engineHeld && survey.Engine.State != protocol.UnitRunning || survey.Engine.State == protocol.UnitMasked
 }
 
+// Done records the flags, or the fault. A host on which cgpt has never run may
+// well lack it, so there the fault is dropped.
+func (e ReadPartitions) Done(m Memory, flags host.Partitions, fault *protocol.Fault, now time.Time) Memory {
+	m.partitions.asked, m.partitions.at = e, now
+	if fault == nil {
+		m.partitions.flags = &flags
+	}
+	if m.partitions.flags != nil {
+		m.partitions.fault = fault
+	}
+	return m
+}
+
 // Done records that the command is running.
 func (StartCheck) Done(m Memory) Memory {
 	m.check.running = true
@@ -130,10 +158,10 @@ func (StartCheck) Done(m Memory) Memory {
 }
 
 // Checked records the answer of the check command.
-func (m Memory) Checked(finding Finding, now time.Time) Memory {
-	m.check = checkMemory{Finding: finding, due: now.Add(checkInterval)}
-	if finding.Fault != nil {
-		m.check.due = now.Add(checkRetry)
+func (m Memory) Checked(answer updater.Check) Memory {
+	m.check = checkMemory{Check: answer, due: answer.At.Add(checkInterval)}
+	if answer.Fault != nil {
+		m.check.due = answer.At.Add(checkRetry)
 	}
 	return m
 }

@@ -1,14 +1,6 @@
 package agent
 
-import (
-	"time"
-
-	"github.com/rota/rota/internal/protocol"
-)
-
-// markingTime is twice the 45 seconds after which update-engine marks the boot
-// good, and less than the two minutes before its earliest check.
-const markingTime = 90 * time.Second
+import "github.com/rota/rota/internal/protocol"
 
 // changeUnits returns the next change that brings the host towards a mode, if one can be made now.
 func (s *step) changeUnits(mode protocol.Mode) Effect {
@@ -38,9 +30,7 @@ func (s *step) progress() (reached protocol.Mode, awaiting string) {
 // or if systemd cannot say how things stand.
 func (s *step) nextChange(mode protocol.Mode) (change Effect, awaiting string) {
 	units := s.Memory.units
-	// A turn that cannot be read may be under way.
-	_, hasTurn := s.node.Annotations[protocol.KeyTurn]
-	restoreWaits := mode == protocol.ModeRestore && (s.inTurn() || hasTurn && s.turn.ID == "")
+	restoreWaits := mode == protocol.ModeRestore && s.mayBeInTurn()
 	hold := mode.TakesTurns() || restoreWaits && units.Masked.Has(protocol.Locksmithd)
 
 	switch state := units.Locksmithd.State; {
@@ -72,19 +62,20 @@ func (s *step) maskedBefore(unit protocol.Unit) bool {
 // freeze masks update-engine only when that cannot turn a later reboot into a
 // rollback: this boot is marked good, and no other waits to be.
 func (s *step) freeze() (change Effect, awaiting string) {
-	units, updater := s.Memory.units, s.updaterState()
-	switch need, _ := s.need(); {
-	case units.Engine.State == protocol.UnitMasked || units.Engine.State == protocol.UnitAbsent:
+	units, state := s.Memory.units, s.updaterState()
+	switch engine := s.describeEngine(); {
+	case units.Engine.State == protocol.UnitMasked || state == protocol.UpdaterAbsent:
 		return nil, ""
-	case need == protocol.NeedUpdate || s.facts.Sentinel.Needed: // ResetStatus unstages nothing, and leaves that file
+	case engine.Staged:
 		return nil, "a reboot into the update that is already staged"
-	case updater == protocol.UpdaterOff || units.engineHeld:
-	case updater == protocol.UpdaterUnknown:
+	case state == protocol.UpdaterOff || units.engineHeld:
+	case state == protocol.UpdaterUnknown:
 		return nil, "update-engine to answer"
-	case updater != protocol.UpdaterIdle:
-		return nil, "update-engine to finish its check or download"
-	case s.facts.Updater.Checked: // it marks the boot before any check
-	case units.Engine.ActiveFor == 0 || !s.reached(units.at.Add(markingTime-units.Engine.ActiveFor)):
+	case state == protocol.UpdaterDownloading:
+		return nil, "update-engine to finish its download"
+	case state != protocol.UpdaterIdle:
+		return nil, "update-engine to finish its check"
+	case engine.Unmarked || s.Memory.partitions.fault != nil:
 		return nil, "update-engine to mark this boot good"
 	}
 	return Mask{Unit: protocol.UpdateEngine, Again: s.maskedBefore(protocol.UpdateEngine)}, ""

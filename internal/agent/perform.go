@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/rota/rota/internal/agent/updater"
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/pkg/updateengine"
@@ -22,6 +23,12 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 	case Look:
 		survey := a.survey(ctx)
 		a.memory = effect.Done(a.memory, survey, time.Now())
+	case ReadPartitions:
+		flags, err := bus.Partitions(hostCtx)
+		if err != nil && a.memory.partitions.at.IsZero() {
+			slog.Info("Cannot read the boot flags; going by how long update-engine has run instead", "error", err)
+		}
+		a.memory = effect.Done(a.memory, flags, fault(protocol.FaultUpdater, err), time.Now())
 	case Mask:
 		if effect.Again {
 			a.logChange(ctx, slog.LevelWarn, "Someone freed a unit; masking it again", slog.Any("unit", effect.Unit))
@@ -40,7 +47,7 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 		a.memory = effect.Done(a.memory)
 		go func() {
 			needed, err := bus.Check(ctx, a.config.Check)
-			deliver(ctx, a.findings, Finding{Needed: needed, Fault: fault(protocol.FaultCheck, err)})
+			deliver(ctx, a.checks, updater.Check{At: time.Now(), Needed: needed, Fault: fault(protocol.FaultCheck, err)})
 		}()
 	case AttemptUpdate:
 		slog.Info("Asking update-engine to look for an update", "because", protocol.KeyMinVersion)

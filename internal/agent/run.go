@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
+	"github.com/rota/rota/internal/agent/updater"
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -31,13 +33,12 @@ type Config struct {
 
 // Agent is the loop around Step.
 type Agent struct {
-	config   Config
-	link     link
-	memory   Memory
-	updater  Updater
-	signals  int
-	findings chan Finding
-	problem  string // the last one logged
+	config  Config
+	link    link
+	memory  Memory
+	signals int
+	checks  chan updater.Check
+	problem string // the last one logged
 }
 
 // New checks the configuration. It makes no request and changes nothing.
@@ -52,7 +53,7 @@ func New(config Config) (*Agent, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the cluster's client: %w", err)
 	}
-	return &Agent{config: config, link: link{client: client}, findings: make(chan Finding)}, nil
+	return &Agent{config: config, link: link{client: client}, checks: make(chan updater.Check)}, nil
 }
 
 // Ready returns nil while the agent is in touch with its Node. A fault on the
@@ -74,14 +75,17 @@ func (a *Agent) Run(ctx context.Context) error {
 	}
 	// A check command's arguments may be secret.
 	slog.Info("Watching the host", "root", a.config.Root, "sentinel", a.config.Sentinel, "checkProgram", a.config.Check[:min(1, len(a.config.Check))])
-	readings := watchUpdater(ctx, a.config.Bus)
+	var engine atomic.Pointer[updater.Daemon]
+	engine.Store(&updater.Daemon{})
+	readings, read := wakeUp()
+	go watchEngine(ctx, a.config.Bus, &engine, read)
 	signals, files := a.watchHost(ctx)
 	for ctx.Err() == nil {
 		facts, err := readFacts(a.config)
 		if err != nil {
 			return err
 		}
-		facts.Updater, facts.Signals = a.updater, a.signals
+		facts.Engine, facts.Signals = *engine.Load(), a.signals
 		decision := Step(a.link.node, facts, a.memory, time.Now())
 		a.memory = decision.Memory
 
@@ -101,9 +105,9 @@ func (a *Agent) Run(ctx context.Context) error {
 		case <-time.After(pulseEvery):
 		case event := <-a.link.events:
 			a.link.observe(ctx, event)
-		case a.updater = <-readings:
-		case finding := <-a.findings:
-			a.memory = a.memory.Checked(finding, time.Now())
+		case <-readings:
+		case answer := <-a.checks:
+			a.memory = a.memory.Checked(answer)
 		case <-signals:
 			a.signals++
 		case <-files:
@@ -126,6 +130,9 @@ func logReport(ctx context.Context, report protocol.Report) {
 	add("awaiting", report.Awaiting)
 	add("need", string(report.Need))
 	add("staged", string(report.Staged))
+	if source := report.Installing(); source != nil {
+		add("installing", string(source.Incoming))
+	}
 	add("locksmithd", string(report.Units[protocol.Locksmithd]))
 	add("acknowledged", string(report.Acknowledged))
 	if report.Inhibitor != nil {

@@ -126,6 +126,9 @@ func (r *rig) patch(format string, args ...any) error {
 
 func (r *rig) enter(phase protocol.Phase) {
 	turn := protocol.Turn{ID: "t1", Phase: phase, BootID: protocol.BootID(r.host.BootID())}
+	if turn.Target = protocol.Version(r.host.Staged()); turn.Target != "" {
+		turn.Need = protocol.NeedUpdate
+	}
 	r.must(r.patch(`{"metadata":{"annotations":{"rota/turn":%q}},"spec":{"unschedulable":%t}}`, turn.Encode(), phase == protocol.Rebooting))
 }
 

@@ -14,8 +14,10 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/rota/rota/internal/agent"
+	"github.com/rota/rota/internal/agent/updater"
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/pkg/updateengine"
 )
 
 // TestScripts runs the stories in testdata; -rewrite updates their output. A
@@ -30,6 +32,7 @@ import (
 // See world.set for the arguments. Three last for one command: agent=NAME picks a
 // rival process, steps=N stops early, and write=lost or write=unanswered fails a
 // write before or after it lands. A write is shown as the fields that it changes.
+// A try at cgpt on a host without it is not shown.
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		w := newWorld()
@@ -51,29 +54,36 @@ type world struct {
 	facts     agent.Facts
 	processes map[string]*process
 
-	locksmithd, engine       protocol.UnitState
-	engineStart              time.Time
-	masked                   host.Masked
-	maskFault                *protocol.Fault
-	inhibitor                *protocol.Inhibitor
-	check                    agent.Finding
+	locksmithd, engine protocol.UnitState
+	engineStart        time.Time
+	masked             host.Masked
+	maskFault          *protocol.Fault
+	inhibitor          *protocol.Inhibitor
+	check              updater.Check
+	// next is the version that the next boot runs, if that is another. status is what update-engine last said.
+	next   protocol.Version
+	status updateengine.Status
+	// hasCgpt lets the agent read next and unmarked.
+	hasCgpt, unmarked        bool
 	systemdFault, logindSays *protocol.Fault
 	reboot                   agent.RebootResult
 	callTime                 time.Duration // how long a call on the bus takes
 }
 
 func newWorld() *world {
-	return &world{
+	w := &world{
 		now:         time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC),
 		node:        agent.Node{Labels: map[string]string{protocol.KeyManaged: "true"}, Annotations: map[string]string{}},
 		boots:       1,
-		facts:       agent.Facts{BootID: "b1", Uptime: time.Hour, Version: "1.0.0", Kernel: "6.1.0", Updater: agent.Updater{State: protocol.UpdaterIdle}},
+		facts:       agent.Facts{BootID: "b1", Uptime: time.Hour, OS: "flatcar", Version: "1.0.0", Kernel: "6.1.0"},
 		processes:   map[string]*process{},
 		locksmithd:  protocol.UnitRunning,
 		engine:      protocol.UnitRunning,
 		engineStart: time.Date(2027, 1, 1, 11, 0, 0, 0, time.UTC),
 		reboot:      agent.RebootTaken,
 	}
+	w.announce(updateengine.Idle, "")
+	return w
 }
 
 func (w *world) command(t *testing.T, d *datadriven.TestData) string {
@@ -81,9 +91,12 @@ func (w *world) command(t *testing.T, d *datadriven.TestData) string {
 	if d.Cmd == "boot" {
 		w.boots++
 		w.facts.BootID, w.facts.Uptime = protocol.BootID("b"+strconv.Itoa(w.boots)), 0
-		w.facts.Version = cmp.Or(w.facts.Updater.Staged, w.facts.Version)
-		w.facts.Sentinel = agent.Finding{}
+		w.facts.Version = cmp.Or(w.next, w.facts.Version)
+		w.facts.Sentinel, w.facts.Engine, w.next = updater.Sentinel{Path: w.facts.Sentinel.Path}, updater.Daemon{}, ""
 		w.setEngine(t, w.engine)
+	}
+	if d.Cmd == "restart" && w.facts.Engine.Answers() { // a new process has seen only the present state
+		w.facts.Engine = updater.Daemon{}.Observe(w.status, w.now)
 	}
 	for _, arg := range d.CmdArgs {
 		switch value := strings.Join(arg.Vals, ","); arg.Key {
@@ -110,13 +123,16 @@ func (w *world) command(t *testing.T, d *datadriven.TestData) string {
 	}
 
 	var out strings.Builder
-	for range cmp.Or(steps, 20) {
+	for left := cmp.Or(steps, 20); left > 0; {
 		decision := agent.Step(p.node, w.facts, p.memory, w.now)
 		p.memory = decision.Memory
 		if decision.Effect == nil {
 			return out.String() + w.describeWait(decision)
 		}
-		fmt.Fprintln(&out, w.perform(t, p, decision.Effect, write))
+		if line := w.perform(t, p, decision.Effect, write); line != "" {
+			fmt.Fprintln(&out, line)
+			left--
+		}
 	}
 	if steps == 0 {
 		d.Fatalf(t, "the agent never rests:\n%s", out.String())
@@ -146,30 +162,65 @@ func (w *world) set(t *testing.T, key, value string) {
 		w.set(t, "phase", string(protocol.Preparing))
 	case "phase": // with the cordon that goes with it
 		w.turn.Phase = protocol.Phase(value)
+		if report, err := protocol.DecodeReport(w.node.Annotations[protocol.KeyReport]); err == nil {
+			w.turn.Need, w.turn.Target = report.Need, report.Update()
+		}
 		w.node.Cordoned = w.turn.Phase != protocol.Preparing && w.turn.Phase != protocol.Done
 		w.set(t, "raw-turn", w.turn.Encode())
 	case "cordoned":
 		w.node.Cordoned = value == "yes"
 		w.version++
 	case "updater":
-		w.facts.Updater = agent.Updater{State: protocol.UpdaterState(value)}
-		if w.facts.Updater.State == protocol.UpdaterUnknown {
-			w.facts.Updater.Fault = faultUnlessOK(protocol.FaultUpdater, "not running")
+		switch protocol.UpdaterState(value) {
+		case "": // it has yet to be asked
+			w.facts.Engine = updater.Daemon{}
+		case protocol.UpdaterUnknown:
+			w.facts.Engine = w.facts.Engine.Lose(faultUnlessOK(protocol.FaultUpdater, "not running"), w.now)
+		case protocol.UpdaterChecking:
+			w.announce(updateengine.CheckingForUpdate, "")
+		default: // after a staged update, this is ResetStatus
+			w.announce(updateengine.Idle, "")
 		}
+	case "downloading":
+		w.announce(updateengine.CheckingForUpdate, "")
+		w.status.LastChecked = w.now
+		w.announce(updateengine.Downloading, value)
 	case "staged":
-		w.facts.Updater = agent.Updater{State: protocol.UpdaterStaged, Staged: protocol.ParseVersion(value)}
+		w.next = cmp.Or(protocol.ParseVersion(value), w.next)
+		w.announce(updateengine.UpdatedNeedReboot, value)
 	case "locksmithd":
 		w.locksmithd = protocol.UnitState(value)
 	case "engine":
 		w.setEngine(t, protocol.UnitState(value))
-	case "checked":
-		w.facts.Updater.Checked = true
+	case "checked": // a routine check that finds nothing
+		w.announce(updateengine.CheckingForUpdate, "")
+		w.status.LastChecked = w.now
+		w.announce(updateengine.Idle, "")
+	case "check-fails": // the server does not answer
+		w.announce(updateengine.CheckingForUpdate, "")
+		w.announce(updateengine.ReportingError, "")
+		w.announce(updateengine.Idle, "")
+	case "download-fails":
+		w.set(t, "downloading", value)
+		w.announce(updateengine.ReportingError, value)
+		w.announce(updateengine.Idle, "")
+	case "cgpt": // the host has it
+		w.hasCgpt = true
+	case "marked":
+		w.unmarked = value == "no"
+	case "unstage": // the boot order changes, which sends no signal
+		w.next = ""
+	case "os":
+		w.facts.OS = value
 	case "signal":
 		w.facts.Signals++
 	case "masking":
 		w.maskFault = faultUnlessOK(protocol.FaultFiles, value)
 	case "sentinel":
-		w.facts.Sentinel = finding(protocol.FaultFiles, value)
+		answer := finding(protocol.FaultFiles, value)
+		if w.facts.Sentinel = (updater.Sentinel{Path: host.DefaultSentinel, Exists: answer.Needed, Fault: answer.Fault}); answer.Needed {
+			w.facts.Sentinel.Modified = w.now
+		}
 	case "check":
 		w.facts.HasCheck, w.check = true, finding(protocol.FaultCheck, value)
 	case "inhibitor":
@@ -193,7 +244,7 @@ func (w *world) set(t *testing.T, key, value string) {
 }
 
 func (w *world) setEngine(t *testing.T, state protocol.UnitState) {
-	w.engine, w.engineStart = state, w.now
+	w.engine, w.engineStart, w.status = state, w.now, updateengine.Status{}
 	if state == protocol.UnitRunning {
 		w.set(t, "updater", "idle")
 	} else {
@@ -201,11 +252,16 @@ func (w *world) setEngine(t *testing.T, state protocol.UnitState) {
 	}
 }
 
-func finding(source protocol.FaultSource, value string) agent.Finding {
+func (w *world) announce(operation updateengine.Operation, version string) {
+	w.status.Operation, w.status.NewVersion = operation, version
+	w.facts.Engine = w.facts.Engine.Observe(w.status, w.now)
+}
+
+func finding(source protocol.FaultSource, value string) updater.Check {
 	if value == "yes" || value == "no" {
-		return agent.Finding{Needed: value == "yes"}
+		return updater.Check{Needed: value == "yes"}
 	}
-	return agent.Finding{Fault: faultUnlessOK(source, value)}
+	return updater.Check{Fault: faultUnlessOK(source, value)}
 }
 
 func faultUnlessOK(source protocol.FaultSource, message string) *protocol.Fault {
@@ -241,6 +297,13 @@ func (w *world) perform(t *testing.T, p *process, effect agent.Effect, write str
 		survey := w.survey()
 		p.memory = effect.Done(p.memory, survey, w.now)
 		return "look"
+	case agent.ReadPartitions:
+		if !w.hasCgpt {
+			p.memory = effect.Done(p.memory, host.Partitions{}, faultUnlessOK(protocol.FaultUpdater, "no cgpt"), w.now)
+			return ""
+		}
+		p.memory = effect.Done(p.memory, host.Partitions{Marked: !w.unmarked, OtherFirst: w.next != ""}, nil, w.now)
+		return "read the partitions"
 	case agent.Mask:
 		if w.maskFault == nil {
 			w.setUnit(t, effect.Unit, protocol.UnitMasked)
@@ -256,7 +319,8 @@ func (w *world) perform(t *testing.T, p *process, effect agent.Effect, write str
 		p.memory = effect.Done(p.memory, nil, w.survey(), w.now)
 		return fmt.Sprint("unmask ", short(effect.Unit), ", ", state)
 	case agent.StartCheck:
-		p.memory = effect.Done(p.memory).Checked(w.check, w.now)
+		w.check.At = w.now
+		p.memory = effect.Done(p.memory).Checked(w.check)
 		return "run the check"
 	case agent.AttemptUpdate:
 		p.memory = effect.Done(p.memory, w.now)
@@ -334,6 +398,7 @@ func changes(t *testing.T, before, after string) string {
 		if err := json.Unmarshal([]byte(cmp.Or(*text, `{"format":1}`)), fields); err != nil {
 			t.Fatal(err)
 		}
+		flattenSources(t, *fields)
 	}
 	var list []string
 	for key, value := range is {
@@ -348,4 +413,26 @@ func changes(t *testing.T, before, after string) string {
 	}
 	slices.Sort(list)
 	return strings.Join(list, "")
+}
+
+// flattenSources gives each field of a source a key of its own. It leaves out
+// those that are fixed, and those that the report's own fields repeat.
+func flattenSources(t *testing.T, report map[string]json.RawMessage) {
+	var sources []map[string]json.RawMessage
+	if list := report["sources"]; list != nil {
+		if err := json.Unmarshal(list, &sources); err != nil {
+			t.Fatal(err)
+		}
+	}
+	delete(report, "sources")
+	for _, source := range sources {
+		for key, value := range source {
+			if key == "off" {
+				value = json.RawMessage("true")
+			}
+			if !slices.Contains([]string{"name", "can", "log", "need", "target", "ownSentinel"}, key) {
+				report[strings.Trim(string(source["name"]), `"`)+"."+key] = value
+			}
+		}
+	}
 }

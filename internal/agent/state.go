@@ -5,6 +5,7 @@ package agent
 import (
 	"time"
 
+	"github.com/rota/rota/internal/agent/updater"
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -34,18 +35,15 @@ type Facts struct {
 	Kernel  protocol.Version
 	// FilesFault is why OS and Version could not be read.
 	FilesFault *protocol.Fault
-	Sentinel   Finding
+	// Sentinel has no path if the agent watches none.
+	Sentinel updater.Sentinel
+	// Apt is nil unless the OS is of Debian's family.
+	Apt *updater.Apt
 	// HasCheck says that there is a check command to run.
 	HasCheck bool
-	Updater  Updater
+	Engine   updater.Daemon
 	// Signals counts the hints from systemd and logind that something has changed.
 	Signals int
-}
-
-// Finding is the answer of the sentinel or the check command. With a fault it is never Needed.
-type Finding struct {
-	Needed bool
-	Fault  *protocol.Fault
 }
 
 // Survey is one look at the host's units, its record of masks, and its rivals.
@@ -55,15 +53,6 @@ type Survey struct {
 	Rivals             []string
 	// Fault is from systemd, and RecordFault is why Masked could not be read.
 	Fault, RecordFault *protocol.Fault
-}
-
-// Updater is the last reading of update-engine: the zero value before the first.
-type Updater struct {
-	State  protocol.UpdaterState
-	Staged protocol.Version
-	// Checked means that this run of the daemon has completed a check.
-	Checked bool
-	Fault   *protocol.Fault
 }
 
 // Decision is the result of a step.
@@ -87,6 +76,15 @@ type Look struct {
 	mode    protocol.Mode
 	updater protocol.UpdaterState
 	signals int
+}
+
+// ReadPartitions reads the flags of Flatcar's /usr partitions.
+type ReadPartitions struct {
+	// What prompted it: when any of these changes, another is due.
+	mode     protocol.Mode
+	updater  protocol.UpdaterState
+	sentinel int64
+	turn     protocol.TurnID
 }
 
 // Mask records, masks and stops a unit, and then takes a Survey.
@@ -126,14 +124,15 @@ type WriteReport struct {
 // Reboot calls logind.
 type Reboot struct{}
 
-func (Look) effect()          {}
-func (Mask) effect()          {}
-func (Unmask) effect()        {}
-func (StartCheck) effect()    {}
-func (AttemptUpdate) effect() {}
-func (AskLogind) effect()     {}
-func (WriteReport) effect()   {}
-func (Reboot) effect()        {}
+func (Look) effect()           {}
+func (ReadPartitions) effect() {}
+func (Mask) effect()           {}
+func (Unmask) effect()         {}
+func (StartCheck) effect()     {}
+func (AttemptUpdate) effect()  {}
+func (AskLogind) effect()      {}
+func (WriteReport) effect()    {}
+func (Reboot) effect()         {}
 
 // RebootResult is what is known of a call to logind.
 type RebootResult string

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rota/rota/internal/agent/updater"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -36,10 +37,13 @@ func (s *step) decide() Effect {
 	}
 
 	readable := s.readNode()
+	if s.Memory.failedDownloads == nil && s.node.Current {
+		s.Memory.failedDownloads = new(updater.Find(s.stored, updater.EngineName).FailedDownloads)
+	}
 	mode, labelled := s.node.mode()
 	// A report sent before update-engine's first answer would pass for "no need".
-	writable := readable && s.node.Current && s.facts.Updater.State != ""
-	look := Look{mode: mode, updater: s.facts.Updater.State, signals: s.facts.Signals}
+	writable := readable && s.node.Current && s.facts.Engine.State != ""
+	look := Look{mode: mode, updater: s.facts.Engine.State, signals: s.facts.Signals}
 	units := s.Memory.units
 	if !labelled {
 		if !writable || !s.owesLastReport() {
@@ -54,6 +58,9 @@ func (s *step) decide() Effect {
 	// On a hung bus, a look for each signal would keep the fault from being reported.
 	if units.at.IsZero() || units.asked != look && (units.Fault == nil || units.asked.mode != mode) {
 		return look
+	}
+	if read := s.readPartitions(mode); read != nil {
+		return read
 	}
 	if change := s.changeUnits(mode); change != nil {
 		return change
@@ -84,14 +91,21 @@ func (s *step) decide() Effect {
 // engineIsStarting keeps the moment after Rota starts update-engine from being reported as a fault.
 func (s *step) engineIsStarting() bool {
 	units := s.Memory.units
-	return units.Engine.State == protocol.UnitRunning && s.facts.Updater.State == protocol.UpdaterUnknown &&
+	return units.Engine.State == protocol.UnitRunning && s.facts.Engine.State == protocol.UpdaterUnknown &&
 		!s.reached(units.engineStarted.Add(engineStartTime))
 }
 
-// wantsNewerVersion reports whether a request waits for a version that an idle update-engine might fetch.
+// wantsNewerVersion reports whether a request waits for a version that update-engine may fetch now.
 func (s *step) wantsNewerVersion() bool {
-	least := protocol.ParseVersion(protocol.Unquote(s.wish(protocol.KeyMinVersion).Text))
-	return s.wish(protocol.KeyRequest).Set && s.facts.Version.Before(least) && s.updaterState() == protocol.UpdaterIdle
+	wanted, set := protocol.ReadMinVersion(s.node.Annotations, s.node.Labels)
+	running := protocol.Release{OS: s.facts.OS, Version: s.facts.Version}
+	if !set || !s.wish(protocol.KeyRequest).Set || !running.Before(wanted) || s.updaterState() != protocol.UpdaterIdle {
+		return false
+	}
+	// A check marks the boot good at once, which would switch off the fallback from a
+	// version that is still on trial. It also overwrites whatever is staged.
+	engine := s.describeEngine()
+	return !s.mayBeInTurn() && !engine.Unmarked && !engine.Staged
 }
 
 func (s *step) wish(key string) protocol.Wish {
@@ -99,6 +113,12 @@ func (s *step) wish(key string) protocol.Wish {
 }
 
 func (s *step) inTurn() bool { return s.turn.ID != "" && s.turn.Phase != protocol.Done }
+
+// mayBeInTurn also counts a turn that cannot be read, since it may be under way.
+func (s *step) mayBeInTurn() bool {
+	_, hasTurn := s.node.Annotations[protocol.KeyTurn]
+	return s.inTurn() || hasTurn && s.turn.ID == ""
+}
 
 // reached reports whether a time has come, and otherwise arranges to wake then.
 func (s *step) reached(at time.Time) bool {

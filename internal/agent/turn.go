@@ -10,9 +10,11 @@ func (s *step) takeTurn(mode protocol.Mode) Effect {
 		return s.write(report, nil)
 	}
 
-	ours := mode.TakesTurns() && s.turn.BootID == s.facts.BootID
+	// The coordinator checks the host too, but on an older report, and one of an older release does not.
+	safe := report.Installing() == nil && !report.Unmarked()
+	ours := mode.TakesTurns() && s.turn.BootID == s.facts.BootID && safe
 	acknowledge := ours && s.turn.Phase == protocol.Preparing && report.Acknowledged != s.turn.ID
-	accept := ours && s.mayAccept()
+	accept := ours && s.turn.Expects(report.Cleaned()) && s.mayAccept()
 
 	answer, ask := s.Memory.logind, AskLogind{occasion{s.turn.ID, s.turn.Phase}, s.facts.Signals}
 	switch {

@@ -67,7 +67,7 @@ func block(release protocol.Release, annotations map[string]string) (leaseEdit, 
 	}
 	// A mistyped version would block nothing, and look as if it had.
 	if roll, err := protocol.DecodeRoll(annotations[protocol.KeyRoll]); err == nil &&
-		!slices.ContainsFunc(roll.Versions, func(seen protocol.Sighting) bool { return covers(release, seen.Release) }) {
+		!slices.ContainsFunc(roll.Versions, func(seen protocol.Sighting) bool { return release.Covers(seen.Release) }) {
 		lines = append(lines, "No node has run or staged it so far; check the spelling against kubectl rota status.")
 	}
 	return leaseEdit{append(blocked, release).String(), append(lines, fmt.Sprintf("To undo: kubectl rota unblock %s", release))}, nil
@@ -76,7 +76,7 @@ func block(release protocol.Release, annotations map[string]string) (leaseEdit, 
 func unblock(release protocol.Release, annotations map[string]string) (leaseEdit, error) {
 	stored := annotations[protocol.KeyBlocked]
 	blocked := protocol.ParseBlocked(stored)
-	left := slices.DeleteFunc(slices.Clone(blocked), func(other protocol.Release) bool { return covers(release, other) })
+	left := slices.DeleteFunc(slices.Clone(blocked), func(other protocol.Release) bool { return release.Covers(other) })
 	if left.Has(release) {
 		return leaseEdit{}, fmt.Errorf("%s is blocked for every OS, so nothing changed; to lift that: kubectl rota unblock %[1]s", release.Version)
 	}
@@ -91,6 +91,3 @@ func unblock(release protocol.Release, annotations map[string]string) (leaseEdit
 	}
 	return edit, nil
 }
-
-// covers reports whether what a person named includes a release.
-func covers(named, release protocol.Release) bool { return protocol.Blocked{named}.Has(release) }

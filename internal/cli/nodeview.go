@@ -24,6 +24,7 @@ func drawNode(p *page, node nodeDocument, now time.Time) {
 	fact("Version", describeVersion(node.NodeStatus))
 	fact("Phase", string(node.Phase))
 	fact("Need seen", ago(node.NeedSince))
+	fact("Checked", ago(node.LastCheck))
 	if !node.Unplanned.IsZero() {
 		fact("Unplanned", "booted without a turn on "+ago(node.Unplanned))
 	}

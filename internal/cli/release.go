@@ -132,7 +132,7 @@ func (t openTurn) risks(roll protocol.Roll) []string {
 	if record == nil || record.ID != t.Turn {
 		return []string{"Risk: the Node has no record of this turn, so Rota cannot tell whether the host is going down, and lifts no cordon."}
 	}
-	target := protocol.Release{OS: record.OS, Version: record.Target}
+	target := record.Goal()
 	unproven := target.Version != "" && !slices.ContainsFunc(roll.Versions, func(seen protocol.Sighting) bool { return seen.Proven && seen.Same(target) })
 	switch stride := strideOf(t.node); {
 	case stride < strideAccepted:

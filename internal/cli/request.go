@@ -18,7 +18,8 @@ import (
 type request struct {
 	targets
 	reason                  reason
-	minVersion              string
+	typedVersion            string
+	minVersion              protocol.Release // zero if there is none
 	urgent, skipDrain, wait bool
 	timeout                 time.Duration
 }
@@ -35,11 +36,14 @@ If a named node is unknown or not managed, none is changed. A node that already
 has a request reboots once, on the new terms: --urgent, --skip-drain and
 --min-version never carry over from an earlier request.
 
+A version is Flatcar's own, or elsewhere the kernel's release, and belongs to
+one OS. With --all or --selector, nodes of another OS are left out and named.
+
 With --wait, the exit codes are those of kubectl rota wait.`,
 		Example: `  kubectl rota request worker-1 worker-2 --reason "new kernel arguments"
   kubectl rota request -l pool=gpu --dry-run
   kubectl rota request --all --reason "new token issuer" --wait
-  kubectl rota request --all --urgent --min-version 4593.2.5 --wait --timeout 4h`,
+  kubectl rota request --all --urgent --min-version flatcar/4593.2.5 --wait --timeout 4h`,
 		PreRunE: func(cmd *cobra.Command, _ []string) error { return r.check(cmd) },
 	}, r.run)
 	r.bind(cmd, connection)
@@ -47,7 +51,7 @@ With --wait, the exit codes are those of kubectl rota wait.`,
 	flags.Var(&r.reason, "reason", "Why the reboot is needed; kept on the node with the request")
 	flags.BoolVar(&r.urgent, "urgent", false, "Go first, ignoring windows, blackouts, group order, back-off and minVersionAge")
 	flags.BoolVar(&r.skipDrain, "skip-drain", false, "Evict nothing: pods go down with the host, whatever their disruption budgets")
-	flags.StringVar(&r.minVersion, "min-version", "", "Reboot only into an update, and keep the request until the node runs this version or a later one")
+	flags.StringVar(&r.typedVersion, "min-version", "", "Reboot only into an update, and keep the request until the node runs this `[OS/]VERSION` or a later one")
 	flags.BoolVar(&r.wait, "wait", false, "Wait until the nodes are done")
 	flags.DurationVar(&r.timeout, "timeout", 0, "How long --wait waits, such as 2h; 0 is no limit")
 	_ = cmd.RegisterFlagCompletionFunc("min-version", connection.completeVersions) // the flag exists
@@ -55,12 +59,11 @@ With --wait, the exit codes are those of kubectl rota wait.`,
 }
 
 func (r *request) check(cmd *cobra.Command) error {
-	r.minVersion = protocol.Unquote(r.minVersion)
+	r.minVersion = protocol.ParseRelease(r.typedVersion)
 	// An empty one is a script's unset variable, and must not become a plain reboot.
-	_, ordered := protocol.ParseVersion(r.minVersion).Compare("0.0.1")
 	switch {
-	case cmd.Flags().Changed("min-version") && (!ordered || !protocol.ReadWish("", map[string]string{"": r.minVersion}, nil).Set):
-		return fmt.Errorf("--min-version %q is not a version; give one such as 4593.2.5", r.minVersion)
+	case cmd.Flags().Changed("min-version") && (!r.minVersion.Ordered() || !protocol.ReadWish("", map[string]string{"": r.minVersion.String()}, nil).Set):
+		return fmt.Errorf("--min-version %q is not a version; give one such as flatcar/4593.2.5 or ubuntu/6.8.0-101", protocol.Unquote(r.typedVersion))
 	case r.timeout > 0 && !r.wait:
 		return errors.New("--timeout needs --wait; a request itself never expires")
 	}
@@ -79,14 +82,22 @@ func (r *request) run(e *errand) error {
 			return r.matchesNothing()
 		}
 	}
+	unmanaged := found - len(nodes)
+	nodes, otherOS, err := r.leaveOutOtherOSes(nodes)
+	if err != nil {
+		return err
+	}
 	// The roll starts at the first write, so the writes keep to the policy's order.
 	order, _ := e.storedPolicy(ctx) // the requests stand whether or not it can be read
 	slices.SortStableFunc(nodes, func(a, b *state.Node) int { return rollout.Stage(&order, a) - rollout.Stage(&order, b) })
 	if err := e.editNodes(nodes, r.edit); err != nil {
 		return err
 	}
-	if found > len(nodes) {
-		e.note("Left out %s that Rota does not manage.", counted(found-len(nodes), "node"))
+	if unmanaged > 0 {
+		e.note("Left out %s that Rota does not manage.", counted(unmanaged, "node"))
+	}
+	if len(otherOS) > 0 {
+		e.note("Left out %s of another OS than %s is for: %s.", counted(len(otherOS), "node"), r.minVersion, strings.Join(otherOS, ", "))
 	}
 	if r.skipDrain {
 		e.note("Nothing is evicted: pods go down with their hosts, whatever their disruption budgets.")
@@ -117,10 +128,10 @@ func (r *request) edit(node *state.Node) ([]string, error) {
 	if !takesTurns(node) {
 		return nil, notOptedIn(node.Name)
 	}
-	if report := node.Report; r.minVersion != "" && report != nil && report.BootID == node.BootID {
-		if order, ok := report.Version.Compare(protocol.Version(r.minVersion)); !ok {
-			return nil, fmt.Errorf("node %s runs %q, which cannot be compared with %s; leave it out", node.Name, report.Version, r.minVersion)
-		} else if order >= 0 {
+	if report := node.Report; r.minVersion.Version != "" && report != nil && report.BootID == node.BootID {
+		if _, ok := report.Running().Compare(r.minVersion); !ok {
+			return nil, incomparable(node, r.minVersion)
+		} else if node.Runs(r.minVersion) {
 			return []string{fmt.Sprintf("already runs %s, so nothing changed", report.Version)}, nil
 		}
 	}
@@ -150,7 +161,7 @@ func (r *request) setTerms(node *state.Node) (terms string, dropped []string) {
 	}{
 		{protocol.KeyUrgent, "true", "urgent", r.urgent},
 		{protocol.KeySkipDrain, "true", "no drain", r.skipDrain},
-		{protocol.KeyMinVersion, r.minVersion, "until it runs " + r.minVersion, r.minVersion != ""},
+		{protocol.KeyMinVersion, r.minVersion.String(), "until it runs " + r.minVersion.String(), r.minVersion.Version != ""},
 	} {
 		if term.wanted {
 			setWish(node, term.key, term.value)
@@ -175,11 +186,11 @@ func (r *request) outlook(node *state.Node) []string {
 	switch stride := strideOf(node); {
 	case node.Report == nil:
 		clauses = append(clauses, "it waits for its agent, which has not reported yet")
-	case r.minVersion != "" && mode == protocol.ModeFrozen && node.Report.Need == "":
+	case r.minVersion.Version != "" && mode == protocol.ModeFrozen && node.Report.Need == "" && node.Report.Can(protocol.CanFreeze):
 		clauses = append(clauses, "it is frozen, and fetches no update until: kubectl rota opt-in "+node.Name)
 	case stride == strideNone && node.Cordoned:
 		clauses = append(clauses, "someone cordoned it, and it stays cordoned")
-	case stride >= strideGranted && r.minVersion == "" && (node.Turn.Request == nil || *node.Turn.Request != node.Wish(protocol.KeyRequest).Text):
+	case stride >= strideGranted && r.minVersion.Version == "" && (node.Turn.Request == nil || *node.Turn.Request != node.Wish(protocol.KeyRequest).Text):
 		clauses = append(clauses, "its present turn is past the grant, so it gets another")
 	}
 	return clauses

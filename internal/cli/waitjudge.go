@@ -92,13 +92,13 @@ func judgeNode(began, node *state.Node) (done bool, why string) {
 		return false, fmt.Sprintf("it needs a reboot but is frozen; to give it one: kubectl rota request %s", node.Name)
 	case report.Need != "":
 		return false, ""
-	case turn != nil && turn.RolledBack() && report.Version.Same(turn.From):
+	case turn != nil && turn.RolledBack() && report.Running().Same(turn.Origin()):
 		return false, fmt.Sprintf("it rolled back to %s in its last turn; see kubectl rota status %s", turn.From, node.Name)
 	case !began.Wish(protocol.KeyRequest).Set:
 		return true, ""
 	}
-	if wanted := protocol.ParseVersion(protocol.Unquote(began.Wish(protocol.KeyMinVersion).Text)); wanted != "" {
-		if order, ok := report.Version.Compare(wanted); !ok || order < 0 {
+	if wanted, set := began.MinVersion(); set {
+		if !node.Runs(wanted) {
 			return false, fmt.Sprintf("its request for %s was withdrawn, and it runs %s.", wanted, report.Version)
 		}
 	} else if node.BootID == began.BootID && (began.Turn == nil || began.Turn.Phase == protocol.Done || began.Turn.BootID == began.BootID) {

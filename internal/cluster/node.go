@@ -107,6 +107,16 @@ func (n *Node) Mode() (mode protocol.Mode, labelled bool) {
 // Wish reads one of a person's keys.
 func (n *Node) Wish(key string) protocol.Wish { return protocol.ReadWish(key, n.Annotations, n.Labels) }
 
+// MinVersion reads rota/min-version.
+func (n *Node) MinVersion() (wanted protocol.Release, set bool) {
+	return protocol.ReadMinVersion(n.Annotations, n.Labels)
+}
+
+// Runs reports whether the agent says, of the present boot, that the host runs this release or a later one.
+func (n *Node) Runs(wanted protocol.Release) bool {
+	return n.Report != nil && n.Report.BootID == n.BootID && n.Report.Running().AtLeast(wanted)
+}
+
 // Rebooted reports whether the boot that a turn was to end is over. It takes the
 // word of kubelet or of the agent; both must agree before the cordon lifts.
 func (n *Node) Rebooted(turn *protocol.Turn) bool {

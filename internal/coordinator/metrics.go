@@ -25,16 +25,18 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	leaderGauge   = gauge("rota_leader", "1 on the coordinator that leads. Only that one has the series about nodes.", "version")
-	stateGauge    = gauge("rota_state", "1 for the state that the cluster is in, and 0 for the others.", "state")
-	pausedGauge   = gauge("rota_paused", "1 while a person or the policy pauses Rota.")
-	nodesGauge    = gauge("rota_nodes", "Nodes by reason code and running version.", "reason", "os", "version")
-	needingGauge  = gauge("rota_nodes_needing_person", "Nodes whose obstacle will not pass by itself.")
-	behindGauge   = gauge("rota_node_behind", "1 for each node that runs an older version of its OS than the rest of the fleet.", "node", "os", "version", "fleet_version")
-	blockedGauge  = gauge("rota_blocked_versions", "Versions that no node is rebooted into.")
-	waitingGauge  = gauge("rota_oldest_waiting_update_age_seconds", "How long the longest-waiting node has needed a reboot; 0 if none does.")
-	failingGauge  = gauge("rota_notify_targets_failing", "Notification targets that cannot be used, or whose last message failed.")
-	lastPassGauge = gauge("rota_last_successful_pass_timestamp_seconds", "When the leader last decided, and acted, without error. It does so at least twice a minute.")
+	leaderGauge      = gauge("rota_leader", "1 on the coordinator that leads. Only that one has the series about nodes.", "version")
+	stateGauge       = gauge("rota_state", "1 for the state that the cluster is in, and 0 for the others.", "state")
+	pausedGauge      = gauge("rota_paused", "1 while a person or the policy pauses Rota.")
+	nodesGauge       = gauge("rota_nodes", "Nodes by reason code and running version.", "reason", "os", "version")
+	needingGauge     = gauge("rota_nodes_needing_person", "Nodes whose obstacle will not pass by itself.")
+	behindGauge      = gauge("rota_node_behind", "1 for each node that runs an older version of its OS than the rest of the fleet.", "node", "os", "version", "fleet_version")
+	checkGauge       = gauge("rota_node_last_update_check_timestamp_seconds", "When each node last checked for updates with success, to within 12 hours.", "node")
+	notUpdatingGauge = gauge("rota_nodes_not_updating", "Nodes that are UpdatesFailing or NoUpdateSource, even if another reason comes first.", "reason")
+	blockedGauge     = gauge("rota_blocked_versions", "Versions that no node is rebooted into.")
+	waitingGauge     = gauge("rota_oldest_waiting_update_age_seconds", "How long the longest-waiting node has needed a reboot; 0 if none does.")
+	failingGauge     = gauge("rota_notify_targets_failing", "Notification targets that cannot be used, or whose last message failed.")
+	lastPassGauge    = gauge("rota_last_successful_pass_timestamp_seconds", "When the leader last decided, and acted, without error. It does so at least twice a minute.")
 )
 
 // metrics derives its gauges from the status at each scrape, so that none outlives its node.
@@ -115,6 +117,7 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 		failing += one(target.Problem != "")
 	}
 	label, counts := versionLabels(status.Nodes), map[[3]string]float64{}
+	notUpdating := map[protocol.Reason]float64{protocol.UpdatesFailing: 0, protocol.NoUpdateSource: 0}
 	for _, node := range status.Nodes {
 		os, version := label(node)
 		counts[[3]string{string(node.Reason), os, version}]++
@@ -122,12 +125,21 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 		if node.Behind != "" {
 			set(behindGauge, 1, node.Name, os, version, string(node.Behind))
 		}
+		if !node.LastCheck.IsZero() {
+			set(checkGauge, float64(node.LastCheck.Unix()), node.Name)
+		}
+		if obstacle, ok := node.NotUpdating(); ok {
+			notUpdating[obstacle.Reason]++
+		}
 		if node.WantsTurn && !node.NeedSince.IsZero() {
 			oldest = max(oldest, time.Since(node.NeedSince).Seconds())
 		}
 	}
 	for labels, count := range counts {
 		set(nodesGauge, count, labels[:]...)
+	}
+	for reason, count := range notUpdating {
+		set(notUpdatingGauge, count, string(reason))
 	}
 	set(needingGauge, needing)
 	set(failingGauge, failing)

@@ -1,68 +1,116 @@
 package host
 
 import (
-	"maps"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rota/rota/internal/protocol"
 )
 
-var (
-	// apt skips backups such as 50unattended-upgrades.dpkg-old.
-	aptFileName = regexp.MustCompile(`^([\w:-]+|[\w:-][\w:.-]*\.conf)$`)
-	aptToken    = regexp.MustCompile(`"[^"\n]*"|(?s:/\*.*?\*/)|//.*|#clear\b|#.*|[{};]|[^\s{};"#/]+`)
-)
-
-// AptReboots reports whether unattended-upgrades is set to reboot the host.
-// It only feeds a warning, so files that cannot be read count as empty.
-func (r Root) AptReboots() bool {
-	const parts = "/etc/apt/apt.conf.d"
-	var paths []string
-	if dir, err := r.resolve(parts); err == nil {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			if aptFileName.MatchString(entry.Name()) {
-				paths = append(paths, filepath.Join(parts, entry.Name()))
-			}
-		}
-	}
-	config := aptConfig{}
-	for _, path := range append(paths, "/etc/apt/apt.conf") {
-		content, _ := r.read(path)
-		config.read(content)
-	}
-	on := slices.Contains([]string{"1", "yes", "true", "with", "on", "enable"}, config["unattended-upgrade::automatic-reboot"])
-	return on && config["apt::periodic::unattended-upgrade"] != "0" && config["apt::periodic::enable"] != "0"
+// Apt is what the files of a host of Debian's family say about its updates.
+type Apt struct {
+	// Automatic means that apt's timer runs unattended-upgrades.
+	Automatic bool
+	// Locked means that some program is installing packages, or is about to.
+	Locked bool
+	// Refreshed is when the package lists were last known to be current, and
+	// Upgraded is when unattended-upgrades last ran with success. Each may be zero.
+	Refreshed, Upgraded time.Time
+	// Kernels are the releases of the installed kernels.
+	Kernels []protocol.Version
+	// Loader is nil if no boot loader that the agent can read knows the running kernel.
+	Loader *BootLoader
 }
 
-// aptConfig holds options by their full names, all in lower case.
-type aptConfig map[string]string
-
-func (c aptConfig) read(content string) {
-	var scope, words []string
-	for _, token := range aptToken.FindAllString(strings.ToLower(strings.TrimPrefix(content, "\ufeff")), -1) {
-		switch {
-		case token == "{":
-			scope, words = append(scope, strings.Join(words[:min(len(words), 1)], "")), nil
-		case token == ";" || token == "}":
-			c.apply(scope, words)
-			if words = nil; token == "}" && len(scope) > 0 {
-				scope = scope[:len(scope)-1]
-			}
-		case token == "#clear" || token[0] != '#' && token[0] != '/':
-			words = append(words, strings.Trim(token, `"`))
-		}
-	}
+// Apt reads the state of apt, the installed kernels and the boot loader. A file
+// that is missing says nothing, and one that cannot be read is an error.
+func (r Root) Apt(running protocol.Version) (apt Apt, err error) {
+	var errs [6]error
+	var config aptConfig
+	config, errs[0] = r.aptConfig()
+	apt.Automatic = config[aptUpgradeInterval] != "" && !config.upgradesOff()
+	apt.Refreshed, errs[1] = r.aptRefreshed()
+	apt.Upgraded, errs[2] = r.Modified("/var/lib/apt/periodic/upgrade-stamp")
+	apt.Kernels, errs[3] = r.kernels()
+	apt.Loader, errs[4] = r.bootLoader(running)
+	apt.Locked, errs[5] = r.dpkgLocked() // last, so that it covers an install that began during the other reads
+	return apt, errors.Join(errs[:]...)
 }
 
-func (c aptConfig) apply(scope, words []string) {
-	switch {
-	case len(words) != 2:
-	case words[0] == "#clear":
-		maps.DeleteFunc(c, func(name, _ string) bool { return strings.HasPrefix(name+"::", words[1]+"::") })
-	default:
-		c[strings.Join(slices.Concat(scope, words[:1]), "::")] = words[1]
+// aptRefreshed does not go by update-stamp: apt renews that even when no mirror
+// answers. Ubuntu has a stamp for success. On any host, a list has the time at
+// which its mirror published it.
+func (r Root) aptRefreshed() (latest time.Time, err error) {
+	const lists = "/var/lib/apt/lists"
+	names, err := r.list(lists)
+	paths := []string{"/var/lib/apt/periodic/update-success-stamp"}
+	for _, name := range names {
+		if strings.HasSuffix(name, "Release") {
+			paths = append(paths, filepath.Join(lists, name))
+		}
 	}
+	for _, path := range paths {
+		modified, statErr := r.Modified(path)
+		if err = errors.Join(err, statErr); modified.After(latest) {
+			latest = modified
+		}
+	}
+	return latest, err
+}
+
+// kernels lists those in /boot, and those whose packages have asked for a reboot.
+// The second list serves only where /boot shows none, since it keeps naming a
+// package that has been removed.
+func (r Root) kernels() ([]protocol.Version, error) {
+	names, err := r.list("/boot")
+	if kernels := releasesAfter("vmlinuz-", names); err != nil || len(kernels) > 0 {
+		return kernels, err
+	}
+	packages, err := r.read(DefaultSentinel + ".pkgs")
+	return releasesAfter("linux-image-", strings.Fields(strings.ReplaceAll(packages, "-unsigned", ""))), unlessMissing(err)
+}
+
+// releasesAfter gives the kernel releases that follow a prefix in some names.
+func releasesAfter(prefix string, names []string) (releases []protocol.Version) {
+	for _, name := range names {
+		rest, found := strings.CutPrefix(name, prefix)
+		release := protocol.Release{Version: protocol.ParseVersion(strings.TrimSuffix(rest, ".efi.signed"))}
+		if found && release.Ordered() {
+			releases = append(releases, release.Version)
+		}
+	}
+	return releases
+}
+
+// dpkgLocked asks the kernel who holds dpkg's locks, and never takes them.
+func (r Root) dpkgLocked() (bool, error) {
+	for _, hostPath := range []string{"/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock"} {
+		if locked, err := r.locked(hostPath); locked || unlessMissing(err) != nil {
+			return locked, err
+		}
+	}
+	return false, nil
+}
+
+func (r Root) locked(hostPath string) (bool, error) {
+	path, err := r.resolve(hostPath)
+	if err != nil {
+		return false, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	lock := unix.Flock_t{Type: unix.F_RDLCK}
+	if err := unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock); err != nil {
+		return false, fmt.Errorf("testing the lock on %s: %w", hostPath, err)
+	}
+	return lock.Type != unix.F_UNLCK, nil
 }

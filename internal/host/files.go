@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,18 +41,29 @@ func (r Root) BootID() (protocol.BootID, error) {
 	return protocol.BootID(id), nil
 }
 
-// Release reads os-release from the first of its two places that exists.
-// A rolling release has no version.
+// Release gives the OS and its version. A rolling release has no version.
 func (r Root) Release() (protocol.Release, error) {
+	fields, err := r.osRelease()
+	if err != nil {
+		return protocol.Release{}, err
+	}
+	return protocol.Release{OS: cmp.Or(protocol.Clean(fields["ID"]), "linux"), Version: protocol.ParseVersion(fields["VERSION_ID"])}, nil
+}
+
+// UsesApt reports whether the OS is Debian, or derives from it.
+func (r Root) UsesApt() bool {
+	fields, _ := r.osRelease() // Release reports the error
+	family := strings.Fields(fields["ID"] + " " + fields["ID_LIKE"])
+	return slices.Contains(family, "debian") || slices.Contains(family, "ubuntu")
+}
+
+// osRelease reads os-release from the first of its two places that exists.
+func (r Root) osRelease() (map[string]string, error) {
 	content, err := r.read("/etc/os-release")
 	if errors.Is(err, fs.ErrNotExist) {
 		content, err = r.read("/usr/lib/os-release")
 	}
-	if err != nil {
-		return protocol.Release{}, err
-	}
-	fields := parseAssignments(content)
-	return protocol.Release{OS: cmp.Or(protocol.Clean(fields["ID"]), "linux"), Version: protocol.ParseVersion(fields["VERSION_ID"])}, nil
+	return parseAssignments(content), err
 }
 
 // parseAssignments reads os-release's lines, which are quoted as for a shell but
@@ -89,6 +101,39 @@ func (r Root) read(hostPath string) (string, error) {
 		return "", fmt.Errorf("%s is over the limit of %d bytes", hostPath, maxFileBytes)
 	}
 	return string(content), err
+}
+
+// list gives the names in a directory, in order. A directory that is missing has none.
+func (r Root) list(hostPath string) (names []string, err error) {
+	path, err := r.resolve(hostPath)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, unlessMissing(err)
+}
+
+// Modified is when a file last changed, or zero if it is missing.
+func (r Root) Modified(hostPath string) (time.Time, error) {
+	path, err := r.resolve(hostPath)
+	if err != nil {
+		return time.Time{}, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}, unlessMissing(err)
+	}
+	return info.ModTime(), nil
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // Kernel is the release of the running kernel, as uname -r prints it.

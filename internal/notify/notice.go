@@ -21,6 +21,7 @@ const (
 	RollFinished   Kind = "RollFinished"
 	ApprovalWanted Kind = "ApprovalWanted"
 	Halted         Kind = "Halted"
+	NotUpdating    Kind = "NotUpdating"
 	Test           Kind = "Test"
 )
 
@@ -63,6 +64,7 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 	}
 	next = Memory{Notified: protocol.Notified{Test: memory.Test}, firstSeen: map[string]time.Time{}}
 	current := halts(status)
+	maps.Copy(current, notUpdating(status))
 	switch {
 	case stoppedBy(protocol.APIUnavailable):
 		// A blind coordinator sees nothing begin or end, but knows what it may not do.

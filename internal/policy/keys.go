@@ -42,6 +42,8 @@ var policyKeys = table[Policy]{
 	newKey("windows", "['Sat 22:00-02:00', 'Mon-Fri 01:00-05:00']", windowsFormat, func(p *Policy) *[]Window { return &p.Windows }),
 	newKey("blackouts", "[2027-12-24..2028-01-02]", list(scalar(parseBlackout, Blackout.String), betweenBlackouts), func(p *Policy) *[]Blackout { return &p.Blackouts }),
 
+	newKey("updates.staleAfter", "3d", delayFormat, func(p *Policy) *time.Duration { return &p.Updates.StaleAfter }),
+
 	newKey("drain.timeout", "15m", timeoutFormat, func(p *Policy) *time.Duration { return &p.Drain.Timeout }),
 	newKey("drain.onTimeout", "back-out", oneOf(BackOut, Wait), func(p *Policy) *Choice { return &p.Drain.OnTimeout }),
 	newKey("drain.postDelay", "5s", delayFormat, func(p *Policy) *time.Duration { return &p.Drain.PostDelay }),

@@ -77,6 +77,7 @@ func fullPolicy(t *testing.T) policy.Policy {
 			{Days: [7]bool{false, true, true, true, true, true, false}, Start: time.Hour, End: 5 * time.Hour},
 		},
 		Blackouts: []policy.Blackout{{First: date(2027, 12, 24), Last: date(2028, 1, 2)}, {First: date(2028, 5, 1), Last: date(2028, 5, 1)}},
+		Updates:   policy.Updates{StaleAfter: 7 * 24 * time.Hour},
 		Drain: policy.Drain{
 			Timeout: 20 * time.Minute, OnTimeout: policy.Wait, BarePods: policy.Evict, EmptyDir: policy.Block,
 			SkipSelector: selector("app=cache"), CheckReplacements: true,

@@ -34,6 +34,7 @@ type Policy struct {
 	TimeZone  *time.Location
 	Windows   []Window
 	Blackouts []Blackout
+	Updates   Updates
 	Drain     Drain
 	Recovery  Recovery
 	Gates     Gates
@@ -76,6 +77,13 @@ const (
 	Block    Choice = "block"
 	Evict    Choice = "evict"
 )
+
+// Updates is the part of the policy that judges whether hosts get their updates.
+type Updates struct {
+	// StaleAfter is how long a host may go without a good check for updates.
+	// Zero switches UpdatesFailing and NoUpdateSource off.
+	StaleAfter time.Duration
+}
 
 // Drain is the part of the policy that governs evictions.
 type Drain struct {
@@ -145,10 +153,11 @@ func Default() Policy {
 		Approval:            ApproveNone,
 		SettleTime:          30 * time.Second,
 		RebootTimeout:       15 * time.Minute,
-		// update-engine marks a boot good only 45 s after it starts.
+		// Flatcar marks a boot good only 45 s after its updater starts.
 		MinUptime:  2 * time.Minute,
 		OnNodeLost: Halt,
 		TimeZone:   time.UTC,
+		Updates:    Updates{StaleAfter: 3 * 24 * time.Hour},
 		Drain:      Drain{Timeout: 15 * time.Minute, PostDelay: 5 * time.Second, OnTimeout: BackOut, BarePods: Block, EmptyDir: Evict},
 		Recovery:   Recovery{Timeout: 15 * time.Minute, OnTimeout: Wait},
 	}

@@ -90,6 +90,12 @@ func ReadWish(key string, annotations, labels map[string]string) Wish {
 	return Wish{}
 }
 
+// ReadMinVersion reads rota/min-version. If that is set and names no version, the release is one that nothing meets.
+func ReadMinVersion(annotations, labels map[string]string) (wanted Release, set bool) {
+	wish := ReadWish(KeyMinVersion, annotations, labels)
+	return ParseRelease(wish.Text), Unquote(wish.Text) != ""
+}
+
 func meansUnset(value string) bool {
 	return slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(Unquote(value)))
 }

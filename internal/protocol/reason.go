@@ -11,6 +11,9 @@ const (
 	Queued     Reason = "Queued"
 	InProgress Reason = "InProgress"
 
+	UpdatesFailing Reason = "UpdatesFailing"
+	NoUpdateSource Reason = "NoUpdateSource"
+
 	Paused         Reason = "Paused"
 	Held           Reason = "Held"
 	Cordoned       Reason = "Cordoned"

@@ -27,8 +27,13 @@ type Report struct {
 	// to. It is carried from each boot's report to the next.
 	Unplanned time.Time `json:"unplanned,omitzero"`
 
+	// Sources are the host's sources of updates. An agent that knows of none
+	// reports an empty list, and one from before there were sources reports nil.
+	Sources []Source `json:"sources,omitzero"`
+	// Updater is update-engine's state, for coordinators that do not read Sources.
 	Updater UpdaterState `json:"updater,omitempty"`
-	// Need is kept through a spell of UpdaterUnknown: nothing unstages an update.
+	// Need and Staged sum up the sources. Any reboot applies what is staged,
+	// whether or not the host asks for one.
 	Need   Need    `json:"need,omitempty"`
 	Staged Version `json:"staged,omitempty"`
 	// NeedSince is when this boot first had a need, by the clock of BootTime.
@@ -82,7 +87,7 @@ type Need string
 
 // The needs of a host.
 const (
-	NeedUpdate   Need = "update"   // update-engine has staged one
+	NeedUpdate   Need = "update"   // the next boot is to run another version
 	NeedSentinel Need = "sentinel" // the sentinel file exists
 	NeedCheck    Need = "check"    // the check command says so
 )
@@ -129,6 +134,7 @@ const (
 	FaultUpdater FaultSource = "update-engine"
 	FaultSystemd FaultSource = "systemd"
 	FaultLogind  FaultSource = "logind"
+	FaultApt     FaultSource = "apt"
 	FaultCheck   FaultSource = "check-command"
 	FaultFiles   FaultSource = "files"
 )
@@ -138,6 +144,15 @@ func (r Report) Running() Release { return Release{r.OS, r.Version} }
 
 // Target is the release that a reboot would bring. Its version may be unknown.
 func (r Report) Target() Release { return Release{r.OS, r.Staged} }
+
+// Update is the version that the host asks to be rebooted into, if it names one.
+// One that is staged with no such need may not boot, so it is left out.
+func (r Report) Update() Version {
+	if r.Need != NeedUpdate {
+		return ""
+	}
+	return r.Staged
+}
 
 // Stands reports whether the host may be going down for this turn.
 func (r Report) Stands(turn TurnID) bool { return r.Accepted == turn && !r.Refused }
@@ -163,6 +178,7 @@ func (r Report) Cleaned() Report {
 	r.BootTime, r.NeedSince, r.Unplanned = r.BootTime.UTC(), r.NeedSince.UTC(), r.Unplanned.UTC()
 	r.Version, r.Staged = ParseVersion(string(r.Version)), word(ParseVersion(string(r.Staged)))
 	r.Updater, r.Need = token(r.Updater), token(r.Need)
+	r.Sources = cleanSources(r.Sources)
 	units := r.Units
 	r.Units = maps.Clone(units)
 	for unit, state := range units {

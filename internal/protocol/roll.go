@@ -7,21 +7,6 @@ import (
 	"unicode"
 )
 
-// Release is a version of one OS, since versions compare only within one.
-type Release struct {
-	OS      string  `json:"os,omitempty"` // os-release's ID
-	Version Version `json:"version,omitempty"`
-}
-
-// Same reports whether both name one known version of one OS.
-func (r Release) Same(other Release) bool { return r.OS == other.OS && r.Version.Same(other.Version) }
-
-// Storable reports whether it names a version that the Lease can hold.
-func (r Release) Storable() bool { return r.Version != "" && r.Version == word(r.Version) }
-
-// String gives OS/VERSION, or the version alone if it stands for any OS.
-func (r Release) String() string { return strings.TrimPrefix(r.OS+"/"+string(r.Version), "/") }
-
 // Roll is what the coordinator knows beyond the running turns.
 type Roll struct {
 	// Started is zero between rolls, as are the three fields after it.
@@ -77,13 +62,8 @@ type Blocked []Release
 func ParseBlocked(value string) (blocked Blocked) {
 	separator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;"'[]`, r) }
 	for _, word := range strings.FieldsFunc(value, separator) {
-		// An invisible character, as comes with a pasted version, would make it match nothing.
-		word = strings.TrimLeft(strings.Map(visible, word), "/:=")
-		release := Release{Version: ParseVersion(word)}
-		if at := strings.IndexAny(word, "/:="); at >= 0 {
-			release = Release{OS: strings.ToLower(token(word[:at])), Version: ParseVersion(word[at+1:])}
-		}
-		if release.Version != "" && word != "-" && !meansUnset(word) {
+		release := ParseRelease(word)
+		if release.Version != "" && release.String() != "-" && !meansUnset(release.String()) {
 			blocked = append(blocked, release)
 		}
 	}
@@ -99,7 +79,7 @@ func visible(r rune) rune {
 
 // Has reports whether a release is blocked.
 func (b Blocked) Has(release Release) bool {
-	return slices.ContainsFunc(b.For(release.OS), func(r Release) bool { return r.Version.Same(release.Version) })
+	return slices.ContainsFunc(b, func(r Release) bool { return r.Covers(release) })
 }
 
 // For keeps the blocks that bear on one OS.

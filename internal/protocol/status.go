@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 )
 
@@ -73,6 +74,8 @@ type NodeStatus struct {
 	// Behind is the newer version that the rest of the fleet runs.
 	Behind    Version   `json:"behind,omitempty"`
 	NeedSince time.Time `json:"needSince,omitzero"`
+	// LastCheck is the oldest of the last good checks of the node's sources of updates.
+	LastCheck time.Time `json:"lastUpdateCheck,omitzero"`
 	// Unplanned is when the host last booted without Rota having ordered it.
 	Unplanned time.Time `json:"unplannedReboot,omitzero"`
 
@@ -80,6 +83,18 @@ type NodeStatus struct {
 	WantsTurn bool      `json:"wantsTurn,omitempty"`
 	Turn      TurnID    `json:"turn,omitempty"`
 	Since     time.Time `json:"since,omitzero"` // when the turn entered its phase
+}
+
+// NotUpdating gives the node's UpdatesFailing or NoUpdateSource, even if another reason comes first.
+func (n NodeStatus) NotUpdating() (Obstacle, bool) {
+	matches := func(o Obstacle) bool { return o.Reason == UpdatesFailing || o.Reason == NoUpdateSource }
+	if first := (Obstacle{Reason: n.Reason, Message: n.Message}); matches(first) {
+		return first, true
+	}
+	if at := slices.IndexFunc(n.Also, matches); at >= 0 {
+		return n.Also[at], true
+	}
+	return Obstacle{}, false
 }
 
 // Encode gives the value of status.json.gz. Packed, 5,000 nodes fit in a ConfigMap.

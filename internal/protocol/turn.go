@@ -73,6 +73,8 @@ type Turn struct {
 	Target Version `json:"target,omitempty"`
 	// Booted is the version that the host came back on, once that has been judged.
 	Booted *Version `json:"booted,omitempty"`
+	// Untried means that the host's boot loader is known to have passed the target over.
+	Untried bool `json:"untried,omitempty"`
 	// Request is the request that this turn serves. One that is set or changed
 	// after the grant is left for another turn.
 	Request *string `json:"request,omitempty"`
@@ -101,10 +103,23 @@ type Streak struct {
 	Target  Version `json:"target,omitempty"`
 }
 
-// RolledBack reports whether the host came back on its old version, though
-// update-engine had staged another or one that it could not name.
+// Origin is the release that the host ran before its reboot.
+func (t Turn) Origin() Release { return Release{t.OS, t.From} }
+
+// Goal is the release that the reboot is to bring. Its version may be unknown.
+func (t Turn) Goal() Release { return Release{t.OS, t.Target} }
+
+// RolledBack reports whether the host came back on its old version, though it
+// had staged another, or one that it could not name.
 func (t Turn) RolledBack() bool {
-	return t.Need == NeedUpdate && t.Booted != nil && t.Booted.Same(t.From) && !t.Target.Same(t.From)
+	return t.Need == NeedUpdate && t.Booted != nil && !t.Untried &&
+		t.Origin().Same(t.Origin().With(*t.Booted)) && !t.Goal().Same(t.Origin())
+}
+
+// Expects reports whether the host still has the update, or the lack of one, that
+// this record names. A grant is good only for that, since the version was judged then.
+func (t Turn) Expects(report Report) bool {
+	return (t.Need == NeedUpdate) == (report.Need == NeedUpdate) && t.Target == report.Update()
 }
 
 // Marks are the changes to the Node that this turn made, and so may undo.

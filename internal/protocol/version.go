@@ -1,12 +1,18 @@
 package protocol
 
 import (
+	"cmp"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/coreos/go-semver/semver"
+	deb "github.com/knqyf263/go-deb-version"
+	rpm "github.com/knqyf263/go-rpm-version"
 )
 
-// Version is an OS version as the host spells it. Empty means unknown.
+// Version is an OS version or a kernel release, as the host spells it. Empty
+// means unknown. It has no order of its own: see Release.
 type Version string
 
 // ParseVersion cleans a version from a host. update-engine's placeholders for
@@ -19,33 +25,158 @@ func ParseVersion(text string) Version {
 	return Version(text)
 }
 
-// Compare orders two versions. It reports false unless they are the same text
-// or both are semver, where "24.04" is read as 24.4.0.
-func (v Version) Compare(other Version) (order int, ok bool) {
-	if v == other {
-		return 0, v != ""
+// Release is a version of one OS. Versions compare only within one OS, and in
+// that OS's own order.
+type Release struct {
+	// OS is os-release's ID. A person may leave it out, to mean any OS.
+	OS      string  `json:"os,omitempty"`
+	Version Version `json:"version,omitempty"`
+}
+
+// ParseRelease reads VERSION or OS/VERSION as a person types it.
+func ParseRelease(text string) Release {
+	// An invisible character, as comes with a pasted version, would make it match nothing.
+	text = strings.TrimLeft(Unquote(strings.Map(visible, text)), "/:=")
+	if at := strings.IndexAny(text, "/:="); at >= 0 {
+		return Release{OS: strings.ToLower(token(text[:at])), Version: ParseVersion(text[at+1:])}
 	}
-	a, errA := v.semver()
-	b, errB := other.semver()
-	if errA != nil || errB != nil {
+	return Release{Version: ParseVersion(text)}
+}
+
+// String gives OS/VERSION, or the version alone if it stands for any OS.
+func (r Release) String() string { return strings.TrimPrefix(r.OS+"/"+string(r.Version), "/") }
+
+// Storable reports whether it names a version that the Lease can hold.
+func (r Release) Storable() bool { return r.Version != "" && r.Version == word(r.Version) }
+
+// With gives another version of the same OS.
+func (r Release) With(version Version) Release { return Release{r.OS, version} }
+
+// Ordered reports whether the version has a form that can be put in order.
+func (r Release) Ordered() bool {
+	_, ok := r.Version.split()
+	return ok
+}
+
+// Flavour is the variant that a kernel release names after its numbers, such as
+// "generic", "cloud-amd64" or "x86_64". It is empty for any other version.
+func (r Release) Flavour() string {
+	parts, _ := r.Version.split()
+	if r.usesSemver(parts) {
+		return ""
+	}
+	return parts.flavour
+}
+
+// Compare orders two releases. It reports false for releases that have no order:
+// those of two OSes, an image's version and a kernel's, and kernels of two
+// flavours, which a distribution may number apart. A release that leaves out its
+// OS or its flavour takes the other's.
+func (r Release) Compare(other Release) (order int, ok bool) {
+	if r.OS != "" && other.OS != "" && !strings.EqualFold(r.OS, other.OS) {
 		return 0, false
 	}
-	return a.Compare(*b), true
+	if r.Version == other.Version {
+		return 0, r.Version != ""
+	}
+	r.OS = strings.ToLower(cmp.Or(r.OS, other.OS))
+	a, okA := r.Version.split()
+	b, okB := other.Version.split()
+	switch {
+	case !okA || !okB || a.isImage() != b.isImage():
+		return 0, false
+	case r.usesSemver(a):
+		return compareSemver(a.whole, b.whole)
+	case a.flavour != "" && b.flavour != "" && a.flavour != b.flavour:
+		return 0, false
+	case r.OS == "ubuntu" && a.abi != "" && b.abi != "" && a.isUbuntuDerivative() != b.isUbuntuDerivative():
+		return 0, false
+	case r.OS == "debian" || r.OS == "ubuntu":
+		return compareDeb(a.numbers, b.numbers)
+	}
+	return rpm.NewVersion(a.numbers).Compare(rpm.NewVersion(b.numbers)), true
 }
 
-// Same reports whether both name one known release, whatever its build suffix.
-func (v Version) Same(other Version) bool {
-	order, ok := v.Compare(other)
-	return ok && order == 0
-}
-
-// Before reports whether v is known to be older than other.
-func (v Version) Before(other Version) bool {
-	order, ok := v.Compare(other)
+// Before reports whether r is known to be older than other.
+func (r Release) Before(other Release) bool {
+	order, ok := r.Compare(other)
 	return ok && order < 0
 }
 
-func (v Version) semver() (*semver.Version, error) {
-	text := strings.TrimPrefix(string(v), "v")
-	return semver.NewVersion(text + strings.Repeat(".0", max(0, 2-strings.Count(text, "."))))
+// AtLeast reports whether r is known to be the wanted release or a later one.
+func (r Release) AtLeast(wanted Release) bool {
+	order, ok := r.Compare(wanted)
+	return ok && order >= 0
+}
+
+// Covers reports whether r, as a person typed it, names a release. It may leave
+// out the OS and the flavour.
+func (r Release) Covers(release Release) bool {
+	order, ok := r.Compare(release)
+	return ok && order == 0 && (r.OS == "" || release.OS != "") && (r.Version == release.Version || r.Flavour() == "" || release.Flavour() != "")
+}
+
+// Same reports whether both name one known version of one OS, however it is spelled.
+func (r Release) Same(other Release) bool {
+	return r.OS == other.OS && r.Covers(other) && other.Covers(r)
+}
+
+// versionParts is a version, split up for ordering.
+type versionParts struct {
+	// whole is the version without a leading "v". A kernel release is numbers followed by flavour.
+	whole, numbers, flavour string
+	major                   int
+	// abi is the number after the first hyphen.
+	abi string
+}
+
+var (
+	versionForm = regexp.MustCompile(`^(\d{1,9})(?:\.\d+)*(?:-(\d+))?(?:[-+~._][\w.+~-]*)?$`)
+	// Debian, Ubuntu and SUSE put the flavour after a hyphen, and the RHEL family ends with the architecture.
+	flavourForm = regexp.MustCompile(`-[A-Za-z].*|\.(?:x86_64|aarch64|ppc64le|s390x|riscv64|i686).*`)
+)
+
+func (v Version) split() (parts versionParts, ok bool) {
+	parts.whole = strings.TrimPrefix(string(v), "v")
+	match := versionForm.FindStringSubmatch(parts.whole)
+	if match == nil {
+		return versionParts{}, false
+	}
+	parts.major, _ = strconv.Atoi(match[1]) // it has at most nine digits
+	parts.numbers, parts.abi = parts.whole, match[2]
+	if at := flavourForm.FindStringIndex(parts.whole); at != nil {
+		parts.numbers, parts.flavour = parts.whole[:at[0]], parts.whole[at[0]+1:]
+	}
+	return parts, true
+}
+
+// isImage tells Flatcar's versions, which start with a count of days, from kernel releases.
+func (p versionParts) isImage() bool { return p.major >= 100 }
+
+// isUbuntuDerivative reports whether this is one of Ubuntu's cloud or board
+// kernels. Their ABI numbers start at 1000, and say nothing about the generic kernel's.
+func (p versionParts) isUbuntuDerivative() bool { return len(p.abi) >= len("1000") }
+
+func (r Release) usesSemver(parts versionParts) bool { return r.OS == "flatcar" || parts.isImage() }
+
+// compareSemver reads missing numbers as zero, so that "4593" is 4593.0.0.
+func compareSemver(a, b string) (order int, ok bool) {
+	parse := func(text string) (*semver.Version, error) {
+		return semver.NewVersion(text + strings.Repeat(".0", max(0, 2-strings.Count(text, "."))))
+	}
+	first, errA := parse(a)
+	second, errB := parse(b)
+	if errA != nil || errB != nil {
+		return 0, false
+	}
+	return first.Compare(*second), true
+}
+
+func compareDeb(a, b string) (order int, ok bool) {
+	first, errA := deb.NewVersion(a)
+	second, errB := deb.NewVersion(b)
+	if errA != nil || errB != nil {
+		return 0, false
+	}
+	return cmp.Compare(first.Compare(second), 0), true
 }

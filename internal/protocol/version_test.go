@@ -2,6 +2,7 @@ package protocol_test
 
 import (
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -20,44 +21,82 @@ func TestPlaceholdersAreTheUnknownVersion(t *testing.T) {
 	}
 }
 
-func TestVersionsCompare(t *testing.T) {
-	type verdict struct{ before, same, after bool }
-	older, same, unordered := verdict{before: true}, verdict{same: true}, verdict{}
+func TestReleasesCompare(t *testing.T) {
+	type verdict struct{ before, met, same, covered bool }
+	older, unordered := verdict{before: true}, verdict{}
+	same, named := verdict{met: true, same: true, covered: true}, verdict{met: true, covered: true}
 	for _, test := range []struct {
-		a, b protocol.Version
-		want verdict
+		running, typed string
+		want           verdict
 	}{
-		{"1.26.3", "1.36.3", older},
-		{"999.0.0", "1010.5.0", older},
-		{"24.04", "24.10", older},
-		{"9", "12", older},
-		{"2.0.0-rc.1", "2.0.0", older},
-		{"6.1.0-9-amd64", "6.12.0-1-amd64", older},
-		{"v2.0", "2.0.0", same},
-		{"1010.5.0+2016-05-27-1832", "1010.5.0", same},
-		{"12 (bookworm)", "12 (bookworm)", same},
-		{"12 (bookworm)", "13 (trixie)", unordered},
-		{"1.2.3.4", "1.2.3.5", unordered},
-		{"", "1.0.0", unordered},
-		{"", "", unordered},
+		{"flatcar/1.26.3", "flatcar/1.36.3", older},
+		{"flatcar/999.0.0", "1010.5.0", older},
+		{"flatcar/2.0.0-rc.1", "2.0.0", older},
+		{"flatcar/v2.0", "flatcar/2.0.0", same},
+		{"flatcar/1010.5.0+2016-05-27-1832", "Flatcar:1010.5.0", same},
+		{"flatcar/1.2.3.4", "1.2.3.5", unordered},
+
+		{"ubuntu/6.8.0-90-generic", "6.8.0-101-generic", older},
+		{"ubuntu/5.15.0-105-generic", "5.15.0-130", older},
+		{"ubuntu/5.15.0-130-generic", "5.15.0-130", named},
+		{"ubuntu/6.8.0-1009-aws", "6.8.0-1021", older},
+		{"debian/6.1.0-9-amd64", "6.1.0-28-amd64", older},
+		{"debian/6.1.0-28-cloud-amd64", "6.12.9+bpo-cloud-amd64", older},
+		{"debian/6.12.90+deb13-amd64", "6.12.90+deb13.1-amd64", older},
+		{"debian/6.12.74+deb13-amd64", "6.12.74+deb13+1-amd64", older},
+		{"rhel/4.18.0-553.el8_10.x86_64", "4.18.0-553.157.1.el8_10.x86_64", older},
+		{"rocky/4.18.0-553.16.1.el8_10.x86_64", "4.18.0-553.157.1", older},
+		{"amzn/6.1.99-106.173.amzn2023.aarch64", "6.1.112-122.189.amzn2023.aarch64", older},
+		{"sles/5.14.21-150500.55.7-default", "5.14.21-150500.55.65-default", older},
+
+		// Two OSes, an image's version and a kernel's, and two flavours of kernel have no order.
+		{"debian/6.12.90+deb13-amd64", "ubuntu/6.8.0-101", unordered},
+		{"ubuntu/6.8.0-90-generic", "4593.2.6", unordered},
+		{"flatcar/4593.2.5", "6.8.0-101-generic", unordered},
+		{"ubuntu/6.8.0-1021-aws", "6.8.0-101-generic", unordered},
+		{"ubuntu/6.8.0-1021-aws", "6.8.0-101", unordered},
+		{"debian/6.1.0-28-arm64", "debian/6.1.0-28-amd64", unordered},
+
+		{"a/12 (bookworm)", "a/12 (bookworm)", same},
+		{"a/12 (bookworm)", "13 (trixie)", unordered},
+		{"a/", "1.0.0", unordered},
+		{"a/", "", unordered},
 	} {
-		if got := (verdict{test.a.Before(test.b), test.a.Same(test.b), test.b.Before(test.a)}); got != test.want {
-			t.Errorf("%q and %q: got %+v, want %+v", test.a, test.b, got, test.want)
+		running, typed := protocol.ParseRelease(test.running), protocol.ParseRelease(test.typed)
+		got := verdict{running.Before(typed), running.AtLeast(typed), running.Same(typed), typed.Covers(running)}
+		if got != test.want || typed.Before(running) || got.before && !typed.AtLeast(running) {
+			t.Errorf("%s and %s: got %+v, want %+v", running, typed, got, test.want)
 		}
 	}
 }
 
-func FuzzVersionsCompareAlikeBothWays(f *testing.F) {
-	mutate.Seed(f, "1.0.0|2.0.0", "1.0.0-rc.1|1.0.0-rc.a", "24.04|v24.4.0+b", "6.1.0-9-amd64|6.1.0-10-amd64")
+// dpkg is the authority on Debian's order. It gets the releases without their flavour, as the packages have them.
+func TestDebiansOrderIsDpkgs(t *testing.T) {
+	releases := []string{"5.15.0-105", "5.15.0-130", "6.1.0-0.deb11.13", "6.1.0-9", "6.1.0-28", "6.12.9+bpo", "6.12.9+deb13", "6.12.90+deb13", "6.12.90+deb13+1", "6.12.90+deb13.1", "6.13~rc7", "6.13"}
+	if _, err := exec.LookPath("dpkg"); err != nil {
+		t.Fatal("this test compares with dpkg: install your system's dpkg package")
+	}
+	for _, a := range releases {
+		for _, b := range releases {
+			want := exec.CommandContext(t.Context(), "dpkg", "--compare-versions", a, "lt", b).Run() == nil
+			if got := protocol.ParseRelease("debian/" + a + "-amd64").Before(protocol.ParseRelease(b + "-amd64")); got != want {
+				t.Errorf("%s is before %s: got %t, and dpkg says %t", a, b, got, want)
+			}
+		}
+	}
+}
+
+func FuzzReleasesCompareAlikeBothWays(f *testing.F) {
+	mutate.Seed(f, "flatcar/1.0.0|2.0.0", "100.0.0-rc.1|100.0.0-rc.a", "24.04|v24.4.0+b", "debian/6.1.0-9-amd64|6.1.0-10-amd64", "rhel/4.18.0-553.el8_10.x86_64|4.18.0-553.1")
 	f.Fuzz(func(t *testing.T, pair string) {
 		left, right, _ := strings.Cut(pair, "|")
-		a, b := protocol.ParseVersion(left), protocol.ParseVersion(right)
+		a, b := protocol.ParseRelease(left), protocol.ParseRelease(right)
 		there, known := a.Compare(b)
 		if back, knownBack := b.Compare(a); there != -back || known != knownBack {
 			t.Errorf("%q and %q: %d, %t one way and %d, %t the other", a, b, there, known, back, knownBack)
 		}
-		if again := protocol.ParseVersion(string(a)); again != a {
-			t.Errorf("%q reads back as %q", a, again)
+		if again := protocol.ParseVersion(string(a.Version)); again != a.Version {
+			t.Errorf("%q reads back as %q", a.Version, again)
 		}
 	})
 }

@@ -42,7 +42,19 @@ func (t turn) causeToBackOut() *protocol.Obstacle {
 	if !t.slot.Alone && len(t.books.Slots) > 1 && t.unproven(node) && t.record.Phase != protocol.Rebooting {
 		return new(cancelled("the node has staged a new version, which it must be first to try, alone"))
 	}
-	return cmp.Or(inhibitorObstacle(node), minVersionObstacle(node), t.versionObstacle(node), t.windowObstacle(node), t.podObstacle(node, t.record))
+	return cmp.Or(inhibitorObstacle(node), minVersionObstacle(node), t.versionObstacle(node), t.hostChanged(), t.windowObstacle(node), t.podObstacle(node, t.record))
+}
+
+// hostChanged is a change in what the host would boot. The agent takes no grant
+// after one, and a node that is being drained waits for it to pass instead.
+func (t turn) hostChanged() *protocol.Obstacle {
+	switch phase := t.record.Phase; {
+	case phase == protocol.Draining:
+		return nil
+	case phase == protocol.Rebooting && !t.record.Expects(*t.node.Report): // with no report, the grant counts as accepted
+		return new(cancelled("what the host has staged changed after the grant"))
+	}
+	return unsafeToReboot(t.node)
 }
 
 func (t turn) backOut(cause protocol.Obstacle) protocol.Obstacle {

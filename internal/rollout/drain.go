@@ -114,7 +114,7 @@ func (t turn) obstacleToReboot(pods []*cluster.Pod) *protocol.Obstacle {
 	if volume := t.attachedVolume(pods); volume != "" {
 		return new(volumeAttached(volume))
 	}
-	return cmp.Or(t.hostObstacle(t.node), t.healthObstacle(t.node, t.slot.Admitted))
+	return cmp.Or(t.hostObstacle(t.node), unsafeToReboot(t.node), t.healthObstacle(t.node, t.slot.Admitted))
 }
 
 // drainTimedOut reports whether to give up. Hooks, volumes and the cluster's

@@ -8,30 +8,35 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// fleetVersions gives, for each OS, the version that its nodes are measured
+// series is a set of releases that have an order: those of one OS, and one flavour of kernel.
+type series struct{ os, flavour string }
+
+func seriesOf(release protocol.Release) series { return series{release.OS, release.Flavour()} }
+
+func releaseOf(node protocol.NodeStatus) protocol.Release {
+	return protocol.Release{OS: node.OS, Version: node.Version}
+}
+
+// fleetVersions gives, for each series, the release that its nodes are measured
 // against: the newest in use that half of them have reached, or that a turn has
 // proven. One node on a newer channel thus leaves nobody behind.
-func (d *decider) fleetVersions(nodes []protocol.NodeStatus) map[string]protocol.Version {
-	running, total := map[protocol.Release]int{}, map[string]int{}
-	for _, node := range nodes {
-		if node.Version != "" {
-			running[protocol.Release{OS: node.OS, Version: node.Version}]++
-			total[node.OS]++
-		}
-	}
+func (d *decider) fleetVersions(running map[protocol.Release]int) map[series]protocol.Release {
 	releases := slices.SortedFunc(maps.Keys(running), func(a, b protocol.Release) int { return cmp.Compare(a.String(), b.String()) })
-	releases = releases[:min(len(releases), maxVersions)]
-	fleet := map[string]protocol.Version{}
-	for _, release := range releases {
-		reached := running[release]
-		for _, other := range releases {
-			if other.OS == release.OS && release.Version.Before(other.Version) {
-				reached += running[other]
+	members, total := map[series][]protocol.Release{}, map[series]int{}
+	for _, release := range releases[:min(len(releases), maxVersions)] {
+		key := seriesOf(release)
+		members[key], total[key] = append(members[key], release), total[key]+running[release]
+	}
+	fleet := map[series]protocol.Release{}
+	for key, releases := range members {
+		slices.SortStableFunc(releases, func(a, b protocol.Release) int { order, _ := b.Compare(a); return order })
+		var reached int
+		for _, release := range releases { // the newest first
+			reached += running[release]
+			if (2*reached >= total[key] || proven(&d.books.Roll, release, true)) && !d.blockedVersions.Has(release) {
+				fleet[key] = release
+				break
 			}
-		}
-		settled := 2*reached >= total[release.OS] || proven(&d.books.Roll, release, true)
-		if best, ok := fleet[release.OS]; settled && !d.blockedVersions.Has(release) && (!ok || best.Before(release.Version)) {
-			fleet[release.OS] = release.Version
 		}
 	}
 	return fleet
@@ -39,17 +44,24 @@ func (d *decider) fleetVersions(nodes []protocol.NodeStatus) map[string]protocol
 
 // markDrift notes on each node the version that it lags behind.
 func (d *decider) markDrift(nodes []protocol.NodeStatus) {
-	fleet, behind := d.fleetVersions(nodes), map[protocol.Release]bool{}
-	for i, node := range nodes {
-		running := protocol.Release{OS: node.OS, Version: node.Version}
-		if _, known := behind[running]; !known {
-			behind[running] = node.Version.Before(fleet[node.OS])
+	running := map[protocol.Release]int{}
+	for _, node := range nodes {
+		running[releaseOf(node)]++
+	}
+	maps.DeleteFunc(running, func(release protocol.Release, _ int) bool { return !release.Ordered() })
+	fleet, behind := d.fleetVersions(running), map[protocol.Release]protocol.Version{}
+	for release := range running {
+		if newest := fleet[seriesOf(release)]; release.Before(newest) {
+			behind[release] = newest.Version
 		}
-		if !behind[running] || node.Reason == protocol.NotManaged {
+	}
+	for i, node := range nodes {
+		newest := behind[releaseOf(node)]
+		if newest == "" || node.Reason == protocol.NotManaged {
 			continue
 		}
-		if nodes[i].Behind = fleet[node.OS]; node.Reason == protocol.UpToDate && node.Warnings == nil {
-			nodes[i].Message = behindTheRest(node.Version, fleet[node.OS])
+		if nodes[i].Behind = newest; node.Reason == protocol.UpToDate && node.Warnings == nil {
+			nodes[i].Message = behindTheRest(node.Version, newest)
 		}
 	}
 }

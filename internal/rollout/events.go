@@ -119,7 +119,7 @@ func HostEvents(before, after *cluster.Node, now time.Time) (events []Event) {
 		last.Remasks = 0
 	}
 	if before != nil && report.Remasks > last.Remasks {
-		warn(EventRemasked, "Someone unmasked or started a unit that Rota holds, such as locksmithd; it is masked and stopped again.")
+		warn(EventRemasked, "Someone unmasked or started a unit that Rota holds on the host; it is masked and stopped again.")
 	}
 	return events
 }

@@ -22,35 +22,33 @@ func requested(node *cluster.Node) bool {
 	return node.Wish(protocol.KeyRequest).Set && !hasMinVersion(node)
 }
 
-func minVersion(node *cluster.Node) protocol.Version {
-	return protocol.ParseVersion(protocol.Unquote(node.Wish(protocol.KeyMinVersion).Text))
+func asksForVersion(node *cluster.Node) bool {
+	_, set := node.MinVersion()
+	return set
 }
 
 func hasMinVersion(node *cluster.Node) bool {
-	wanted := minVersion(node)
-	if wanted == "" || node.Report == nil || node.Report.BootID != node.BootID {
-		return false
-	}
-	order, ok := node.Report.Version.Compare(wanted)
-	return ok && order >= 0
+	wanted, set := node.MinVersion()
+	return set && node.Runs(wanted)
 }
 
 // minVersionObstacle keeps such a request from causing a reboot that brings nothing.
 func minVersionObstacle(node *cluster.Node) *protocol.Obstacle {
-	wanted := minVersion(node)
-	if wanted == "" || node.Report == nil || !requested(node) {
+	wanted, set := node.MinVersion()
+	if !set || node.Report == nil || !requested(node) {
 		return nil
 	}
-	if _, ok := node.Report.Version.Compare(wanted); !ok {
+	if _, ok := node.Report.Running().Compare(wanted); !ok {
 		return new(invalidAnnotation(node.Name, protocol.KeyMinVersion,
-			fmt.Errorf("says %q, which cannot be compared with the running %q", wanted, node.Report.Version)))
+			fmt.Errorf("says %q, which cannot be compared with the running %q", node.Wish(protocol.KeyMinVersion).Text, node.Report.Running())))
 	}
-	if mode, _ := node.Mode(); !hasNeed(node) && mode == protocol.ModeFrozen {
-		return new(frozenBelow(node.Name, wanted))
-	} else if !hasNeed(node) {
-		return new(awaitingUpdate(wanted, node.Report.Updater))
+	switch mode, _ := node.Mode(); {
+	case hasNeed(node):
+		return nil
+	case mode == protocol.ModeFrozen && node.Report.Can(protocol.CanFreeze):
+		return new(frozenBelow(node.Name, wanted.Version))
 	}
-	return nil
+	return new(awaitingUpdate(wanted.Version, node.Report.Can(protocol.CanCheck)))
 }
 
 // serve removes a request whose version the node runs, by a turn or without one.
@@ -81,10 +79,10 @@ func (d *decider) resting(node *cluster.Node) protocol.Obstacle {
 		return frozen(node.Name, *node.Report)
 	}
 	if last := node.Turn; last != nil && last.RolledBack() && last.From == node.Report.Version &&
-		d.blockedVersions.Has(protocol.Release{OS: last.OS, Version: last.Target}) {
-		return rolledBack(last.From, last.Target)
+		d.blockedVersions.Has(last.Goal()) {
+		return rolledBack(*node.Report, last.Target)
 	}
-	return upToDate()
+	return either(d.notUpdating(node), upToDate())
 }
 
 func (d *decider) agentDaemonSet() *cluster.DaemonSet {

@@ -28,6 +28,7 @@ func (d *decider) obstacles(node *cluster.Node) []protocol.Obstacle {
 		ownStateObstacle(node),
 		minVersionObstacle(node),
 		d.versionObstacle(node),
+		unsafeToReboot(node),
 		d.loopObstacle(node),
 		d.podObstacle(node, nil),
 		inhibitorObstacle(node),

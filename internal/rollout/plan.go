@@ -71,7 +71,7 @@ func (d *decider) planOrder(going []*cluster.Node, turns map[*cluster.Node]Plann
 	tried := map[protocol.Release]bool{}
 	for _, slot := range d.books.Slots {
 		if holder := d.Node(slot.Node); holder != nil && holder.Turn != nil {
-			tried[protocol.Release{OS: holder.Turn.OS, Version: holder.Turn.Target}] = true
+			tried[holder.Turn.Goal()] = true
 		}
 	}
 	for clock := d.now; len(going) > 0; {

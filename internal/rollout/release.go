@@ -27,8 +27,8 @@ func (t turn) release() protocol.Obstacle {
 
 // suspect reports whether the node came back broken on a version that no other has proven.
 func (t turn) suspect() bool {
-	target := protocol.Release{OS: t.record.OS, Version: t.record.Target}
-	return target.Version != "" && !proven(&t.books.Roll, target, true) && t.record.Phase != protocol.BackingOut && t.rebooted() &&
+	target := t.record.Goal()
+	return target.Version != "" && !t.record.Untried && !proven(&t.books.Roll, target, true) && t.record.Phase != protocol.BackingOut && t.rebooted() &&
 		(t.record.Phase != protocol.Settling || t.awaitedOfHost()+t.awaitedResident() != "")
 }
 

@@ -110,7 +110,7 @@ func trial(os string, needed bool) string {
 
 // account enters an ended turn, in the write that frees its slot and so only once.
 func (d *decider) account(after *cluster.Lease, slot protocol.Slot, record *protocol.Turn) {
-	roll, target := &after.Roll, protocol.Release{OS: record.OS, Version: record.Target}
+	roll, target := &after.Roll, record.Goal()
 	for _, workload := range record.Unrecovered {
 		if findWorkload(roll.Unrecovered, types.UID(workload.UID)) == nil && len(roll.Unrecovered) < maxUnrecovered {
 			roll.Unrecovered = append(roll.Unrecovered, workload)
@@ -124,8 +124,10 @@ func (d *decider) account(after *cluster.Lease, slot protocol.Slot, record *prot
 			after.Block(target)
 		}
 	case protocol.OutcomeRebooted:
-		if record.Booted != nil && !record.Booted.Same(record.From) {
+		if record.Booted != nil && !record.Origin().Same(target.With(*record.Booted)) {
 			target.Version = *record.Booted
+		} else if record.Untried { // the target was never booted, so this turn proves nothing about it
+			target.Version = ""
 		}
 		needed := record.Need != ""
 		first := !proven(roll, target, needed) && (target.Version != "" || needed || roll.Finished == 0)

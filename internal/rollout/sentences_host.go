@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/rota/rota/internal/protocol"
@@ -10,6 +11,8 @@ func frozen(node string, report protocol.Report) protocol.Obstacle {
 	switch {
 	case report.Need != "":
 		return say(protocol.Frozen, "The node is frozen but already wants a reboot, which it gets only on request; run `kubectl rota request %s`.", node)
+	case !report.Can(protocol.CanFreeze):
+		return say(protocol.Frozen, "The node gets a turn only on request, though Rota cannot switch its updates off; run `kubectl rota opt-in %s` to have its turns again.", node)
 	case report.Mode != protocol.ModeFrozen:
 		return say(protocol.Frozen, "The node gets a turn only on request; to switch its updates off, the agent waits for %s.", awaited(report))
 	}
@@ -20,9 +23,43 @@ func frozenBelow(node string, wanted protocol.Version) protocol.Obstacle {
 	return say(protocol.Frozen, "The request is for %s, but a frozen node fetches no update; run `kubectl rota opt-in %s`.", wanted, node)
 }
 
-func awaitingUpdate(wanted protocol.Version, updater protocol.UpdaterState) protocol.Obstacle {
-	return say(protocol.AwaitingUpdate, "The request is for %s or later, and nothing is staged yet (update-engine is %s); if that lasts, check that the host is offered it.",
-		wanted, updater)
+func awaitingUpdate(wanted protocol.Version, canCheck bool) protocol.Obstacle {
+	if !canCheck {
+		return say(protocol.AwaitingUpdate, "The request is for %s or later, and nothing is staged yet; install it on the host, or wait for the host's own updates.", wanted)
+	}
+	return say(protocol.AwaitingUpdate, "The request is for %s or later, and nothing is staged yet; if that lasts, check that the host is offered it.", wanted)
+}
+
+func installing(source protocol.SourceName, what protocol.Version) protocol.Obstacle {
+	return say(protocol.AwaitingUpdate, "On the host, %s is installing %s, and a reboot now could boot it unchecked or half written; wait for that to end.", source, what)
+}
+
+func installingBlocked(source protocol.SourceName, version protocol.Version) protocol.Obstacle {
+	return say(protocol.VersionBlocked, "On the host, %s is installing version %s, which is blocked; unstage it once it is staged, or run `kubectl rota unblock %[2]s`.", source, version)
+}
+
+func bootUnmarked() protocol.Obstacle {
+	return say(protocol.RecentlyBooted, "The host has not marked this boot good yet, so a reboot now would roll it back; wait a minute or two for the mark.")
+}
+
+func downloadsFailing(node string, source protocol.Source) protocol.Obstacle {
+	return say(protocol.UpdatesFailing, "The last %d updates that %s found failed to download or install; run `%s` on %s to see why.",
+		protocol.MaxFailedDownloads, source.Name, source.Log, node)
+}
+
+func checksStale(node string, source protocol.Source) protocol.Obstacle {
+	since := cmp.Or(source.Checked, source.Since)
+	return say(protocol.UpdatesFailing, "No good check for updates by %s is known since %s (updates.staleAfter); run `%s` on %s to see why.",
+		source.Name, clock(since), source.Log, node)
+}
+
+func noUpdateSource(sources []protocol.Source) protocol.Obstacle {
+	why := "the agent has no updater, sentinel or check command to go by"
+	if len(sources) > 0 {
+		why = clause(sources[0].Off)
+	}
+	return say(protocol.NoUpdateSource, "No updates are known to reach this host: %s; switch its updates on, give the agent --check-command or a --sentinel of your own, "+
+		"or set updates.staleAfter: 0 if that is meant.", why)
 }
 
 func restoring(node string, report *protocol.Report) protocol.Obstacle {

@@ -99,13 +99,13 @@ func behindTheRest(version, fleet protocol.Version) string {
 }
 
 func versionBlocked(version protocol.Version) protocol.Obstacle {
-	return say(protocol.VersionBlocked, "Version %s is blocked but staged, so an unplanned reboot would still apply it and nothing newer is fetched; "+
-		"unstage it on the host, or run `kubectl rota unblock %[1]s`.", version)
+	return say(protocol.VersionBlocked, "Version %s is blocked but staged, so an unplanned reboot would still apply it; "+
+		"unstage it on the host as the runbook says, or run `kubectl rota unblock %[1]s`.", version)
 }
 
 func maybeBlocked(version protocol.Version) protocol.Obstacle {
-	return say(protocol.VersionBlocked, "update-engine has forgotten which version it staged, and it may be %s, which is blocked; "+
-		"unstage it on the host, or run `kubectl rota unblock %[1]s`.", version)
+	return say(protocol.VersionBlocked, "The host cannot name the version that it has staged, and it may be %s, which is blocked; "+
+		"unstage it on the host as the runbook says, or run `kubectl rota unblock %[1]s`.", version)
 }
 
 func downgrade(running, staged protocol.Version) protocol.Obstacle {
@@ -128,6 +128,12 @@ func agentDown(node, trouble string) protocol.Obstacle {
 	return say(protocol.AgentUnavailable, "The agent's pod does not run (%s), so no update would be noticed; look at that pod on %s.", clause(trouble), node)
 }
 
-func rolledBack(running, target protocol.Version) protocol.Obstacle {
+// rolledBack claims no more than is known of a host that may never have tried the version.
+func rolledBack(report protocol.Report, target protocol.Version) protocol.Obstacle {
+	running := report.Version
+	if report.Staged == target {
+		return say(protocol.VersionBlocked, "The host came back on %s, either because %s failed or because its boot loader is pinned, so that version is blocked; "+
+			"find out which, then run `kubectl rota unblock %[2]s`.", running, target)
+	}
 	return say(protocol.VersionBlocked, "The host rolled back to %s, so version %s is blocked; find out why, then run `kubectl rota unblock %[2]s`.", running, target)
 }

@@ -29,7 +29,7 @@ func (d *decider) describe() {
 		}
 	}
 	status.State = d.state(status.Nodes)
-	status.Summary = summarize(status)
+	status.Summary = summarize(status) + summarizeUpdates(status.Nodes)
 	d.out.Status = status
 }
 
@@ -40,8 +40,11 @@ func (d *decider) describeNode(name string, obstacle protocol.Obstacle, rivals [
 		status.WantsTurn = labelled && wantsTurn(node)
 		if report := node.Report; report != nil {
 			status.OS, status.Version, status.OSVersion, status.Staged = report.OS, report.Version, report.OSVersion, report.Staged
-			status.NeedSince, status.Unplanned = report.NeedSince, report.Unplanned
+			status.NeedSince, status.Unplanned, status.LastCheck = report.NeedSince, report.Unplanned, lastCheck(report)
 			rivals = slices.Concat(rivals, report.Rivals)
+		}
+		if failing := d.notUpdating(node); failing != nil && failing.Reason != obstacle.Reason {
+			status.Also = append(slices.Clip(status.Also), *failing)
 		}
 		if obstacle.Reason == protocol.BackOff && node.Turn.Cause != nil { // so that its code can be had too
 			status.Cause = node.Turn.Cause.Reason
@@ -94,6 +97,7 @@ func (d *decider) needsPerson(node protocol.NodeStatus) bool {
 		protocol.UpToDate, protocol.Queued, protocol.InProgress, protocol.MarkedForRemoval, protocol.Restoring, protocol.Restored,
 		protocol.OutsideWindow, protocol.VersionTooNew, protocol.RecentlyBooted, protocol.AwaitingUpdate, protocol.AwaitingHook,
 		protocol.GateFailing, protocol.BlockingPod, protocol.Inhibited, protocol.APIUnavailable,
+		protocol.UpdatesFailing, protocol.NoUpdateSource, // these hold nothing up, and must not fail a wait
 	}, node.Reason)
 }
 
@@ -159,6 +163,23 @@ func summarize(status protocol.Status) string {
 		return fmt.Sprintf("No node wants a turn; %s of %d not known to be up to date.", count(unknown, "node"), managed)
 	}
 	return count(managed, "node") + " up to date."
+}
+
+// summarizeUpdates adds to the summary, since nodes that all fail to update show no drift.
+func summarizeUpdates(nodes []protocol.NodeStatus) (sentences string) {
+	names := map[protocol.Reason][]string{}
+	for _, node := range nodes {
+		if obstacle, ok := node.NotUpdating(); ok {
+			names[obstacle.Reason] = append(names[obstacle.Reason], node.Name)
+		}
+	}
+	if failing := names[protocol.UpdatesFailing]; len(failing) > 0 {
+		sentences += fmt.Sprintf(" Updates are failing on %s.", list(failing))
+	}
+	if without := names[protocol.NoUpdateSource]; len(without) > 0 {
+		sentences += fmt.Sprintf(" No source of updates is known on %s.", list(without))
+	}
+	return sentences
 }
 
 // Failing corrects the status of a decision whose requests keep failing, as

@@ -112,10 +112,7 @@ func (t turn) noteNeed(after *cluster.Node) {
 		after.Turn.Request = &request.Text
 	}
 	if report := t.node.Report; report != nil {
-		after.Turn.Need, after.Turn.OS, after.Turn.From, after.Turn.Target = report.Need, report.OS, report.Version, report.Staged
-		if report.Need != protocol.NeedUpdate { // an update that was reset may not boot, and that must not prove it
-			after.Turn.Target = ""
-		}
+		after.Turn.Need, after.Turn.OS, after.Turn.From, after.Turn.Target = report.Need, report.OS, report.Version, report.Update()
 	}
 }
 
@@ -183,7 +180,7 @@ func (t turn) lose() protocol.Obstacle {
 // version lasts until the node runs it.
 func removeServed(after *cluster.Node) {
 	served, request := after.Turn.Request, after.Wish(protocol.KeyRequest)
-	if served != nil && request.Set && request.Text == *served && minVersion(after) == "" {
+	if served != nil && request.Set && request.Text == *served && !asksForVersion(after) {
 		after.Forget(protocol.KeyRequest)
 	}
 	after.Turn.Request = nil

@@ -22,15 +22,18 @@ func targetOf(node *cluster.Node) protocol.Release {
 	return node.Report.Target()
 }
 
-// targetUnknown means that update-engine has staged something and forgotten what.
-func targetUnknown(node *cluster.Node) bool {
-	return node.Report != nil && node.Report.Need == protocol.NeedUpdate && node.Report.Staged == ""
-}
+func targetUnknown(node *cluster.Node) bool { return node.Report != nil && node.Report.TargetUnknown() }
 
 // versionObstacle holds even against a request: any reboot applies what is staged.
 func (d *decider) versionObstacle(node *cluster.Node) *protocol.Obstacle {
 	report := node.Report
-	if report == nil || report.Need == "" && report.Staged == "" {
+	if report == nil {
+		return nil
+	}
+	if source := report.Installing(); source != nil && d.blockedVersions.Has(report.Running().With(source.Incoming)) {
+		return new(installingBlocked(source.Name, source.Incoming))
+	}
+	if report.Need == "" && report.Staged == "" && !targetUnknown(node) {
 		return nil
 	}
 	if d.blockedVersions.Has(report.Target()) {
@@ -38,12 +41,12 @@ func (d *decider) versionObstacle(node *cluster.Node) *protocol.Obstacle {
 	}
 	if targetUnknown(node) {
 		for _, blocked := range d.blockedVersions.For(report.OS) {
-			if order, ok := blocked.Version.Compare(report.Version); !ok || order > 0 {
+			if order, ok := blocked.Compare(report.Running()); !ok || order > 0 {
 				return new(maybeBlocked(blocked.Version))
 			}
 		}
 	}
-	if report.Staged.Before(report.Version) && !d.Policy.AllowDowngrade {
+	if report.Target().Before(report.Running()) && !d.Policy.AllowDowngrade {
 		return new(downgrade(report.Version, report.Staged))
 	}
 	if d.Policy.MinVersionAge == 0 || urgent(node) {
@@ -66,7 +69,7 @@ func (d *decider) versionObstacle(node *cluster.Node) *protocol.Obstacle {
 func streakOf(node *cluster.Node) protocol.Streak {
 	last, report := node.Turn, node.Report
 	if last == nil || report == nil || report.Need == "" || report.NeedSince.Sub(report.BootTime) > needReturnsWithin ||
-		report.Staged != "" && !report.Staged.Same(last.Streak.Target) {
+		report.Staged != "" && !report.Target().Same(report.Target().With(last.Streak.Target)) {
 		return protocol.Streak{}
 	}
 	return last.Streak
@@ -76,7 +79,7 @@ func (d *decider) loopObstacle(node *cluster.Node) *protocol.Obstacle {
 	streak := streakOf(node)
 	// A check says what the host lacks now, so one reboot that left it unmoved is proof.
 	tripped := streak.Reboots >= breakerTripsAfter || streak.Reboots > 0 && node.Report.Need == protocol.NeedCheck && node.Turn.Need == protocol.NeedCheck
-	if tripped && (!requested(node) || minVersion(node) != "") {
+	if tripped && (!requested(node) || asksForVersion(node)) {
 		return new(rebootLoop(node.Name, streak.Reboots))
 	}
 	return nil
@@ -91,9 +94,9 @@ func (t turn) judgeVersion() bool {
 		return false
 	}
 	after := t.edit(t.record.Phase)
-	after.Turn.Booted = new(report.Version)
+	t.noteBooted(after)
 	record, lease := after.Turn, t.books.Edit()
-	target := protocol.Release{OS: record.OS, Version: record.Target}
+	target := record.Goal()
 	switch {
 	case !record.RolledBack():
 		return false // the next write notes it
@@ -102,7 +105,6 @@ func (t turn) judgeVersion() bool {
 	case target.Version == "" && !lease.Wish(protocol.KeyPaused).Set:
 		lease.Annotations[protocol.KeyPaused] = fmt.Sprintf("node %s rolled back from an update of unknown version", t.node.Name)
 	default:
-		t.noteBooted(after)
 		t.write(Amend, after)
 		return true
 	}
@@ -117,6 +119,7 @@ func (t turn) noteBooted(after *cluster.Node) {
 		return
 	}
 	record.Booted = new(report.Version)
+	record.Untried = report.Source(func(s protocol.Source) bool { return s.Untried && s.Target == record.Target }) != nil
 	if record.Need != "" && report.Version == record.From {
 		record.Streak = protocol.Streak{Reboots: record.Streak.Reboots + 1, Target: record.Target}
 	} else {

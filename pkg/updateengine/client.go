@@ -48,7 +48,8 @@ func (c Client) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	return c.getStatus(ctx, conn)
+	status, _, err := c.getStatus(ctx, conn)
+	return status, err
 }
 
 // AttemptUpdate has an idle update-engine check for an update now, and download
@@ -60,7 +61,7 @@ func (c Client) AttemptUpdate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.call(ctx, conn, "AttemptUpdate")
+	return c.call(ctx, conn, "AttemptUpdate").Err
 }
 
 func (c Client) timeout() time.Duration { return cmp.Or(c.Timeout, 10*time.Second) }
@@ -88,27 +89,46 @@ func (c Client) connect(ctx context.Context, rules ...[]dbus.MatchOption) (*dbus
 	return conn, nil
 }
 
-func (c Client) call(ctx context.Context, conn *dbus.Conn, method string, results ...any) error {
+func (c Client) call(ctx context.Context, conn *dbus.Conn, method string) *dbus.Call {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout())
 	defer cancel()
-	err := conn.Object(busName, objectPath).CallWithContext(ctx, interfaceName+"."+method, dbus.FlagNoAutoStart).Store(results...)
-	if err == nil {
-		return nil
+	call := conn.Object(busName, objectPath).CallWithContext(ctx, interfaceName+"."+method, dbus.FlagNoAutoStart)
+	switch reply, _ := errors.AsType[dbus.Error](call.Err); {
+	case call.Err == nil:
+	case reply.Name == "org.freedesktop.DBus.Error.ServiceUnknown", reply.Name == "org.freedesktop.DBus.Error.NameHasNoOwner":
+		call.Err = ErrNotRunning
+	default:
+		call.Err = fmt.Errorf("calling update-engine's %s: %w", method, cmp.Or(ctx.Err(), call.Err))
 	}
-	switch reply, _ := errors.AsType[dbus.Error](err); reply.Name {
-	case "org.freedesktop.DBus.Error.ServiceUnknown", "org.freedesktop.DBus.Error.NameHasNoOwner":
-		return ErrNotRunning
-	}
-	return fmt.Errorf("calling update-engine's %s: %w", method, cmp.Or(ctx.Err(), err))
+	return call
 }
 
-func (c Client) getStatus(ctx context.Context, conn *dbus.Conn) (Status, error) {
+// owner gives the unique name of the connection that owns update-engine's name.
+func (c Client) owner(ctx context.Context, conn *dbus.Conn) (name string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout())
+	defer cancel()
+	err = conn.BusObject().CallWithContext(ctx, "org.freedesktop.DBus.GetNameOwner", 0, busName).Store(&name)
+	return name, err
+}
+
+// getStatus also gives the reply's place among the connection's messages.
+func (c Client) getStatus(ctx context.Context, conn *dbus.Conn) (Status, dbus.Sequence, error) {
+	call := c.call(ctx, conn, "GetStatus")
+	if call.Err != nil {
+		return Status{}, dbus.NoSequence, call.Err
+	}
+	status, err := decodeStatus(call.Body)
+	return status, call.ResponseSequence, err
+}
+
+// decodeStatus reads the values that GetStatus and the StatusUpdate signal share.
+func decodeStatus(body []any) (Status, error) {
 	var (
 		status      Status
 		lastChecked int64
 	)
-	if err := c.call(ctx, conn, "GetStatus", &lastChecked, &status.Progress, &status.Operation, &status.NewVersion, &status.NewSize); err != nil {
-		return Status{}, err
+	if err := dbus.Store(body, &lastChecked, &status.Progress, &status.Operation, &status.NewVersion, &status.NewSize); err != nil {
+		return Status{}, fmt.Errorf("reading update-engine's status: %w", err)
 	}
 	if lastChecked != 0 {
 		status.LastChecked = time.Unix(lastChecked, 0)

@@ -157,20 +157,40 @@ func TestWatchPollsForAResetThatSendsNoSignal(t *testing.T) {
 	await(idle)
 }
 
-// This is the signal that `locksmithctl send-need-reboot` sends.
-func TestWatchDoesNotBelieveASignal(t *testing.T) {
+// The first is the signal that `locksmithctl send-need-reboot` sends. The others are
+// addressed to each connection, which no match rule keeps out.
+func TestWatchDoesNotBelieveAnotherSendersSignal(t *testing.T) {
 	host, client := start(t)
 	await := watch(t, client)
 	await(idle)
 	conn := bystander(t, host)
-	must(t, conn.Emit("/com/coreos/update1", "com.coreos.update1.Manager.StatusUpdate",
-		int64(0), 0.0, string(updateengine.UpdatedNeedReboot), "", int64(0)))
-	must(t, conn.BusObject().Call("org.freedesktop.DBus.GetId", 0).Err) // the bus has now dealt with the signal
+	forged := []any{int64(0), 0.0, string(updateengine.UpdatedNeedReboot), "", int64(0)}
+	must(t, conn.Emit("/com/coreos/update1", "com.coreos.update1.Manager.StatusUpdate", forged...))
+	var names []string
+	must(t, conn.BusObject().Call("org.freedesktop.DBus.ListNames", 0).Store(&names))
+	for _, name := range names {
+		conn.Send(&dbus.Message{Type: dbus.TypeSignal, Body: forged, Headers: map[dbus.HeaderField]dbus.Variant{
+			dbus.FieldPath: dbus.MakeVariant(dbus.ObjectPath("/com/coreos/update1")), dbus.FieldInterface: dbus.MakeVariant("com.coreos.update1.Manager"),
+			dbus.FieldMember: dbus.MakeVariant("StatusUpdate"), dbus.FieldDestination: dbus.MakeVariant(name), dbus.FieldSignature: dbus.MakeVariant(dbus.SignatureOf(forged...)),
+		}}, nil)
+	}
+	must(t, conn.BusObject().Call("org.freedesktop.DBus.GetId", 0).Err) // the bus has now dealt with the signals
 	must(t, host.Stage("2.0.0"))
 	await(func(status updateengine.Status, err error) bool {
-		if !staged("2.0.0")(status, err) {
-			t.Errorf("the next reading is %+v, %v", status, err)
+		if staged("")(status, err) {
+			t.Error("the watch believed a forged signal")
 		}
-		return true
+		return staged("2.0.0")(status, err)
 	})
+}
+
+// The daemon is idle again before any call could show the error.
+func TestWatchYieldsAStateThatPassesAtOnce(t *testing.T) {
+	host, client := start(t)
+	await := watch(t, client)
+	await(idle)
+	host.FailChecks(standin.HTTPError)
+	must(t, host.Check())
+	await(func(status updateengine.Status, _ error) bool { return status.Operation == updateengine.ReportingError })
+	await(idle)
 }

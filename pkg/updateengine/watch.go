@@ -19,8 +19,8 @@ const (
 // caller leaves the loop. An error does not end it: it is yielded once, and
 // Watch keeps trying through restarts of the daemon and of the bus.
 //
-// Signals only prompt a new reading; their content is ignored, as any process
-// on the bus can send one. A state that passes quickly may therefore be missed.
+// It yields the states that the daemon announces, in order, even one that passes
+// as quickly as ReportingError. A signal from any other process is not believed.
 func (c Client) Watch(ctx context.Context) iter.Seq2[Status, error] {
 	return func(yield func(Status, error) bool) {
 		ctx, stop := context.WithCancel(ctx)
@@ -58,42 +58,57 @@ func (w *watcher) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wake := wakeUps(conn)
+	signals, missed := queueSignals(conn)
 	for conn.Connected() {
-		status, err := w.client.getStatus(ctx, conn)
+		daemon, _ := w.client.owner(ctx, conn) // without one, the reading fails too
+		status, readAt, err := w.client.getStatus(ctx, conn)
 		w.report(ctx, status, err)
 		next := cmp.Or(w.client.PollInterval, time.Minute)
 		// A daemon that is not running needs no retry: the bus announces its return.
 		if err != nil && !errors.Is(err, ErrNotRunning) {
 			next = min(next, w.retry)
 		}
-		select {
-		case <-conn.Context().Done():
-		case <-wake:
-		case <-time.After(next):
+		for poll, following := time.After(next), true; following; {
+			following = false
+			select {
+			case <-conn.Context().Done():
+			case <-missed:
+			case <-poll:
+			case signal := <-signals:
+				// A signal from before the reading is out of date. One that cannot be believed prompts a new reading.
+				if following = signal.Sequence < readAt; !following && err == nil && signal.Sender == daemon {
+					status, decodeErr := decodeStatus(signal.Body)
+					if following = decodeErr == nil; following {
+						w.report(ctx, status, nil)
+					}
+				}
+			}
 		}
 	}
 	return errors.New("lost the connection to D-Bus")
 }
 
-// wakeUps folds a connection's signals into one pending wake-up. Left in
-// godbus's channel, each would hold a goroutine while the caller is busy.
-func wakeUps(conn *dbus.Conn) <-chan struct{} {
-	signals, wake := make(chan *dbus.Signal, 1), make(chan struct{}, 1)
-	conn.Signal(signals)
+// queueSignals keeps a connection's signals in order, up to a limit, and says
+// when it has dropped one. Left in godbus's channel, each signal over the limit
+// would hold a goroutine while the caller is busy.
+func queueSignals(conn *dbus.Conn) (signals <-chan *dbus.Signal, missed <-chan struct{}) {
+	const limit = 256
+	arriving, queue, dropped := make(chan *dbus.Signal, limit), make(chan *dbus.Signal, limit), make(chan struct{}, 1)
+	conn.Signal(arriving)
 	go func() {
-		for conn.Connected() {
+		for signal := range arriving { // godbus closes it with the connection
 			select {
-			case <-conn.Context().Done():
-			case <-signals:
+			case queue <- signal:
+				continue
+			default:
 			}
 			select {
-			case wake <- struct{}{}:
+			case dropped <- struct{}{}:
 			default:
 			}
 		}
 	}()
-	return wake
+	return queue, dropped
 }
 
 // report yields a reading unless it repeats the last one.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rota/rota/internal/agent"
+	"github.com/rota/rota/internal/agent/updater"
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -19,6 +20,7 @@ type agentProcess struct {
 	view    agent.Node
 	memory  agent.Memory
 	effect  agent.Effect
+	engine  updater.Daemon
 	signals int
 
 	// behind means that its view of the Node is old.
@@ -27,7 +29,7 @@ type agentProcess struct {
 }
 
 func (a *agentProcess) restart() {
-	a.view, a.memory, a.effect, a.behind = agent.Node{}, agent.Memory{}, nil, true
+	a.view, a.memory, a.effect, a.engine, a.behind = agent.Node{}, agent.Memory{}, nil, updater.Daemon{}, true
 }
 
 // signal is a hint from systemd or logind.
@@ -68,19 +70,17 @@ func (a *agentProcess) read() {
 func (a *agentProcess) facts() agent.Facts {
 	facts := agent.Facts{
 		BootID: a.boot, Uptime: a.now.Sub(a.booted), OS: "flatcar", Version: a.running, Kernel: "6.1.0", Signals: a.signals,
-		Sentinel: agent.Finding{Needed: a.sentinel}, Updater: agent.Updater{State: protocol.UpdaterIdle, Checked: true},
-	}
-	switch {
-	case a.noEngine || a.engineDown || a.masked.Has(protocol.UpdateEngine):
-		facts.Updater = agent.Updater{State: protocol.UpdaterUnknown, Fault: &protocol.Fault{Source: protocol.FaultUpdater, Message: "no owner"}}
-	case a.staged != "" && a.forgotVersion:
-		facts.Updater.State = protocol.UpdaterStaged
-	case a.staged != "":
-		facts.Updater.State, facts.Updater.Staged = protocol.UpdaterStaged, a.staged
+		Sentinel: updater.Sentinel{Path: host.DefaultSentinel, Exists: a.sentinel},
 	}
 	if a.noEngine {
 		facts.OS = "debian"
 	}
+	if a.noEngine || a.engineDown || a.masked.Has(protocol.UpdateEngine) {
+		a.engine = a.engine.Lose(&protocol.Fault{Source: protocol.FaultUpdater, Message: "no owner"}, a.clock())
+	} else {
+		a.engine = a.engine.Observe(a.engineStatus(), a.clock())
+	}
+	facts.Engine = a.engine
 	return facts
 }
 
@@ -101,6 +101,8 @@ func (a *agentProcess) perform(effect agent.Effect) {
 	switch effect := effect.(type) {
 	case agent.Look:
 		a.memory = effect.Done(a.memory, a.survey(), a.clock())
+	case agent.ReadPartitions:
+		a.memory = effect.Done(a.memory, host.Partitions{Marked: true, OtherFirst: a.staged != ""}, nil, a.clock())
 	case agent.Mask:
 		a.masked = append(slices.Clip(a.masked), effect.Unit)
 		a.memory = effect.Done(a.memory, nil, a.survey(), a.clock())

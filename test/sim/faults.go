@@ -198,6 +198,12 @@ var hostFaults = []*fault{
 	once("host reboots unasked", func(m *machine, _ *process) { m.shutDown() }),
 	once("update-engine forgets the version", func(m *machine, _ *process) { m.forgotVersion, m.agent.busy = true, true }),
 	once("an update is staged", func(m *machine, _ *process) { m.wantReboot(oneOf(m.world, "1.0.0", newVersion, "4.0.0")) }),
+	once("an update is downloaded", func(m *machine, _ *process) { m.download(oneOf(m.world, newVersion, "4.0.0"), false) }),
+	once("downloads fail", func(m *machine, _ *process) {
+		for try := range time.Duration(protocol.MaxFailedDownloads) {
+			m.after(try*longestFault, func() { m.download("4.0.0", true) })
+		}
+	}),
 	switched("update-engine is down", func(m *machine, _ *process) *bool { return &m.engineDown }, protocol.HostError),
 	switched("logind refuses", func(m *machine, _ *process) *bool { return &m.refusesCalls }, protocol.HostError),
 	switched("host hangs", func(m *machine, _ *process) *bool { return &m.ignoresCalls }),

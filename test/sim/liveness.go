@@ -53,7 +53,9 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 	someMachine := func(is func(*machine) bool) bool { return slices.ContainsFunc(w.machines, is) }
 	p, record := w.settings.policy, m.node.Turn
 	switch reason {
-	case protocol.UpToDate, protocol.Inhibited, protocol.HostError, protocol.Restoring, protocol.Restored: // the last word of an agent that has stopped
+	case protocol.AwaitingUpdate:
+		return m.incoming != "" || m.agent.stalled || !m.up
+	case protocol.UpToDate, protocol.UpdatesFailing, protocol.NoUpdateSource, protocol.Inhibited, protocol.HostError, protocol.Restoring, protocol.Restored: // the last word of an agent that has stopped
 		return m.agent.stalled || !m.up
 	case protocol.Queued:
 		return len(w.holders()) > 0 || len(p.Groups) > 0 || someMachine((*machine).inTurn)
@@ -85,7 +87,7 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 	case protocol.AwaitingApproval:
 		return p.Approval != policy.ApproveNone
 	case protocol.Downgrade:
-		return m.staged.Before(m.running)
+		return m.staged < m.running // each number is one digit
 	case protocol.RebootLoop:
 		return record != nil && record.Streak.Reboots > 1
 	case protocol.NodeLost:

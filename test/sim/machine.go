@@ -12,6 +12,7 @@ import (
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/pkg/updateengine"
 )
 
 // machine is a host, its kubelet, and its Node.
@@ -28,6 +29,8 @@ type machine struct {
 	boot            protocol.BootID
 	booted          time.Time
 	running, staged version
+	// incoming is the version that update-engine is downloading.
+	incoming version
 	// A host with no update-engine has a sentinel instead.
 	noEngine, sentinel bool
 	masked             host.Masked
@@ -84,11 +87,37 @@ func (m *machine) wantReboot(target version) {
 	case !m.up:
 	case m.noEngine:
 		m.sentinel = true
-	case m.staged == "" && m.running != target && !m.masked.Has(protocol.UpdateEngine):
+	case m.staged == "" && m.incoming == "" && m.running != target && !m.masked.Has(protocol.UpdateEngine):
 		m.staged, m.forgotVersion = target, false
 	}
 	m.logf("%s: staged %q, sentinel %t", m.name, m.staged, m.sentinel)
 	m.agent.busy = true
+}
+
+// download has update-engine fetch a version, which takes a while and may fail.
+func (m *machine) download(target version, fails bool) {
+	if !m.up || m.noEngine || m.staged != "" || m.incoming != "" || m.running == target || m.masked.Has(protocol.UpdateEngine) {
+		return
+	}
+	m.logf("%s: downloads %s", m.name, target)
+	m.incoming, m.agent.busy = target, true
+	m.soon(longestFault, m.during(func() {
+		if m.incoming, m.agent.busy = "", true; !fails {
+			m.wantReboot(target)
+		}
+	}))
+}
+
+func (m *machine) engineStatus() updateengine.Status {
+	switch {
+	case m.staged != "" && m.forgotVersion:
+		return updateengine.Status{Operation: updateengine.UpdatedNeedReboot}
+	case m.staged != "":
+		return updateengine.Status{Operation: updateengine.UpdatedNeedReboot, NewVersion: string(m.staged)}
+	case m.incoming != "":
+		return updateengine.Status{Operation: updateengine.Downloading, NewVersion: string(m.incoming)}
+	}
+	return updateengine.Status{Operation: updateengine.Idle}
 }
 
 // during runs fire only if the host is still in the same boot.
@@ -125,7 +154,7 @@ func (m *machine) start() {
 		m.running = m.staged
 	}
 	m.up, m.boot, m.booted = true, protocol.BootID(fmt.Sprint("boot", m.next())), m.now
-	m.staged, m.sentinel, m.ordered = "", m.loops, ""
+	m.staged, m.incoming, m.sentinel, m.ordered = "", "", m.loops, ""
 	m.logf("%s: boots %s as %s", m.name, m.running, m.boot)
 	m.agent.restart()
 	m.soon(10*time.Second, m.during(func() {

@@ -12,6 +12,8 @@ onNodeLost: halt
 timeZone: UTC
 windows: []
 blackouts: []
+updates:
+  staleAfter: 3d
 drain: {timeout: 15m, onTimeout: back-out, postDelay: 5s, barePods: block, emptyDir: evict, skipSelector: "", checkReplacements: false}
 recovery: {timeout: 15m, onTimeout: wait}
 gates: {blockingPods: [], prometheus: {url: "", alerts: "", ignoreAlerts: "", queries: []}}

@@ -17,6 +17,8 @@ windows:
 blackouts:
   - 2027-12-24..2028-01-02
   - 2028-05-01
+updates:
+  staleAfter: 1w
 drain:
   timeout: 20m
   onTimeout: wait

@@ -1,0 +1,126 @@
+package agent
+
+import (
+	"time"
+
+	"github.com/rota/rota/internal/agent/updater"
+	"github.com/rota/rota/internal/host"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// sources lists the host's sources of updates. The one that can name a version
+// comes first, since its need says the most.
+func (s *step) sources() (sources []updater.Source) {
+	if s.hasEngine() {
+		sources = append(sources, s.engine())
+	} else if s.facts.Apt != nil {
+		sources = append(sources, *s.facts.Apt)
+	}
+	if s.facts.Sentinel.Path != "" {
+		sources = append(sources, s.facts.Sentinel)
+	}
+	if s.facts.HasCheck {
+		sources = append(sources, s.Memory.check.Check)
+	}
+	return sources
+}
+
+func (s *step) describeSources() updater.Summary {
+	summary := updater.Describe(s.sources(), s.lastReport(), s.facts.BootID, s.now)
+	for _, wake := range summary.Wakes {
+		s.reached(wake)
+	}
+	return summary
+}
+
+// describeEngine gives the zero value on a host without update-engine.
+func (s *step) describeEngine() protocol.Source {
+	return updater.Find(protocol.Report{Sources: s.describeSources().Sources}, updater.EngineName)
+}
+
+// lastReport is the last one of this boot, or else the one that an earlier boot left on the Node.
+func (s *step) lastReport() protocol.Report {
+	if s.Memory.report.BootTime.IsZero() {
+		return s.stored
+	}
+	return s.Memory.report
+}
+
+// hasEngine does not go by the unit's name alone: other OSes, such as
+// Container-Optimized OS, give that name to a daemon with another interface.
+func (s *step) hasEngine() bool {
+	last := s.lastReport()
+	switch unit := s.Memory.units.Engine.State; {
+	case s.facts.Engine.Answers():
+		return true
+	case unit == protocol.UnitAbsent,
+		unit == protocol.UnitUnknown && last.Updater == protocol.UpdaterAbsent: // a bus outage installs nothing
+		return false
+	}
+	answeredBefore := updater.Find(last, updater.EngineName).Name != "" || s.Memory.units.Masked.Has(protocol.UpdateEngine)
+	return s.facts.OS == "flatcar" || answeredBefore
+}
+
+func (s *step) engine() updater.Engine {
+	unit := s.Memory.units.Engine
+	engine := updater.Engine{Daemon: s.facts.Engine, Off: unit.Off, Partitions: s.Memory.partitions.flags}
+	if unit.ActiveFor > 0 {
+		engine.Started = s.Memory.units.at.Add(-unit.ActiveFor)
+	}
+	if s.facts.Sentinel.Path == host.DefaultSentinel {
+		engine.Sentinel = s.facts.Sentinel.Modified
+	}
+	if s.Memory.failedDownloads != nil {
+		engine.FailedBefore = *s.Memory.failedDownloads
+	}
+	return engine
+}
+
+// updaterState tells an update-engine that is not meant to answer from one that fails to.
+func (s *step) updaterState() protocol.UpdaterState {
+	switch {
+	case !s.hasEngine():
+		return protocol.UpdaterAbsent
+	case s.Memory.units.Engine.Off:
+		return protocol.UpdaterOff
+	case s.facts.Engine.Answers():
+		return s.facts.Engine.State
+	}
+	return protocol.UpdaterUnknown
+}
+
+// readPartitions returns the effect if the flags may have changed since they were
+// read. Each reading starts units on the host, so a quiet host gets none.
+func (s *step) readPartitions(mode protocol.Mode) Effect {
+	units := s.Memory.units
+	maskFirst := units.Locksmithd.State == protocol.UnitRunning && units.changeFault == nil // or it may reboot the host meanwhile
+	if !mode.TakesTurns() || !s.hasEngine() || units.Fault != nil || s.facts.Engine.State == "" || maskFirst {
+		return nil
+	}
+	last := s.Memory.partitions
+	read := ReadPartitions{mode: mode, updater: s.updaterState(), turn: s.turn.ID}
+	if read.updater == protocol.UpdaterChecking { // a routine check changes no flag but the mark
+		read.updater = protocol.UpdaterIdle
+	}
+	if s.facts.Sentinel.Exists {
+		read.sentinel = s.facts.Sentinel.Modified.UnixNano()
+	}
+
+	var again time.Duration
+	switch started := s.engine().Started; {
+	case last.at.IsZero() || last.asked != read:
+		return read
+	case last.flags == nil:
+		return nil
+	case !last.flags.Marked && last.at.Before(started.Add(updater.MarkingTime)):
+		again = markRetry
+	case last.fault != nil || !last.flags.Marked || last.flags.OtherFirst && read.updater != protocol.UpdaterStaged:
+		again = recheckInterval // a person is needed, and what they do sends no signal
+	default:
+		return nil
+	}
+	if s.reached(last.at.Add(again)) {
+		return read
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+// Package updater holds a host's sources of updates: update-engine, apt, the
+// sentinel file and the check command. Each turns what was read from the host
+// into a protocol.Source, with no I/O and no clock.
+package updater
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// Source is one way in which updates reach a host. A host may have several.
+type Source interface {
+	Name() protocol.SourceName
+	// Describe says what the source knows now.
+	Describe(Context) Answer
+}
+
+// Context is what a source may go by, besides its own readings.
+type Context struct {
+	Now time.Time
+	// Last is what the source last reported, in any boot. ThisBoot is the same
+	// if that was in this boot. Each is zero if there is no such report.
+	Last, ThisBoot protocol.Source
+	// Earlier are the answers of the sources that come before this one.
+	Earlier []protocol.Source
+}
+
+// Answer is what a source knows. Its Checked is exact, and its Since is unset.
+type Answer struct {
+	protocol.Source
+	// Checks means that the source looks for updates regularly, so that its silence is a failure.
+	Checks bool
+	// Fault is why the source cannot be read, or why the host must not reboot.
+	Fault *protocol.Fault
+	// Wake is when time alone may change the answer. Zero means never.
+	Wake time.Time
+}
+
+// Summary is what all of a host's sources know together.
+type Summary struct {
+	Sources []protocol.Source
+	// Each of these three is the first that any source has.
+	Need   protocol.Need
+	Staged protocol.Version
+	Fault  *protocol.Fault
+	Wakes  []time.Time
+}
+
+// Describe asks each source in turn. last is the host's last report, of this boot or an earlier one.
+func Describe(sources []Source, last protocol.Report, boot protocol.BootID, now time.Time) Summary {
+	summary := Summary{Sources: []protocol.Source{}}
+	for _, source := range sources {
+		c := Context{Now: now, Last: Find(last, source.Name()), Earlier: summary.Sources}
+		if last.BootID == boot {
+			c.ThisBoot = c.Last
+		}
+		answer := source.Describe(c)
+		answer.Name = source.Name()
+		answer.Since, answer.Checked = since(answer, c), checked(answer, c)
+
+		summary.Sources = append(summary.Sources, answer.Source)
+		summary.Need, summary.Staged = cmp.Or(summary.Need, answer.Need), cmp.Or(summary.Staged, answer.Target)
+		summary.Fault = cmp.Or(summary.Fault, answer.Fault)
+		if !answer.Wake.IsZero() {
+			summary.Wakes = append(summary.Wakes, answer.Wake)
+		}
+	}
+	return summary
+}
+
+// Find gives what a report says of a source, or the zero value. It also reads
+// the report of an agent from before there were sources, so that an upgrade
+// forgets no staged version.
+func Find(report protocol.Report, name protocol.SourceName) protocol.Source {
+	if found := report.Source(func(s protocol.Source) bool { return s.Name == name }); found != nil {
+		return *found
+	}
+	switch {
+	case report.Sources != nil:
+	case name == CheckName && report.Need == protocol.NeedCheck:
+		return protocol.Source{Name: name, Need: report.Need}
+	case name == EngineName && report.Need == protocol.NeedUpdate:
+		return protocol.Source{Name: name, Need: report.Need, Staged: true, Target: report.Staged}
+	case name == EngineName && report.Staged != "":
+		return protocol.Source{Name: name, Staged: true, Target: report.Staged}
+	}
+	return protocol.Source{}
+}
+
+// since stops the clock while a source is off or has an update waiting, and
+// starts it afresh afterwards. Otherwise a node that waited a week for its
+// window would count as failing as soon as it was updated.
+func since(answer Answer, c Context) time.Time {
+	switch {
+	case !answer.Checks || answer.Off != "" || answer.Need == protocol.NeedUpdate:
+		return time.Time{}
+	case c.Last.Since.IsZero() || c.Last.Since.After(c.Now):
+		return c.Now.Truncate(time.Second)
+	}
+	return c.Last.Since
+}
+
+// checked keeps the reported time while checks succeed, until it is
+// CheckResolution old. A time in the future is from a clock that was wrong.
+func checked(answer Answer, c Context) time.Time {
+	reported, exact := c.Last.Checked, answer.Checked
+	if reported.After(c.Now) {
+		reported = time.Time{}
+	}
+	if exact.After(c.Now) {
+		exact = c.Now
+	}
+	writing := answer.CheckFailed != c.Last.CheckFailed || answer.Need != c.Last.Need // the report changes in any case
+	if exact.After(reported) && (writing || exact.Sub(reported) > protocol.CheckResolution) {
+		return exact.Truncate(time.Second)
+	}
+	return reported
+}

@@ -1,0 +1,40 @@
+package host
+
+import (
+	"context"
+	"fmt"
+)
+
+// Partitions is what the flags of Flatcar's two /usr partitions say about the next boot.
+type Partitions struct {
+	// Marked means that the running partition is marked good. The boot loader
+	// leaves one that is not at the next boot.
+	Marked bool
+	// OtherFirst means that the other partition can boot, and comes first.
+	OtherFirst bool
+}
+
+// These scripts only read. They exit with 0 for yes, 1 for no, and 2 if they cannot tell.
+const (
+	findPartitions = `own=$(rootdev -s /usr) || exit 2
+case $own in *3) other=${own%3}4 ;; *4) other=${own%4}3 ;; *) exit 2 ;; esac
+flag() { value=$(cgpt show "$1" "$2") && [ "$value" -ge 0 ] && echo "$value"; }
+`
+	isMarked = findPartitions + `good=$(flag -S "$own") || exit 2
+[ "$good" = 1 ]`
+	isOtherFirst = findPartitions + `ours=$(flag -P "$own") && theirs=$(flag -P "$other") &&
+good=$(flag -S "$other") && tries=$(flag -T "$other") || exit 2
+[ "$theirs" -gt 0 ] && [ "$theirs" -ge "$ours" ] && [ "$good$tries" != 00 ]`
+)
+
+// Partitions runs cgpt on the host, since update-engine does not tell these flags.
+// It fails on a host without cgpt, or without the two partitions.
+func (b Bus) Partitions(ctx context.Context) (p Partitions, err error) {
+	if p.Marked, err = b.Check(ctx, Command{"/bin/sh", "-c", isMarked}); err == nil {
+		p.OtherFirst, err = b.Check(ctx, Command{"/bin/sh", "-c", isOtherFirst})
+	}
+	if err != nil {
+		return Partitions{}, fmt.Errorf("reading the flags of the /usr partitions with cgpt: %w", err)
+	}
+	return p, nil
+}

@@ -1,0 +1,111 @@
+package protocol
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// CheckResolution is how far Source.Checked may lag behind while checks
+	// succeed. It keeps routine checks to two Node writes a day.
+	CheckResolution = 12 * time.Hour
+	// MaxFailedDownloads in a row mean that updates are failing. The count stops there.
+	MaxFailedDownloads = 3
+
+	maxSources = 6
+)
+
+// SourceName names a source of updates. The coordinator only quotes it.
+type SourceName string
+
+// Source is what one source of updates knows about its host.
+type Source struct {
+	Name SourceName `json:"name"`
+	// Can lists what the agent can do about this source.
+	Can []Ability `json:"can,omitempty"`
+	// Off says why this source is no evidence that the host gets its updates.
+	// It finishes the sentence "No updates are known to reach this host: ...".
+	Off string `json:"off,omitempty"`
+	// Problem is a sentence that says why updates do not take effect, and what to do.
+	Problem string `json:"problem,omitempty"`
+	// Log is a command that shows on the host why checks fail.
+	Log string `json:"log,omitempty"`
+
+	Need Need `json:"need,omitempty"`
+	// Staged means that the next boot may run another version. Target is that version, if it is known.
+	Staged bool    `json:"staged,omitempty"`
+	Target Version `json:"target,omitempty"`
+	// Untried means that the host has booted since Target was staged, and its boot loader did not try it.
+	Untried bool `json:"untried,omitempty"`
+	// Installing means that an update is being written. Incoming is its version, if that is known.
+	Installing bool    `json:"installing,omitempty"`
+	Incoming   Version `json:"incoming,omitempty"`
+	// Unmarked means that this boot is not marked good yet, so a reboot would roll the host back.
+	Unmarked bool `json:"unmarked,omitempty"`
+
+	// Since is when the source began to owe checks. It is zero while it owes
+	// none, as when it is off or waits for its update to be booted.
+	Since time.Time `json:"since,omitzero"`
+	// Checked is its last good check: exact if CheckFailed, and otherwise up to
+	// CheckResolution old. It is carried from each boot's report to the next, as are
+	// Since and the two fields below.
+	Checked time.Time `json:"checked,omitzero"`
+	// CheckFailed means that its latest check failed.
+	CheckFailed bool `json:"checkFailed,omitempty"`
+	// FailedDownloads counts the updates in a row that it found and could not stage.
+	FailedDownloads int `json:"failedDownloads,omitempty"`
+
+	// OwnSentinel is the modification time, in Unix nanoseconds, of the sentinel file
+	// that this source left. With it, a restarted agent can tell that another program has touched the file.
+	OwnSentinel int64 `json:"ownSentinel,omitempty"`
+}
+
+// Ability is something that an agent can do about a source.
+type Ability string
+
+// The abilities.
+const (
+	CanHold   Ability = "hold"   // keep it from rebooting the host
+	CanFreeze Ability = "freeze" // switch its updates off
+	CanCheck  Ability = "check"  // have it look for an update now
+)
+
+// Source gives the first source that matches, or nil.
+func (r Report) Source(matches func(Source) bool) *Source {
+	if at := slices.IndexFunc(r.Sources, matches); at >= 0 {
+		return &r.Sources[at]
+	}
+	return nil
+}
+
+// Can reports whether the agent has an ability for any source. An agent from
+// before there were sources has them all wherever it found an updater.
+func (r Report) Can(ability Ability) bool {
+	if r.Sources == nil {
+		return r.Updater != UpdaterAbsent
+	}
+	return r.Source(func(s Source) bool { return slices.Contains(s.Can, ability) }) != nil
+}
+
+// Installing gives a source that is writing an update, or nil.
+func (r Report) Installing() *Source { return r.Source(func(s Source) bool { return s.Installing }) }
+
+// Unmarked reports whether a reboot now would roll the host back.
+func (r Report) Unmarked() bool { return r.Source(func(s Source) bool { return s.Unmarked }) != nil }
+
+// TargetUnknown reports whether something is staged whose version the host cannot name.
+func (r Report) TargetUnknown() bool {
+	return r.Staged == "" && (r.Need == NeedUpdate || r.Source(func(s Source) bool { return s.Staged }) != nil)
+}
+
+func cleanSources(sources []Source) []Source {
+	cleaned := slices.Clone(sources[:min(len(sources), maxSources)]) // nil stays nil, and empty stays empty
+	for i, s := range cleaned {
+		s.Name, s.Can, s.Need = token(s.Name), tokens(s.Can), token(s.Need)
+		s.Off, s.Problem, s.Log = Clean(s.Off), Clean(s.Problem), token(s.Log)
+		s.Target, s.Incoming = word(ParseVersion(string(s.Target))), word(ParseVersion(string(s.Incoming)))
+		s.Since, s.Checked = s.Since.UTC(), s.Checked.UTC()
+		cleaned[i] = s
+	}
+	return cleaned
+}
