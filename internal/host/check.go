@@ -23,6 +23,8 @@ const (
 
 	exitedByItself = int32(1)   // CLD_EXITED
 	statusNoExec   = int32(203) // systemd's own, when it cannot run the program
+	// env and the shells exit with these when they cannot run a program, or cannot find it.
+	statusCannotRun, statusNotFound = int32(126), int32(127)
 )
 
 // Command is a program on the host, and its arguments.
@@ -61,7 +63,7 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 
 	unit := "rota-check-" + strings.ToLower(rand.Text()[:8]) + ".service"
 	start := func(ctx context.Context, _, mode string, done chan<- string) (int, error) {
-		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(command), done)
+		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(command.withWholePath()), done)
 	}
 	// The unit's name stays out of errors, so that a lasting fault costs one report.
 	if err := runJob(ctx, "running", protocol.Unit(command[0]), start); err != nil {
@@ -81,10 +83,21 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 		return status == int32(0), nil
 	case status == statusNoExec:
 		failure = "is missing on the host, or not executable"
+	case status == statusCannotRun, status == statusNotFound:
+		failure = fmt.Sprintf("exited with status %v, so it or a program that it calls is missing on the host, or not executable", status)
 	default:
 		failure = fmt.Sprintf("exited with status %v, where 0 means needed and 1 not needed", status)
 	}
 	return false, fmt.Errorf("the check command %q %s; see journalctl -u 'rota-check-*' on the host", command[0], failure)
+}
+
+// withWholePath has env look for a program that is given by its name alone, since systemd
+// before 247 takes only a whole path. env would read "-" as an option, and "a=b" as a variable.
+func (c Command) withWholePath() Command {
+	if c[0] == "-" || strings.ContainsAny(c[0], "/=") {
+		return c
+	}
+	return append(Command{"/usr/bin/env", "--"}, c...)
 }
 
 func checkProperties(command Command) []systemd.Property {

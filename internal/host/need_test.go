@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/rota/rota/internal/host"
@@ -91,6 +92,39 @@ func TestCheckHasThreeResults(t *testing.T) {
 	check(t, bus, "sh -c 'exit 3'", "status 3")
 	check(t, bus, "sh -c 'kill $$'", "did not exit by itself")
 	check(t, bus, "rota-no-such-program", "is missing")
+	check(t, bus, "/opt/rota-no-such-program", "is missing")
+}
+
+func TestABareNameIsLookedUpOnTheHost(t *testing.T) {
+	_, bus := start(t, standin.Config{})
+	bin := t.TempDir()
+	t.Setenv("PATH", bin)
+	for _, name := range []string{"check", "my check", "-i", "a$$b", "exit"} {
+		wantMissing := func() {
+			t.Helper()
+			_, err := bus.Check(t.Context(), host.Command{name})
+			wantError(t, err, "is missing")
+			wantError(t, err, strconv.Quote(name))
+		}
+		wantMissing()
+		path := put(t, bin, name, `#!/bin/sh`+"\n"+`test "$*" = '-u A=$HOME $$'`)
+		for arg, want := range map[string]bool{"$$": true, "$": false} {
+			if got, err := bus.Check(t.Context(), host.Command{name, "-u", "A=$HOME", arg}); err != nil || got != want {
+				t.Errorf("%s with %s: got %t, %v, want %t", name, arg, got, err, want)
+			}
+		}
+		must(t, os.Chmod(path, 0o644))
+		wantMissing()
+	}
+}
+
+// Given one of these names, env would run no program and exit with 0, which means "needed".
+func TestANameThatEnvWouldMisreadIsLeftToSystemd(t *testing.T) {
+	_, bus := start(t, standin.Config{})
+	for _, name := range []string{"-", "a=b"} {
+		_, err := bus.Check(t.Context(), host.Command{name})
+		wantError(t, err, "Path "+name+" is not absolute")
+	}
 }
 
 func TestTheDocumentedCheckCommands(t *testing.T) {

@@ -3,6 +3,7 @@ package standin
 import (
 	"errors"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	sdbus "github.com/coreos/go-systemd/v22/dbus"
@@ -24,6 +25,7 @@ func (s service) properties() map[string]dbus.Variant {
 }
 
 // StartTransientUnit runs a oneshot's command as a child of the test, in the host's Root.
+// Like systemd before 247, it takes only a program's whole path.
 func (s systemd) StartTransientUnit(name, _ string, properties []sdbus.Property, _ []sdbus.PropertyCollection) (dbus.ObjectPath, *dbus.Error) {
 	var commands []struct {
 		Path          string
@@ -37,8 +39,12 @@ func (s systemd) StartTransientUnit(name, _ string, properties []sdbus.Property,
 			}
 		}
 	}
+	const invalidArgs = "org.freedesktop.DBus.Error.InvalidArgs"
 	if len(commands) != 1 {
-		return "", busError("org.freedesktop.DBus.Error.InvalidArgs", "The stand-in takes one ExecStart.")
+		return "", busError(invalidArgs, "The stand-in takes one ExecStart.")
+	}
+	if !filepath.IsAbs(commands[0].Path) {
+		return "", busError(invalidArgs, "Path "+commands[0].Path+" is not absolute.")
 	}
 	cmd := exec.CommandContext(s.conn.Context(), commands[0].Path)
 	cmd.Dir = s.host.Root()
