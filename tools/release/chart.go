@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/blang/semver/v4"
+	"github.com/coreos/go-semver/semver"
 	"github.com/distribution/reference"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/blang/semver/v4"
+	"github.com/coreos/go-semver/semver"
 	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/name"
 )

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/blang/semver/v4"
+	"github.com/coreos/go-semver/semver"
 )
 
 // packages has nfpm make a deb and an rpm from packaging/nfpm.yaml.

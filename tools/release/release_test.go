@@ -101,7 +101,7 @@ func TestBadInputIsNamedBeforeAnyWork(t *testing.T) {
 		targets, values []string
 	}{
 		{"IMAGE", []string{"image", "dist", "push"}, []string{"", "Rota:dev", "rota:", "rota:a b", "https://example.com/rota", "rota:v1+build", "rota\nkind: Secret", "127.0.0.1:1/rota@sha256:" + strings.Repeat("a", 64)}},
-		{"VERSION", []string{"dist", "push"}, []string{"", "unknown", "1.2", "v01.2.3", "vv1.2.3", "1.2.3-rc_1", "1.2.3+a-b", "1.2.3 -X a=b", "../1.2.3", "1.2.3\n", "-dirty"}},
+		{"VERSION", []string{"dist", "push"}, []string{"", "unknown", "1.2", "v01.2.3", "vv1.2.3", "1.2.3-rc_1", "1.2.3-rc.01", "1.2.3-", "1.2.3+", "1.2.3-a..b", "1.2.3+a-b", "1.2.3 -X a=b", "../1.2.3", "1.2.3\n", "-dirty"}},
 		{"PLATFORMS", []string{"dist", "push"}, []string{"", " , ", "linux", "amd64", "linux/x86_64", "linux/amd64 plan9/386"}},
 		{"PLATFORMS", []string{"push"}, []string{"darwin/arm64"}},
 		{"DIST", []string{"manifests", "dist"}, []string{""}},
@@ -129,6 +129,7 @@ func TestSemanticVersion(t *testing.T) {
 		"1.2.3":                        "1.2.3",
 		"v1.2.3-rc.1":                  "1.2.3-rc.1",
 		"v1.2.3+corp.1":                "1.2.3+corp.1",
+		"v1.2.3+corp.01-dirty":         "1.2.3+corp.01.dirty",
 		"v1.2.3-dirty":                 "1.2.3+dirty",
 		"v1.2.3-14-g0abc123":           "1.2.3+14.g0abc123",
 		"v1.2.3-rc.1-2-g0abc123-dirty": "1.2.3-rc.1+2.g0abc123.dirty",

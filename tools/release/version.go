@@ -5,12 +5,13 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/blang/semver/v4"
+	"github.com/coreos/go-semver/semver"
 )
 
 var (
-	commitOnly = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
-	afterTag   = regexp.MustCompile(`^(.+)-([0-9]+)-(g[0-9a-f]{4,64})$`)
+	commitOnly  = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
+	afterTag    = regexp.MustCompile(`^(.+)-([0-9]+)-(g[0-9a-f]{4,64})$`)
+	leadingZero = regexp.MustCompile(`(^|\.)0[0-9]+(\.|$)`)
 )
 
 // semanticVersion turns what git describe prints into what Helm, krew, deb and
@@ -27,15 +28,15 @@ func semanticVersion(version string) (semver.Version, error) {
 	if dirty {
 		distance = append(distance, "dirty")
 	}
-	parsed, err := semver.Parse(strings.TrimPrefix(tag, "v"))
-	if err != nil {
+	tag = strings.TrimPrefix(tag, "v")
+	var parsed semver.Version
+	// go-semver takes leading zeros, which Helm and krew refuse, and drops a "-" or "+" at the end.
+	if err := parsed.Set(tag); err != nil || parsed.String() != tag || leadingZero.MatchString(string(parsed.PreRelease)) {
 		return parsed, fmt.Errorf("VERSION=%q is neither a semantic version nor a commit: give one such as VERSION=v1.2.3 or VERSION=v1.2.3-rc.1", version)
 	}
-	parsed.Build = append(parsed.Build, distance...)
-	for _, part := range parsed.Build {
-		if strings.Contains(part, "-") {
-			return parsed, fmt.Errorf("VERSION=%q has a hyphen after its +, which rpm refuses: use a dot", version)
-		}
+	if strings.Contains(parsed.Metadata, "-") {
+		return parsed, fmt.Errorf("VERSION=%q has a hyphen after its +, which rpm refuses: use a dot", version)
 	}
+	parsed.Metadata = strings.Trim(parsed.Metadata+"."+strings.Join(distance, "."), ".")
 	return parsed, nil
 }
