@@ -47,6 +47,11 @@ monitoring:
 checkReplacements:
   enabled: false
 
+# The SELinux type spc_t for the agent, which it needs where SELinux confines pods.
+# Flatcar before 3745 lacks that type.
+selinux:
+  enabled: false
+
 # The agent's SecurityContextConstraints.
 openshift:
   enabled: false

@@ -88,5 +88,5 @@ func fault(source protocol.FaultSource, err error) *protocol.Fault {
 	if errors.Is(err, host.ErrRecord) {
 		source = protocol.FaultFiles
 	}
-	return &protocol.Fault{Source: source, Message: protocol.Clean(connectionName.ReplaceAllString(err.Error(), ""))}
+	return &protocol.Fault{Source: source, Message: protocol.Clean(host.SELinuxAdvice(err) + connectionName.ReplaceAllString(err.Error(), ""))}
 }

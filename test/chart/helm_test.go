@@ -27,6 +27,7 @@ const (
 	everyOption = `
 monitoring: {podMonitor: {enabled: true}, rules: {enabled: true}, dashboard: {enabled: true}}
 checkReplacements: {enabled: true}
+selinux: {enabled: true}
 openshift: {enabled: true}
 `
 )

@@ -29,11 +29,13 @@ func assertSameAsOverlay(t *testing.T, got objects, overlay, namespace string) {
 	}
 }
 
-const everyPart = "resources: [deploy, deploy/monitoring], components: [deploy/check-replacements, deploy/openshift]"
+const everyPart = "resources: [deploy, deploy/monitoring], components: [deploy/check-replacements, deploy/selinux, deploy/openshift]"
 
 func TestTheChartRendersWhatKustomizeDoes(t *testing.T) {
 	for name, test := range map[string]struct{ values, overlay, namespace string }{
 		"by default":           {"", "resources: [deploy]", "rota-system"},
+		"with SELinux":         {"selinux: {enabled: true}", "resources: [deploy], components: [deploy/selinux]", "rota-system"},
+		"with older values":    {"selinux: null", "resources: [deploy]", "rota-system"},
 		"with every option":    {everyOption, everyPart, "rota-system"},
 		"in another namespace": {everyOption, everyPart, "2027"}, // which is a number unless quoted
 	} {

@@ -71,6 +71,17 @@ coordinator:
 	equal(t, "coordinator", gotCoordinator, coordinator)
 }
 
+func TestTheSELinuxTypeGoesToTheAgentAloneAndOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	agent, coordinator := podSpecs(t, render(t, ""))
+	equal(t, "default", agent.SecurityContext.SELinuxOptions, nil)
+	agent.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: "spc_t"}
+
+	gotAgent, gotCoordinator := podSpecs(t, render(t, "selinux: {enabled: true}"))
+	equal(t, "agent", gotAgent, agent)
+	equal(t, "coordinator", gotCoordinator, coordinator)
+}
+
 func TestADigestPinsTheImage(t *testing.T) {
 	t.Parallel()
 	digest := "sha256:" + strings.Repeat("ab", 32)

@@ -42,6 +42,11 @@ spec:
         runAsGroup: 0
         seccompProfile:
           type: RuntimeDefault
+        {{- /* After helm upgrade --reuse-values, a release that is older than this value lacks it. */}}
+        {{- if (.Values.selinux).enabled }}
+        seLinuxOptions:
+          type: spc_t
+        {{- end }}
       containers:
         - name: node-agent
           image: {{ include "rota.image" . | quote }}
