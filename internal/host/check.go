@@ -3,15 +3,12 @@ package host
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
-	"unicode"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
-	"github.com/mattn/go-shellwords"
 
 	"github.com/rota/rota/internal/protocol"
 )
@@ -26,29 +23,6 @@ const (
 	// env and the shells exit with these when they cannot run a program, or cannot find it.
 	statusCannotRun, statusNotFound = int32(126), int32(127)
 )
-
-// Command is a program on the host, and its arguments.
-type Command []string
-
-// ParseCommand splits a line into words by the shell's quoting, and expands
-// nothing. A blank line is no command.
-func ParseCommand(line string) (Command, error) {
-	inner := protocol.Unquote(line)
-	if inner == "" {
-		return nil, nil
-	}
-	parser := &shellwords.Parser{}
-	words, err := parser.Parse(line)
-	switch {
-	case err != nil:
-		return nil, errors.New("it has an open quote, or syntax that needs a shell; for a shell, write sh -c '...'")
-	case parser.Position >= 0 || len(words) > 0 && (words[0] == "!" || strings.Contains(words[0], "=")):
-		return nil, errors.New("it is run without a shell; for a shell, write sh -c '...'")
-	case len(words) == 1 && inner != strings.TrimSpace(line) && strings.ContainsFunc(words[0], unicode.IsSpace):
-		return nil, errors.New(`the quotes around it make it one word; remove them, and write a space in a program's path as "\ "`)
-	}
-	return words, nil
-}
 
 // Check runs the command on the host as a transient unit. Exit status 0 means
 // that a reboot is needed and 1 that it is not. Anything else is an error.
