@@ -54,10 +54,10 @@ func (o *options) run(ctx context.Context) (err error) {
 		return err
 	}
 	if o.sentinel, err = host.ParseSentinel(o.sentinelPath); err != nil {
-		return fmt.Errorf("--sentinel %q: %w", o.sentinelPath, err)
+		return program.SettingError{Flag: "sentinel", Err: fmt.Errorf("%q: %w", o.sentinelPath, err)}
 	}
 	if o.check, err = host.ParseCommand(o.checkLine); err != nil {
-		return fmt.Errorf("--check-command %q: %w", o.checkLine, err)
+		return program.SettingError{Flag: "check-command", Err: err} // without the command, which may hold a secret
 	}
 	if o.hostUnit {
 		return o.runAsUnit(ctx)

@@ -4,6 +4,7 @@ package program
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -47,7 +48,7 @@ type Program struct {
 }
 
 // Main runs the program and exits: with 0 after a signal, and otherwise with
-// one line on standard error and 2 for a bad flag, or 1 for an error from Run.
+// one line on standard error and 2 for a bad setting, or 1 for any other error.
 func (p Program) Main() {
 	if os.Getenv("GOGC") == "" && p.GCPercent > 0 {
 		debug.SetGCPercent(p.GCPercent)
@@ -70,7 +71,8 @@ func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.W
 	showVersion := flags.Bool("version", false, "print the version and exit")
 	showHelp := flags.BoolP("help", "h", false, "print this help and exit")
 
-	err := flags.Parse(args)
+	given := settings{flags: flags, origins: map[string]origin{}}
+	err := given.applyArguments(args)
 	switch {
 	case err != nil:
 	case *showHelp:
@@ -83,22 +85,29 @@ func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.W
 	case flags.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	default:
-		if err = applyVariables(flags); err == nil && config != "" {
-			err = applyFile(flags, config)
+		if err = given.applyVariables(); err == nil && config != "" {
+			err = given.applyFile(config)
 		}
 	}
 	if err != nil {
-		fmt.Fprintf(stderr, "%s: %s (see %[1]s --help)\n", p.Name, oneLine(err))
-		return 2
+		return p.refuse(stderr, err)
 	}
 
 	toJournal, _ := journal.StderrIsJournalStream() // false on an error
 	format.install(stderr, toJournal)
 	if err := p.Run(ctx); err != nil && ctx.Err() == nil {
+		if bad, ok := errors.AsType[SettingError](err); ok {
+			return p.refuse(stderr, given.origins[bad.Flag].explain(bad.Err))
+		}
 		fmt.Fprintf(stderr, "%s: %s\n", p.Name, oneLine(err))
 		return 1
 	}
 	return 0
+}
+
+func (p Program) refuse(stderr io.Writer, err error) (exit int) {
+	fmt.Fprintf(stderr, "%s: %s (see %[1]s --help)\n", p.Name, oneLine(err))
+	return 2
 }
 
 // oneLine also escapes control characters, since errors quote their input.
