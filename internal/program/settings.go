@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/pflag"
 )
@@ -58,8 +59,11 @@ func (s settings) applyVariables() error {
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		rest, ours := strings.CutPrefix(strings.ToUpper(name), variablePrefix)
+		if !ours {
+			continue
+		}
 		flag := s.resembling(rest)
-		if !ours || flag == nil || flag.Changed || value == "" && !emptyMeansNone(flag) {
+		if flag == nil || flag.Changed || value == "" && !emptyMeansNone(flag) {
 			continue
 		}
 		if right := variable(flag.Name); name == right {
@@ -81,7 +85,9 @@ func variable(flag string) string {
 
 // resembling finds the setting whose name differs from this one at most in letter case and punctuation.
 func (s settings) resembling(name string) (found *pflag.Flag) {
-	letters := strings.NewReplacer("-", "", "_", "", ".", "", " ", "").Replace
+	letters := func(text string) string {
+		return strings.Join(strings.FieldsFunc(text, unicode.IsPunct), "")
+	}
 	s.flags.VisitAll(func(flag *pflag.Flag) {
 		if isSetting(flag) && strings.EqualFold(letters(flag.Name), letters(name)) {
 			found = flag
