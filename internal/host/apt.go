@@ -81,7 +81,7 @@ func releasesAfter(prefix string, names []string) (releases []protocol.Version) 
 	for _, name := range names {
 		rest, found := strings.CutPrefix(name, prefix)
 		release := protocol.Release{Version: protocol.ParseVersion(strings.TrimSuffix(rest, ".efi.signed"))}
-		if found && release.Ordered() {
+		if found && release.Ordered() && !strings.Contains(rest, ".dpkg-") { // dpkg unpacks a file under such a name
 			releases = append(releases, release.Version)
 		}
 	}

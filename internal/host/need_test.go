@@ -128,7 +128,7 @@ func TestANameThatEnvWouldMisreadIsLeftToSystemd(t *testing.T) {
 }
 
 func TestTheDocumentedCheckCommands(t *testing.T) {
-	page, err := os.ReadFile("../../docs/host-modes.md")
+	page, err := os.ReadFile("../../docs/updates.md")
 	must(t, err)
 	lines := regexp.MustCompile(`(?m)^sh -c .*`).FindAllString(string(page), -1)
 	if len(lines) != 2 {

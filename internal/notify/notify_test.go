@@ -31,6 +31,15 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 	}
 	unhealthy := protocol.Status{Roll: roll, Nodes: stuck(protocol.ClusterUnhealthy, "b", "c")}
 	blocked := protocol.Status{Blocked: protocol.ParseBlocked("2.0.0"), Nodes: stuck(protocol.VersionBlocked, "c")}
+	failing := func(count int) (status protocol.Status) {
+		for n := range 5 {
+			status.Nodes = append(status.Nodes, protocol.NodeStatus{Name: fmt.Sprint("n", n), Reason: protocol.Held})
+			if n < count {
+				status.Nodes[n].Also = []protocol.Obstacle{{Reason: protocol.UpdatesFailing}}
+			}
+		}
+		return status
+	}
 
 	var memory Memory
 	now := start
@@ -55,6 +64,11 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 		{name: "and is then deleted", status: protocol.Status{Roll: roll, Nodes: stuck(protocol.NodeLost, "a", "c")}, want: []string{"Halted NodeLost [a c]"}},
 		{name: "rollback", status: blocked, want: []string{"RollFinished  []", "Halted VersionBlocked []"}},
 		{name: "still blocked", status: blocked, restart: true},
+		{name: "updates fail on one node", status: failing(1)},
+		{name: "and go on failing", status: failing(1), wait: true, want: []string{"NotUpdating UpdatesFailing [n0]"}},
+		{name: "and on another", status: failing(2), restart: true},
+		{name: "and then on the whole fleet", status: failing(5)},
+		{name: "which lasts", status: failing(5), wait: true, want: []string{"NotUpdating UpdatesFailing [n0 n1 n2 n3 n4]"}},
 	} {
 		if step.restart {
 			stored, err := protocol.DecodeNotified(memory.Encode())

@@ -2,6 +2,7 @@ package program
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -71,7 +72,8 @@ func (s settings) applyVariables() error {
 				return err
 			}
 		} else if os.Getenv(right) == "" {
-			return fmt.Errorf("%s: no such variable; write %s", name, right)
+			// This is no error, since a program that has always started with such a variable must go on starting.
+			slog.Warn("Ignoring a variable whose name looks misspelt", "variable", name, "didYouMean", right)
 		}
 	}
 	return nil

@@ -138,8 +138,8 @@ func TestVariablesAndFlagsAreReadLikeTheFile(t *testing.T) {
 		"ROTA_HOST_UNIT=Yes\r":       "unit=true",
 		"ROTA_CHECK_COMMAND=! a #b":  "check=! a #b ",
 		"ROTA_CHECK_COMMAND='secret": "ROTA_CHECK_COMMAND: it has an open quote",
-		"ROTA_CHECK-COMMAND=secret":  "ROTA_CHECK-COMMAND: no such variable; write ROTA_CHECK_COMMAND",
-		"rota_sentinel=/a":           "write ROTA_SENTINEL",
+		"ROTA_CHECK-COMMAND=secret":  defaults,
+		"rota_sentinel=/a":           defaults,
 		"--host-unit=on":             "unit=true",
 		"--check-command='secret":    "--check-command: it has an open quote",
 	} {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -65,9 +66,19 @@ func fixture(name string) string {
 	return compact.String()
 }
 
+// fixturesOf names the first fixture of a value, and those that were added for later fields.
+func fixturesOf(name string) (names []string) {
+	for _, path := range must(filepath.Glob("testdata/format-1/" + name + "*.json")) {
+		names = append(names, strings.TrimSuffix(filepath.Base(path), ".json"))
+	}
+	return names
+}
+
 func eachCodec(t *testing.T, test func(t *testing.T, read codec, stored string)) {
 	for name, read := range codecs {
-		t.Run(name, func(t *testing.T) { test(t, read, fixture(name)) })
+		for _, file := range fixturesOf(name) {
+			t.Run(file, func(t *testing.T) { test(t, read, fixture(file)) })
+		}
 	}
 }
 
@@ -159,7 +170,9 @@ func FuzzNotified(f *testing.F) { fuzzCodec(f, "notified") }
 func FuzzStatus(f *testing.F)   { fuzzCodec(f, "status") }
 
 func fuzzCodec(f *testing.F, name string) {
-	mutate.Seed(f, fixture(name))
+	for _, file := range fixturesOf(name) {
+		mutate.Seed(f, fixture(file))
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		value, written, err := codecs[name](text)
 		if err != nil {

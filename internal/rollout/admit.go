@@ -20,7 +20,10 @@ func (w waiter) stoppedBy(reasons ...protocol.Reason) bool {
 
 // couldGetTurn is false for a node that only someone's work on it can help.
 func (w waiter) couldGetTurn() bool {
-	return !w.stoppedBy(protocol.Held, protocol.Frozen, protocol.AwaitingUpdate, protocol.InvalidLabel, protocol.InvalidAnnotation, protocol.MarkedForRemoval,
+	if w.stoppedBy(protocol.AwaitingUpdate) && w.node.Report.Installing() == nil { // the update may never come
+		return false
+	}
+	return !w.stoppedBy(protocol.Held, protocol.Frozen, protocol.InvalidLabel, protocol.InvalidAnnotation, protocol.MarkedForRemoval,
 		protocol.Cordoned, protocol.NodeNotReady, protocol.AgentUnavailable, protocol.HostError, protocol.BarePod, protocol.LocalData,
 		protocol.VersionBlocked, protocol.Downgrade, protocol.RebootLoop)
 }

@@ -82,6 +82,9 @@ func (d *decider) resting(node *cluster.Node) protocol.Obstacle {
 		d.blockedVersions.Has(last.Goal()) {
 		return rolledBack(*node.Report, last.Target)
 	}
+	if d.blockedVersions.Has(node.Report.Target()) { // the host asks for no reboot, but any would apply it
+		return versionBlocked(node.Report.Staged)
+	}
 	return either(d.notUpdating(node), upToDate())
 }
 

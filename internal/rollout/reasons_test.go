@@ -3,6 +3,7 @@ package rollout_test
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,6 +56,23 @@ func TestEachReasonHasAScriptAndAWayOut(t *testing.T) {
 		wayOut := regexp.MustCompile(`; |until .* is put right`)
 		if len(sentences) == 0 || !slices.Contains(passes, reason) && !slices.ContainsFunc(sentences, wayOut.MatchString) {
 			t.Errorf("no script shows %s with its obstacle and then a way out: %q", reason, sentences)
+		}
+	}
+}
+
+// What is particular to an OS belongs in the agent, and reaches the coordinator in a report.
+func TestTheCoordinatorNamesNoUpdaterAndNoUnit(t *testing.T) {
+	for _, dir := range []string{".", "../coordinator", "../notify"} {
+		if err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+				return err
+			}
+			if found := matches(`(?i)(update-?engine|locksmith|unattended|zincati|\bapt\b|\w\.service\b|\.Updater\b)`, read(t, path)); len(found) > 0 {
+				t.Errorf("%s names %q", path, found)
+			}
+			return nil
+		}); err != nil {
+			t.Fatal(err)
 		}
 	}
 }

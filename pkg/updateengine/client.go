@@ -118,7 +118,10 @@ func (c Client) getStatus(ctx context.Context, conn *dbus.Conn) (Status, dbus.Se
 		return Status{}, dbus.NoSequence, call.Err
 	}
 	status, err := decodeStatus(call.Body)
-	return status, call.ResponseSequence, err
+	if err != nil {
+		return Status{}, dbus.NoSequence, fmt.Errorf("reading the reply to update-engine's GetStatus: %w", err)
+	}
+	return status, call.ResponseSequence, nil
 }
 
 // decodeStatus reads the values that GetStatus and the StatusUpdate signal share.
@@ -128,7 +131,7 @@ func decodeStatus(body []any) (Status, error) {
 		lastChecked int64
 	)
 	if err := dbus.Store(body, &lastChecked, &status.Progress, &status.Operation, &status.NewVersion, &status.NewSize); err != nil {
-		return Status{}, fmt.Errorf("reading update-engine's status: %w", err)
+		return Status{}, err
 	}
 	if lastChecked != 0 {
 		status.LastChecked = time.Unix(lastChecked, 0)

@@ -83,7 +83,7 @@ func TestNoPageNamesWhatRotaLacks(t *testing.T) {
 	for _, kind := range []struct{ promise, pattern string }{
 		{"key", `(?:^|[\s"'{,!=])(rota/[a-z-]*[a-z])(?:$|[^\w/.])`},
 		{"metric", `\b(rota_[a-z_]+?)(?:_bucket|_sum|_count)?\b`},
-		{"policy", `^((?:drain|recovery|gates|hooks)\.[\w.]+)$`},
+		{"policy", `^((?:updates|drain|recovery|gates|hooks)\.[\w.]+)$`},
 	} {
 		names := append(promised(t, kind.promise), "rota/deploy", "rota/tools") // paths that look like keys
 		for _, m := range mentions(t, kind.promise+" names", matching(regexp.MustCompile(kind.pattern))) {
@@ -98,7 +98,7 @@ func TestNoPageNamesWhatRotaLacks(t *testing.T) {
 // The other pages name other programs' flags too.
 func TestLoneFlagsExist(t *testing.T) {
 	flags := promised(t, "flag")
-	for _, path := range []string{"docs/cli.md", "docs/host-modes.md", "docs/monitoring.md", "docs/reference.md", "docs/runbook.md"} {
+	for _, path := range []string{"docs/cli.md", "docs/updates.md", "docs/monitoring.md", "docs/reference.md", "docs/runbook.md"} {
 		lone := matching(regexp.MustCompile(`^(--[\w-]+)`))(pageAt(path))
 		for _, flag := range some(t, "flags in "+path, lone) {
 			if !slices.ContainsFunc(flags, func(line string) bool { return strings.HasSuffix(line, " "+flag) }) {

@@ -24,6 +24,7 @@ import (
 
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/test/observe"
+	"github.com/rota/rota/test/standin"
 )
 
 // QuickPolicy has none of the waits that a real cluster wants.
@@ -47,6 +48,8 @@ type Options struct {
 	Policy string
 	// Downtime is how long a host takes to reboot.
 	Downtime time.Duration
+	// Hosts describe the hosts of the first nodes. The others are plain Flatcar hosts.
+	Hosts []standin.Config
 	// Unobserved leaves Lab.Observer nil.
 	Unobserved bool
 	// Proxied has the coordinators and agents reach the API server through Lab.Proxy.
@@ -103,7 +106,11 @@ func (l *Lab) start(ctx context.Context, options Options) (err error) {
 		}
 	}
 	for i := range options.Nodes + options.Unmanaged {
-		node, err := l.newNode(fmt.Sprintf("node-%d", i+1), i < options.Nodes)
+		var host standin.Config
+		if i < len(options.Hosts) {
+			host = options.Hosts[i]
+		}
+		node, err := l.newNode(fmt.Sprintf("node-%d", i+1), i < options.Nodes, host)
 		if err != nil {
 			return err
 		}
@@ -118,6 +125,9 @@ func (l *Lab) start(ctx context.Context, options Options) (err error) {
 			if err := node.join(ctx); err != nil || i >= options.Nodes {
 				return err
 			}
+			if i < len(options.Hosts) { // it need not be up to date
+				return Await(ctx, func() error { return l.checkReported(ctx, node.Name) })
+			}
 			return Await(ctx, func() error { return l.CheckReason(ctx, node.Name, protocol.UpToDate) })
 		})
 	}
@@ -126,7 +136,7 @@ func (l *Lab) start(ctx context.Context, options Options) (err error) {
 
 // Join adds a managed node, as an autoscaler would.
 func (l *Lab) Join(ctx context.Context, name string) (*Node, error) {
-	node, err := l.newNode(name, true)
+	node, err := l.newNode(name, true, standin.Config{})
 	if err != nil {
 		return nil, err
 	}
@@ -217,4 +227,13 @@ func (l *Lab) Logs() string {
 		fmt.Fprintf(&all, "--- %s\n%s\n", filepath.Base(log), tail(log, 60))
 	}
 	return all.String()
+}
+
+// checkReported returns nil once status shows what a node's agent has reported.
+func (l *Lab) checkReported(ctx context.Context, node string) error {
+	status, err := l.NodeStatus(ctx, node)
+	if err == nil && status.Version == "" {
+		return fmt.Errorf("%s is %s", node, status.Reason)
+	}
+	return err
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
+	"github.com/rota/rota/test/standin"
 )
 
 func TestPrometheusFiresTheHaltAlertAndFillsTheDashboard(t *testing.T) {
@@ -55,8 +56,16 @@ func TestPrometheusFiresTheHaltAlertAndFillsTheDashboard(t *testing.T) {
 	}
 	awaitData(`rota_state{state="Idle"} == 1 unless on () ALERTS`)
 
+	for _, node := range s.Nodes {
+		failDownloads(s, node)
+	}
+	awaitData(`ALERTS{alertname="RotaUpdatesFailing", alertstate="firing"}`)
+	for _, node := range s.Nodes {
+		node.Host.FailChecks(standin.NoFailure)
+	}
 	s.Stage(s.Nodes...)
 
+	awaitData(`time() - rota_node_last_update_check_timestamp_seconds{node="node-1"} < 3600`)
 	awaitData(`ALERTS{alertname="RotaRollHalted", alertstate="firing"}`)
 	awaitData(`rota_turns_total{outcome="Rebooted"} == 1`)
 	awaitData(`rota_oldest_waiting_update_age_seconds > 0`)

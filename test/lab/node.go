@@ -27,9 +27,10 @@ type Node struct {
 	spareAgent bool
 }
 
-func (l *Lab) newNode(name string, managed bool) (*Node, error) {
+func (l *Lab) newNode(name string, managed bool, config standin.Config) (*Node, error) {
 	n := &Node{Name: name, lab: l}
-	host, err := standin.Start(standin.Config{Dir: n.path(""), OnShutdown: n.onShutdown})
+	config.Dir, config.OnShutdown = n.path(""), n.onShutdown
+	host, err := standin.Start(config)
 	if err != nil {
 		return nil, fmt.Errorf("start host %s: %w", name, err)
 	}

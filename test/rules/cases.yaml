@@ -11,6 +11,8 @@ tests:
       - {series: 'rota_oldest_waiting_update_age_seconds', values: 3600x60}
       - {series: 'rota_last_successful_pass_timestamp_seconds', values: 0+60x60}
       - {series: 'rota_nodes{reason="UpToDate"}', values: 5x60}
+      - {series: 'rota_nodes_not_updating{reason="UpdatesFailing"}', values: 0x60}
+      - {series: 'rota_nodes_not_updating{reason="NoUpdateSource"}', values: 0x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -104,3 +106,23 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="RotaCoordinatorAbsent"}', value: 1}
+  - name: updates fail on the whole fleet
+    interval: 1m
+    input_series:
+      - {series: 'rota_leader', values: 1x60}
+      - {series: 'rota_nodes_not_updating{reason="UpdatesFailing"}', values: 5x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="RotaUpdatesFailing"}', value: 1}
+  - name: no source of updates
+    interval: 1m
+    input_series:
+      - {series: 'rota_leader', values: 1x60}
+      - {series: 'rota_nodes_not_updating{reason="NoUpdateSource"}', values: 5x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="RotaNoUpdateSource"}', value: 1}
