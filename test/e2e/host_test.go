@@ -22,6 +22,11 @@ func TestHostsWithNeitherUnitRollOnSentinelAndCheck(t *testing.T) {
 	}
 	s.apply(cluster.Current)
 	for _, node := range s.Nodes {
+		s.awaitReason(node, protocol.NoUpdateSource, "unattended-upgrades")
+		s.write(node, "/etc/apt/apt.conf.d/20auto-upgrades", `APT::Periodic::Unattended-Upgrade "1";`)
+	}
+	s.kubectl("rollout", "restart", "--namespace", protocol.DefaultNamespace, "daemonset/"+agent) // which spares the wait for its next look
+	for _, node := range s.Nodes {
 		s.awaitReason(node, protocol.UpToDate, "")
 	}
 	awaitTurn := func(node *cluster.Node) {
@@ -34,9 +39,9 @@ func TestHostsWithNeitherUnitRollOnSentinelAndCheck(t *testing.T) {
 	awaitTurn(first)
 
 	// The first node never gets the command. The second's lives on the host alone.
-	const check = "/opt/needs-reboot"
-	s.write(second, check, "#!/bin/sh\ntest -e /run/outdated\n")
-	s.run(second, "chmod", "+x", check)
+	const check = "needs-reboot"
+	s.write(second, "/usr/local/bin/"+check, "#!/bin/sh\ntest -e /run/outdated\n")
+	s.run(second, "chmod", "+x", "/usr/local/bin/"+check)
 	s.run(second, "touch", "/run/outdated")
 	s.kubectl("set", "env", "--namespace", protocol.DefaultNamespace, "daemonset/"+agent, "ROTA_CHECK_COMMAND="+check)
 	s.awaitReason(first, protocol.HostError, check)

@@ -52,6 +52,8 @@ func TestHeldFromFirstBootThenFrozenThenRestored(t *testing.T) {
 	equal(t, "record", s.run(node, "cat", record), recordOfAMask)
 
 	t.Log("frozen, over an update that was staged before Rota came")
+	s.write(node, "/usr/local/sbin/cgpt", "#!/bin/sh\nexit 127\n") // so that the agent must wait for a sign of the mark
+	s.run(node, "chmod", "+x", "/usr/local/sbin/cgpt")
 	s.stage(node)
 	s.apply(cluster.Current)
 	s.label(node, protocol.ModeFrozen)

@@ -24,13 +24,21 @@ func (h *Host) toolPath(below ...string) string {
 }
 
 func (h *Host) installPartitionTools() error {
-	if err := os.MkdirAll(h.toolPath("bin"), 0o755); err != nil || h.config.NoPartitionTools || h.config.OSRelease != "" {
+	if h.config.NoPartitionTools || h.config.OSRelease != "" {
+		return os.MkdirAll(h.toolPath("bin"), 0o755)
+	}
+	return installImitations(h.toolPath())
+}
+
+// installImitations puts the tools in bin below a directory. They read their table from the directory itself.
+func installImitations(dir string) error {
+	if err := os.MkdirAll(filepath.Join(dir, "bin"), 0o755); err != nil {
 		return err
 	}
 	for _, name := range partitionTools {
 		script, err := imitations.ReadFile("programs/" + name)
 		if err == nil {
-			err = os.WriteFile(h.toolPath("bin", name), script, 0o755)
+			err = os.WriteFile(filepath.Join(dir, "bin", name), script, 0o755)
 		}
 		if err != nil {
 			return err
@@ -39,17 +47,20 @@ func (h *Host) installPartitionTools() error {
 	return nil
 }
 
-// writePartitionTable needs h.mu. It gives each partition a line, the running one first.
-func (h *Host) writePartitionTable() error {
+// writePartitionTable needs h.mu.
+func (h *Host) writePartitionTable() error { return h.disk.writeTable(h.toolPath()) }
+
+// writeTable gives each partition a line, the running one first.
+func (d *disk) writeTable(dir string) error {
 	var table strings.Builder
-	for _, p := range []*Partition{h.disk.running(), h.disk.other()} {
+	for _, p := range []*Partition{d.running(), d.other()} {
 		successful := 0
 		if p.Successful {
 			successful = 1
 		}
 		fmt.Fprintln(&table, p.Device, p.Priority, p.Tries, successful)
 	}
-	return fileRoot(h.toolPath()).write("partitions", table.String(), time.Now())
+	return fileRoot(dir).write("partitions", table.String(), time.Now())
 }
 
 // imitatePartitionTools makes a command find the host's cgpt and rootdev, or
