@@ -92,10 +92,10 @@ func (a *Agent) survey(ctx context.Context) Survey {
 		RecordFault: fault(protocol.FaultFiles, recordErr),
 	}
 	if a.config.Root.AptReboots() {
-		survey.Rivals = append(survey.Rivals, "unattended-upgrades")
+		survey.OtherRebooters = append(survey.OtherRebooters, "unattended-upgrades")
 	}
 	if rival, err := a.config.Bus.Unit(ctx, zincati); err == nil && rival.State == protocol.UnitRunning {
-		survey.Rivals = append(survey.Rivals, "zincati")
+		survey.OtherRebooters = append(survey.OtherRebooters, "zincati")
 	}
 	return survey
 }

@@ -17,9 +17,9 @@ func (s *step) describeHost() protocol.Report {
 	if report.Updater = s.updaterState(); report.Updater == protocol.UpdaterChecking { // a routine check is not worth a write
 		report.Updater = protocol.UpdaterIdle
 	}
-	report.OS, report.Version, report.OSVersion = s.facts.OS, s.facts.Version, ""
+	report.OS, report.Version, report.OSVersion = s.facts.OS, s.running().Version, ""
 	if report.Updater == protocol.UpdaterAbsent {
-		report.Version, report.OSVersion = s.facts.Kernel, s.facts.Version
+		report.OSVersion = s.facts.Version
 	}
 	if bootTime := s.now.Add(-s.facts.Uptime); bootTime.Sub(report.BootTime).Abs() > clockStep {
 		bootTime = bootTime.UTC().Truncate(time.Second)
@@ -41,7 +41,7 @@ func (s *step) describeHost() protocol.Report {
 	updates := s.describeSources()
 	report.Sources, report.Need, report.Staged = updates.Sources, updates.Need, updates.Staged
 	// apt takes its lock at each routine check, which matters only to a node that is to reboot.
-	if source := report.Installing(); source != nil && source.Incoming == "" && report.Need == "" && !s.wish(protocol.KeyRequest).Set && !s.inTurn() {
+	if source := report.Installing(); source != nil && source.Incoming == "" && report.Need == "" && !s.requested() && !s.inTurn() {
 		source.Installing = false
 	}
 	if report.Need == "" {
@@ -54,7 +54,7 @@ func (s *step) describeHost() protocol.Report {
 	if report.Updater == protocol.UpdaterAbsent && units.Fault == nil { // a unit of that name is some other program
 		report.Units[protocol.UpdateEngine] = protocol.UnitAbsent
 	}
-	report.Masked, report.Rivals = units.Masked, units.Rivals
+	report.Masked, report.OtherRebooters = units.Masked, units.OtherRebooters
 	report.Remasks = max(report.Remasks, units.remasks)
 	report.Mode, report.Awaiting = s.progress()
 	report.Inhibitor = s.Memory.logind.inhibitor

@@ -50,7 +50,7 @@ type Facts struct {
 type Survey struct {
 	Locksmithd, Engine host.UnitStatus
 	Masked             host.Masked
-	Rivals             []string
+	OtherRebooters     []string
 	// Fault is from systemd, and RecordFault is why Masked could not be read.
 	Fault, RecordFault *protocol.Fault
 }

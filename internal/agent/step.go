@@ -98,8 +98,7 @@ func (s *step) engineIsStarting() bool {
 // wantsNewerVersion reports whether a request waits for a version that update-engine may fetch now.
 func (s *step) wantsNewerVersion() bool {
 	wanted, set := protocol.ReadMinVersion(s.node.Annotations, s.node.Labels)
-	running := protocol.Release{OS: s.facts.OS, Version: s.facts.Version}
-	if !set || !s.wish(protocol.KeyRequest).Set || !running.Before(wanted) || s.updaterState() != protocol.UpdaterIdle {
+	if !set || !s.requested() || !s.running().Before(wanted) || s.updaterState() != protocol.UpdaterIdle {
 		return false
 	}
 	// A check marks the boot good at once, which would switch off the fallback from a
@@ -108,8 +107,20 @@ func (s *step) wantsNewerVersion() bool {
 	return !s.mayBeInTurn() && !engine.Unmarked && !engine.Staged
 }
 
-func (s *step) wish(key string) protocol.Wish {
-	return protocol.ReadWish(key, s.node.Annotations, s.node.Labels)
+func (s *step) requested() bool {
+	return protocol.Requested(s.node.Annotations, s.node.Labels, s.running())
+}
+
+// running gives the version that a reboot can change: the OS's where there is update-engine, and otherwise the kernel's.
+func (s *step) running() protocol.Release {
+	if s.hasEngine() {
+		return protocol.Release{OS: s.facts.OS, Version: s.facts.Version}
+	}
+	return protocol.Release{OS: s.facts.OS, Version: s.facts.Kernel}
+}
+
+func (s *step) wish(key string) protocol.UserAnnotation {
+	return protocol.ReadUserAnnotation(key, s.node.Annotations, s.node.Labels)
 }
 
 func (s *step) inTurn() bool { return s.turn.ID != "" && s.turn.Phase != protocol.Done }

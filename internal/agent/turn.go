@@ -49,9 +49,9 @@ func (s *step) wantsTurn(mode protocol.Mode, report protocol.Report) bool {
 	case !mode.TakesTurns():
 		return false
 	case s.inTurn():
-		return s.turn.BootID == s.facts.BootID && !report.Stands(s.turn.ID)
+		return s.turn.BootID == s.facts.BootID && !report.AcceptStands(s.turn.ID)
 	}
-	return s.wish(protocol.KeyRequest).Set || mode == protocol.ModeManaged && report.Need != ""
+	return protocol.WantsTurn(mode, s.requested(), report.Need)
 }
 
 // mayAccept holds a repeated accept to the same conditions as a first one.
@@ -89,5 +89,5 @@ func (s *step) accept(report protocol.Report) Effect {
 func (s *step) mayGiveBack() bool {
 	attempt := s.Memory.attempt
 	return attempt.first && attempt.result == RebootRefused &&
-		s.stored.Stands(attempt.turn) && s.stored.Accepts == attempt.accepts
+		s.stored.AcceptStands(attempt.turn) && s.stored.Accepts == attempt.accepts
 }

@@ -60,5 +60,5 @@ func awaitedCheckpoint(annotations map[string]string) (protocol.Checkpoint, erro
 }
 
 func describeCheckpoint(checkpoint protocol.Checkpoint) string {
-	return fmt.Sprintf("checkpoint %s, after %s%s", checkpoint.Name, checkpoint.After, protocol.Aside(string(checkpoint.Release.Version)))
+	return fmt.Sprintf("checkpoint %s, after %s%s", checkpoint.Name, checkpoint.After, protocol.Parenthesize(string(checkpoint.Release.Version)))
 }

@@ -67,7 +67,7 @@ func block(release protocol.Release, annotations map[string]string) (leaseEdit, 
 	}
 	// A mistyped version would block nothing, and look as if it had.
 	if roll, err := protocol.DecodeRoll(annotations[protocol.KeyRoll]); err == nil &&
-		!slices.ContainsFunc(roll.Versions, func(seen protocol.Sighting) bool { return release.Covers(seen.Release) }) {
+		!slices.ContainsFunc(roll.Versions, func(seen protocol.VersionRecord) bool { return release.Covers(seen.Release) }) {
 		lines = append(lines, "No node has run or staged it so far; check the spelling against kubectl rota status.")
 	}
 	return leaseEdit{append(blocked, release).String(), append(lines, fmt.Sprintf("To undo: kubectl rota unblock %s", release))}, nil

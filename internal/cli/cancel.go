@@ -51,7 +51,7 @@ func (c connection) undoCommand(cmd *cobra.Command, has string, undo func(*state
 
 func cancel(node *state.Node) []string {
 	requested := len(dropWishes(node, protocol.KeyRequest)) > 0
-	dropped := dropWishes(node, append(protocol.NextTurnKeys(), protocol.KeyMinVersion)...)
+	dropped := dropWishes(node, append(protocol.OneShotKeys(), protocol.KeyMinVersion)...)
 	clauses := []string{"has no request"}
 	if requested {
 		clauses[0] = "request withdrawn"
@@ -62,7 +62,7 @@ func cancel(node *state.Node) []string {
 	switch stride := strideOf(node); {
 	case stride.tooLate() != "":
 		clauses = append(clauses, stride.tooLate())
-	case needsTurn(node) && !node.Wish(protocol.KeyHold).Set:
+	case needsTurn(node) && !node.UserAnnotation(protocol.KeyHold).Set:
 		clauses = append(clauses, "its host needs a reboot anyway; to stop that: kubectl rota hold "+node.Name)
 	case stride == strideGranted: // an agent looks for a hold as it accepts, but not for a request
 		clauses = append(clauses, "its reboot is already granted, so this may be too late; see kubectl rota status "+node.Name)

@@ -70,5 +70,5 @@ func describeChange(node protocol.NodeStatus) string {
 	if node.NeedsPerson {
 		line += ", needs a person"
 	}
-	return line + protocol.Aside(string(node.Version)) + ": " + node.Message
+	return line + protocol.Parenthesize(string(node.Version)) + ": " + node.Message
 }

@@ -37,11 +37,11 @@ Updates are still staged. To stop the whole cluster, use pause.`,
 }
 
 func hold(node *state.Node, why reason) []string {
-	earlier := node.Wish(protocol.KeyHold)
-	clauses := []string{"already held" + protocol.Aside(earlier.Text) + ", so nothing changed"}
+	earlier := node.UserAnnotation(protocol.KeyHold)
+	clauses := []string{"already held" + protocol.Parenthesize(earlier.Text) + ", so nothing changed"}
 	if why.replaces(earlier) || earlier.Text == optingOut { // which opt-in would lift
 		setWish(node, protocol.KeyHold, why.or("held with kubectl rota"))
-		clauses[0] = "held" + protocol.Aside(string(why))
+		clauses[0] = "held" + protocol.Parenthesize(string(why))
 	}
 	switch stride := strideOf(node); {
 	case stride.tooLate() != "":
@@ -64,12 +64,12 @@ func newUnholdCommand(connection connection) *cobra.Command {
 }
 
 func unhold(node *state.Node) []string {
-	earlier := node.Wish(protocol.KeyHold)
-	if node.Forget(protocol.KeyHold); !earlier.Set {
+	earlier := node.UserAnnotation(protocol.KeyHold)
+	if node.RemoveKey(protocol.KeyHold); !earlier.Set {
 		return []string{"is not held"}
 	}
-	clauses := []string{"no longer held" + protocol.Aside(earlier.Text)}
-	if needsTurn(node) || takesTurns(node) && node.Wish(protocol.KeyRequest).Set {
+	clauses := []string{"no longer held" + protocol.Parenthesize(earlier.Text)}
+	if needsTurn(node) || takesTurns(node) && node.UserAnnotation(protocol.KeyRequest).Set {
 		clauses = append(clauses, "it wants a reboot, and gets it in its turn")
 	}
 	return clauses

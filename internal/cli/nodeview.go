@@ -36,7 +36,7 @@ func drawNode(p *page, node nodeDocument, now time.Time) {
 	}
 	p.text(0, urgencyColours[urgencyOf(node.NodeStatus)], "%s", heading)
 	p.text(gutter, uncoloured, "%s", node.Message)
-	for _, obstacle := range node.Also {
+	for _, obstacle := range node.OtherReasons {
 		p.text(0, yellow, "Also %s", obstacle.Reason)
 		p.text(gutter, uncoloured, "%s", obstacle.Message)
 	}
@@ -55,7 +55,7 @@ func drawNode(p *page, node nodeDocument, now time.Time) {
 func drawTurn(p *page, turn turnDocument, now time.Time) {
 	p.text(0, bold, "Turn %s: %s, %s", turn.ID, cmp.Or(turn.Outcome, "under way"), versionChange(turn.From, turn.To))
 	if turn.Request != nil {
-		p.text(gutter, uncoloured, "Requested%s.", protocol.Aside(*turn.Request))
+		p.text(gutter, uncoloured, "Requested%s.", protocol.Parenthesize(*turn.Request))
 	}
 	for i, entry := range turn.Timeline {
 		var lasted string

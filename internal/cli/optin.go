@@ -63,11 +63,11 @@ func optIn(node *state.Node, mode protocol.Mode) []string {
 		clauses[0] = "no longer frozen, so its automatic updates come back on"
 	default:
 	}
-	if node.Wish(protocol.KeyHold).Text == optingOut {
-		node.Forget(protocol.KeyHold)
+	if node.UserAnnotation(protocol.KeyHold).Text == optingOut {
+		node.RemoveKey(protocol.KeyHold)
 		clauses = append(clauses, "its opt-out is called off")
 	}
-	if earlier != mode && node.Wish(protocol.KeyRequest).Set {
+	if earlier != mode && node.UserAnnotation(protocol.KeyRequest).Set {
 		clauses = append(clauses, "it has a request for a reboot")
 	}
 	return append(clauses, mentionHold(node)...)

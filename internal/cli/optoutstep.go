@@ -47,7 +47,7 @@ func (d departure) step(node *state.Node, lease *state.Lease, now time.Time) dep
 	switch untouched := !labelled && node.Report == nil && node.ReportErr == nil; {
 	case labelled && (!d.erased.IsZero() || d.relabelled && mode != protocol.ModeRestore):
 		s.putBack = true
-		if hold := node.Wish(protocol.KeyHold); !hold.Set || hold.Text == optingOut {
+		if hold := node.UserAnnotation(protocol.KeyHold); !hold.Set || hold.Text == optingOut {
 			setWish(s.after, protocol.KeyHold, "something put "+protocol.KeyManaged+" back during an opt-out")
 		}
 	case node.TurnErr != nil:
@@ -75,7 +75,7 @@ func (d departure) step(node *state.Node, lease *state.Lease, now time.Time) dep
 
 func keepingHold(edit, node *state.Node) *state.Node {
 	after := edit.Edit()
-	if hold := node.Wish(protocol.KeyHold); hold.Set {
+	if hold := node.UserAnnotation(protocol.KeyHold); hold.Set {
 		setWish(after, protocol.KeyHold, hold.Text)
 	} else {
 		setWish(after, protocol.KeyHold, optingOut)
@@ -101,7 +101,7 @@ func awaitedOf(node *state.Node, lease *state.Lease) string {
 	case report.Mode == protocol.ModeRestore && mode == protocol.ModeRestore:
 		return ""
 	case report.Fault != nil:
-		return "its host to be mended" + protocol.Aside(report.Fault.Message)
+		return "its host to be mended" + protocol.Parenthesize(report.Fault.Message)
 	case report.Awaiting != "" && mode == protocol.ModeRestore:
 		return report.Awaiting
 	}

@@ -28,7 +28,7 @@ func TestOptOutKeepsARecordWhoseSlotIsNotYetFree(t *testing.T) {
 func TestOptOutHoldsANodeUntilItsLabelHasStayedAway(t *testing.T) {
 	now, lease := time.Now(), &state.Lease{}
 	erased := departure{}.step(restoredNode(), lease, now)
-	if node := erased.after; len(node.Labels) > 0 || node.Report != nil || node.Turn != nil || !node.Wish(protocol.KeyHold).Set {
+	if node := erased.after; len(node.Labels) > 0 || node.Report != nil || node.Turn != nil || !node.UserAnnotation(protocol.KeyHold).Set {
 		t.Fatalf("want nothing but a hold, got %+v", node)
 	}
 	if early := erased.next.step(erased.after, lease, now.Add(labelWatch/2)); early.done != "" || differs(erased.after, early.after) {
@@ -41,7 +41,7 @@ func TestOptOutHoldsANodeUntilItsLabelHasStayedAway(t *testing.T) {
 	relabelled := erased.after.Edit()
 	relabelled.Labels[protocol.KeyManaged] = string(protocol.ModeManaged)
 	back := erased.next.step(relabelled, lease, now.Add(labelWatch))
-	if hold := back.after.Wish(protocol.KeyHold); !back.putBack || !hold.Set || hold.Text == optingOut {
+	if hold := back.after.UserAnnotation(protocol.KeyHold); !back.putBack || !hold.Set || hold.Text == optingOut {
 		t.Errorf("put back is %t, with the hold %+v", back.putBack, hold)
 	}
 }
@@ -49,7 +49,7 @@ func TestOptOutHoldsANodeUntilItsLabelHasStayedAway(t *testing.T) {
 func TestAHoldOutlastsTheOptOutThatIsCalledOff(t *testing.T) {
 	node := keepingHold(restoredNode(), restoredNode())
 	hold(node, "")
-	if optIn(node, protocol.ModeManaged); !node.Wish(protocol.KeyHold).Set {
+	if optIn(node, protocol.ModeManaged); !node.UserAnnotation(protocol.KeyHold).Set {
 		t.Error("opt-in lifted a person's hold")
 	}
 }

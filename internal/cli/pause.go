@@ -44,10 +44,10 @@ func wholeCluster(forNodes string) cobra.PositionalArgs {
 
 func pause(lease *state.Lease, why reason) leaseEdit {
 	const fallback = "paused with kubectl rota"
-	earlier := lease.Wish(protocol.KeyPaused)
-	edit := leaseEdit{cmp.Or(lease.Annotations[protocol.KeyPaused], fallback), []string{"Already paused" + protocol.Aside(earlier.Text) + "."}}
+	earlier := lease.UserAnnotation(protocol.KeyPaused)
+	edit := leaseEdit{cmp.Or(lease.Annotations[protocol.KeyPaused], fallback), []string{"Already paused" + protocol.Parenthesize(earlier.Text) + "."}}
 	if why.replaces(earlier) {
-		edit = leaseEdit{why.or(fallback), []string{"Paused" + protocol.Aside(string(why)) + "."}}
+		edit = leaseEdit{why.or(fallback), []string{"Paused" + protocol.Parenthesize(string(why)) + "."}}
 	}
 	var early, committed []string
 	for _, slot := range lease.Slots {
@@ -79,8 +79,8 @@ A policy that says paused: true is changed only in the policy.`,
 		Args:    wholeCluster("unhold"),
 	}, func(e *errand) error {
 		err := e.editLease(protocol.KeyPaused, func(lease *coordinationv1.Lease) (leaseEdit, error) {
-			if earlier := state.LeaseOf(lease).Wish(protocol.KeyPaused); earlier.Set {
-				return leaseEdit{lines: []string{"Lifted the pause" + protocol.Aside(earlier.Text) + "."}}, nil
+			if earlier := state.LeaseOf(lease).UserAnnotation(protocol.KeyPaused); earlier.Set {
+				return leaseEdit{lines: []string{"Lifted the pause" + protocol.Parenthesize(earlier.Text) + "."}}, nil
 			}
 			return leaseEdit{lines: []string{"There was no pause to lift."}}, nil
 		})

@@ -167,21 +167,21 @@ func drawPlan(s screen, document planDocument, options planOptions) *page {
 }
 
 // commonObstacles are in the way of all who wait, and so are said once.
-func commonObstacles(going []plannedTurn) []protocol.Obstacle {
+func commonObstacles(going []plannedTurn) []protocol.Condition {
 	waiting := slices.DeleteFunc(slices.Clone(going), func(turn plannedTurn) bool { return turn.Phase != protocol.Idle })
 	if len(waiting) < 2 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(waiting[0].Obstacles), func(obstacle protocol.Obstacle) bool {
-		return slices.ContainsFunc(waiting, func(turn plannedTurn) bool { return !mentions(turn.Obstacles, obstacle) })
+	return slices.DeleteFunc(slices.Clone(waiting[0].Blockers), func(obstacle protocol.Condition) bool {
+		return slices.ContainsFunc(waiting, func(turn plannedTurn) bool { return !mentions(turn.Blockers, obstacle) })
 	})
 }
 
-func mentions(obstacles []protocol.Obstacle, obstacle protocol.Obstacle) bool {
-	return slices.ContainsFunc(obstacles, func(other protocol.Obstacle) bool { return other.Message == obstacle.Message })
+func mentions(obstacles []protocol.Condition, obstacle protocol.Condition) bool {
+	return slices.ContainsFunc(obstacles, func(other protocol.Condition) bool { return other.Message == obstacle.Message })
 }
 
-func planRow(turn plannedTurn, common []protocol.Obstacle, zone *time.Location, wide bool) row {
+func planRow(turn plannedTurn, common []protocol.Condition, zone *time.Location, wide bool) row {
 	var r row
 	order, from := fmt.Sprint(turn.Order), "in turn"
 	switch {
@@ -197,7 +197,7 @@ func planRow(turn plannedTurn, common []protocol.Obstacle, zone *time.Location, 
 		from += ", alone"
 	}
 	r.cells = []string{order, turn.Node, strings.Join(place, ","), versionChange(turn.From, turn.To), from}
-	for _, obstacle := range turn.Obstacles {
+	for _, obstacle := range turn.Blockers {
 		if !mentions(common, obstacle) {
 			r.notes = append(r.notes, fmt.Sprintf("%s: %s", obstacle.Reason, obstacle.Message))
 		}
@@ -207,7 +207,7 @@ func planRow(turn plannedTurn, common []protocol.Obstacle, zone *time.Location, 
 		if name := pod.Namespace + "/" + pod.Name; pod.Budget == "" {
 			free = append(free, name)
 		} else {
-			guarded = append(guarded, name+protocol.Aside("budget "+pod.Budget+" allows no eviction now"))
+			guarded = append(guarded, name+protocol.Parenthesize("budget "+pod.Budget+" allows no eviction now"))
 		}
 	}
 	limit := foldTo

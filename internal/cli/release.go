@@ -66,7 +66,7 @@ func (e *errand) release(typed string) error {
 		}
 		typed = string(turn.Turn) // a retry must not give up on a later turn
 		// The key holds one id.
-		pending := protocol.TurnID(protocol.Unquote(before.Wish(protocol.KeyRelease).Text))
+		pending := protocol.TurnID(protocol.Unquote(before.UserAnnotation(protocol.KeyRelease).Text))
 		if pending != turn.Turn && hasSlot(before, pending) {
 			return edit, fmt.Errorf("the release of turn %s is still pending; run this again once a coordinator has done that one", pending)
 		}
@@ -133,7 +133,7 @@ func (t openTurn) risks(roll protocol.Roll) []string {
 		return []string{"Risk: the Node has no record of this turn, so Rota cannot tell whether the host is going down, and lifts no cordon."}
 	}
 	target := record.Goal()
-	unproven := target.Version != "" && !slices.ContainsFunc(roll.Versions, func(seen protocol.Sighting) bool { return seen.Proven && seen.Same(target) })
+	unproven := target.Version != "" && !slices.ContainsFunc(roll.Versions, func(seen protocol.VersionRecord) bool { return seen.Proven && seen.Same(target) })
 	switch stride := strideOf(t.node); {
 	case stride < strideAccepted:
 		return []string{"The host has not accepted a reboot, so Rota lifts its cordon. Risk: the next turn does not wait for the pods that this one evicted."}
@@ -157,7 +157,7 @@ func (e *errand) awaitRelease(ctx context.Context, before *state.Lease) {
 			return false, err
 		}
 		after = state.LeaseOf(lease)
-		return !after.Wish(protocol.KeyRelease).Set, nil
+		return !after.UserAnnotation(protocol.KeyRelease).Set, nil
 	})
 	if err != nil {
 		e.note("The coordinator has not been seen to act on it yet; see kubectl rota status")

@@ -62,7 +62,7 @@ func (r *request) check(cmd *cobra.Command) error {
 	r.minVersion = protocol.ParseRelease(r.typedVersion)
 	// An empty one is a script's unset variable, and must not become a plain reboot.
 	switch {
-	case cmd.Flags().Changed("min-version") && (!r.minVersion.Ordered() || !protocol.ReadWish("", map[string]string{"": r.minVersion.String()}, nil).Set):
+	case cmd.Flags().Changed("min-version") && (!r.minVersion.Ordered() || !protocol.ReadUserAnnotation("", map[string]string{"": r.minVersion.String()}, nil).Set):
 		return fmt.Errorf("--min-version %q is not a version; give one such as flatcar/4593.2.5 or ubuntu/6.8.0-101", protocol.Unquote(r.typedVersion))
 	case r.timeout > 0 && !r.wait:
 		return errors.New("--timeout needs --wait; a request itself never expires")
@@ -136,16 +136,16 @@ func (r *request) edit(node *state.Node) ([]string, error) {
 		}
 	}
 
-	before, earlier := node.Edit(), node.Wish(protocol.KeyRequest)
+	before, earlier := node.Edit(), node.UserAnnotation(protocol.KeyRequest)
 	if r.reason.replaces(earlier) {
 		setWish(node, protocol.KeyRequest, r.reason.or("requested with kubectl rota"))
 	}
 	terms, dropped := r.setTerms(node)
-	clauses := []string{"reboot requested" + protocol.Aside(terms)}
+	clauses := []string{"reboot requested" + protocol.Parenthesize(terms)}
 	if earlier.Set && differs(before, node) {
-		clauses[0] = "request updated" + protocol.Aside(terms)
+		clauses[0] = "request updated" + protocol.Parenthesize(terms)
 	} else if earlier.Set {
-		clauses[0] = "already requested" + protocol.Aside(earlier.Text) + ", so nothing changed"
+		clauses[0] = "already requested" + protocol.Parenthesize(earlier.Text) + ", so nothing changed"
 	}
 	if len(dropped) > 0 {
 		clauses = append(clauses, "removed the earlier "+strings.Join(dropped, ", "))
@@ -178,7 +178,7 @@ func (r *request) outlook(node *state.Node) []string {
 	clauses := mentionHold(node)
 	// These have no flag, so someone set them by hand for the coming turn.
 	for _, key := range []string{protocol.KeySkipPods, protocol.KeyKeepCordoned} {
-		if node.Wish(key).Set {
+		if node.UserAnnotation(key).Set {
 			clauses = append(clauses, key+" applies")
 		}
 	}
@@ -190,7 +190,7 @@ func (r *request) outlook(node *state.Node) []string {
 		clauses = append(clauses, "it is frozen, and fetches no update until: kubectl rota opt-in "+node.Name)
 	case stride == strideNone && node.Cordoned:
 		clauses = append(clauses, "someone cordoned it, and it stays cordoned")
-	case stride >= strideGranted && r.minVersion.Version == "" && (node.Turn.Request == nil || *node.Turn.Request != node.Wish(protocol.KeyRequest).Text):
+	case stride >= strideGranted && r.minVersion.Version == "" && (node.Turn.Request == nil || *node.Turn.Request != node.UserAnnotation(protocol.KeyRequest).Text):
 		clauses = append(clauses, "its present turn is past the grant, so it gets another")
 	}
 	return clauses

@@ -65,14 +65,14 @@ type nodeDocument struct {
 
 // A turnDocument is the part of a turn's record that is promised to scripts.
 type turnDocument struct {
-	ID       protocol.TurnID    `json:"id"`
-	Outcome  protocol.Outcome   `json:"outcome,omitempty"`
-	Request  *string            `json:"request,omitempty"`
-	From     protocol.Version   `json:"from,omitempty"`
-	To       protocol.Version   `json:"to,omitempty"`
-	Booted   *protocol.Version  `json:"booted,omitempty"`
-	Cause    *protocol.Obstacle `json:"cause,omitempty"`
-	Timeline []phaseEntry       `json:"timeline"`
+	ID       protocol.TurnID     `json:"id"`
+	Outcome  protocol.Outcome    `json:"outcome,omitempty"`
+	Request  *string             `json:"request,omitempty"`
+	From     protocol.Version    `json:"from,omitempty"`
+	To       protocol.Version    `json:"to,omitempty"`
+	Booted   *protocol.Version   `json:"booted,omitempty"`
+	Cause    *protocol.Condition `json:"cause,omitempty"`
+	Timeline []phaseEntry        `json:"timeline"`
 }
 
 type phaseEntry struct {

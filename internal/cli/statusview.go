@@ -53,7 +53,7 @@ func drawFleet(p *page, document statusDocument, now time.Time) {
 	if line := describeVersions(document.shown()); line != "" {
 		p.text(0, uncoloured, "Versions: %s.", line)
 	}
-	for _, obstacle := range document.Obstacles {
+	for _, obstacle := range document.Blockers {
 		if obstacle.Message != document.Summary {
 			p.text(0, yellow, "%s: %s", obstacle.Reason, obstacle.Message)
 		}
@@ -167,7 +167,7 @@ func describeVersion(node protocol.NodeStatus) string {
 	case node.Staged != "":
 		return versionChange(node.Version, node.Staged)
 	case node.Behind != "":
-		return string(node.Version) + protocol.Aside("behind "+string(node.Behind))
+		return string(node.Version) + protocol.Parenthesize("behind "+string(node.Behind))
 	}
 	return versionChange(node.Version, "")
 }
@@ -189,7 +189,7 @@ func warnings(node protocol.NodeStatus) (lines []string) {
 }
 
 func furtherObstacles(node protocol.NodeStatus) (lines []string) {
-	for _, obstacle := range node.Also {
+	for _, obstacle := range node.OtherReasons {
 		lines = append(lines, fmt.Sprintf("Also %s: %s", obstacle.Reason, obstacle.Message))
 	}
 	return lines

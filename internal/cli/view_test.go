@@ -34,7 +34,7 @@ func rollingFleet(size int, nameFormat string) protocol.Status {
 		case i == size-1:
 			node.Reason, node.NeedsPerson = protocol.Held, true
 			node.Message = "The node is held (a disk is to be swapped on Tuesday); run `kubectl rota unhold " + node.Name + "` to let it go."
-			node.Also = []protocol.Obstacle{{Reason: protocol.BarePod, Message: "Pod shop/debug has no owner; delete it."}}
+			node.OtherReasons = []protocol.Condition{{Reason: protocol.BarePod, Message: "Pod shop/debug has no owner; delete it."}}
 			node.Warnings, node.Unplanned = []string{"kured runs here too."}, viewTime.Add(-72*time.Hour)
 		}
 		status.Nodes = append(status.Nodes, node)
@@ -46,7 +46,7 @@ func backedOutTurn() protocol.Turn {
 	began := viewTime.Add(-time.Hour)
 	return protocol.Turn{
 		ID: "b7q2", Phase: protocol.Done, Outcome: protocol.OutcomeBackedOut, From: "4459.2.0", Target: "4593.2.5", Request: new("firmware"),
-		Cause: &protocol.Obstacle{Reason: protocol.DisruptionBudget, Message: "Budget shop/web allows no eviction."},
+		Cause: &protocol.Condition{Reason: protocol.DisruptionBudget, Message: "Budget shop/web allows no eviction."},
 		Times: map[protocol.Phase]time.Time{
 			protocol.Preparing: began, protocol.Draining: began,
 			protocol.BackingOut: began.Add(15 * time.Minute), protocol.Done: began.Add(15 * time.Minute),
@@ -55,19 +55,19 @@ func backedOutTurn() protocol.Turn {
 }
 
 func samplePlan(size int) planDocument {
-	paused := protocol.Obstacle{Reason: protocol.Paused, Message: "Rota is paused; run `kubectl rota resume`."}
+	paused := protocol.Condition{Reason: protocol.Paused, Message: "Rota is paused; run `kubectl rota resume`."}
 	document := planDocument{zone: time.UTC}
 	for i := range size {
 		turn := plannedTurn{i + 1, rollout.PlannedTurn{
 			Node: fmt.Sprintf("node-%d", i+1), Role: protocol.Worker, Zone: "eu-1a", From: "4459.2.0", To: "4593.2.5", Phase: protocol.Idle,
-			Goes: true, Alone: i == 0, NotBefore: viewTime, Obstacles: []protocol.Obstacle{paused},
+			Goes: true, Alone: i == 0, NotBefore: viewTime, Blockers: []protocol.Condition{paused},
 		}}
 		if i == 0 {
 			turn.Pods = []rollout.PlannedPod{{Namespace: "shop", Name: "a"}, {Namespace: "shop", Name: "b"}, {Namespace: "shop", Name: "c"}, {Namespace: "shop", Name: "db-0", Budget: "db"}}
 		}
 		if i == size-1 {
 			turn.Goes, turn.Order = false, 0
-			turn.Obstacles = append(turn.Obstacles, protocol.Obstacle{Reason: protocol.BarePod, Message: "Pod shop/debug has no owner; delete it."})
+			turn.Blockers = append(turn.Blockers, protocol.Condition{Reason: protocol.BarePod, Message: "Pod shop/debug has no owner; delete it."})
 		}
 		document.Turns = append(document.Turns, turn)
 	}

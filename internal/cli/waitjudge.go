@@ -79,7 +79,7 @@ func (a awaited) tallyLive(t *tally, live map[string]*state.Node) {
 func judgeNode(began, node *state.Node) (done bool, why string) {
 	mode, _ := node.Mode()
 	turn, report := node.Turn, node.Report
-	requested := node.Wish(protocol.KeyRequest).Set
+	requested := node.UserAnnotation(protocol.KeyRequest).Set
 	known := report != nil && report.BootID == node.BootID && node.TurnErr == nil
 	switch {
 	case turn != nil && turn.Phase != protocol.Done:
@@ -94,7 +94,7 @@ func judgeNode(began, node *state.Node) (done bool, why string) {
 		return false, ""
 	case turn != nil && turn.RolledBack() && report.Running().Same(turn.Origin()):
 		return false, fmt.Sprintf("it rolled back to %s in its last turn; see kubectl rota status %s", turn.From, node.Name)
-	case !began.Wish(protocol.KeyRequest).Set:
+	case !began.UserAnnotation(protocol.KeyRequest).Set:
 		return true, ""
 	}
 	if wanted, set := began.MinVersion(); set {

@@ -17,9 +17,9 @@ type Lease struct {
 	Annotations map[string]string
 	Slots       protocol.Slots
 	Roll        protocol.Roll
-	// Blank marks a Lease that someone else created, which has to be rebuilt
+	// Uninitialized marks a Lease that someone else created, which has to be rebuilt
 	// like a missing one.
-	Blank bool
+	Uninitialized bool
 	// Err says why the slots or the roll cannot be read.
 	Err error
 }
@@ -35,20 +35,22 @@ func LeaseOf(lease *coordinationv1.Lease) *Lease {
 	if l.Err = cmp.Or(l.Err, err); roll != nil {
 		l.Roll = *roll
 	}
-	l.Blank = slots == nil && l.Err == nil
+	l.Uninitialized = slots == nil && l.Err == nil
 	return l
 }
 
 // Key implements Object.
 func (l *Lease) Key() Key { return Key{Name: protocol.RebootLease} }
 
-// Wish reads one of a person's keys.
-func (l *Lease) Wish(key string) protocol.Wish { return protocol.ReadWish(key, l.Annotations, nil) }
+// UserAnnotation reads a key that a person sets.
+func (l *Lease) UserAnnotation(key string) protocol.UserAnnotation {
+	return protocol.ReadUserAnnotation(key, l.Annotations, nil)
+}
 
 // Edit returns a copy that may be changed.
 func (l *Lease) Edit() *Lease {
 	edit := &Lease{ResourceVersion: l.ResourceVersion, Annotations: editable(l.Annotations), Slots: slices.Clone(l.Slots), Roll: l.Roll}
-	edit.Roll.Tried, edit.Roll.Versions = slices.Clone(l.Roll.Tried), slices.Clone(l.Roll.Versions)
+	edit.Roll.Canaries, edit.Roll.Versions = slices.Clone(l.Roll.Canaries), slices.Clone(l.Roll.Versions)
 	edit.Roll.Unrecovered = slices.Clone(l.Roll.Unrecovered)
 	return edit
 }
@@ -68,7 +70,7 @@ func (l *Lease) Block(release protocol.Release) {
 // Stored gives all the annotations, as the API holds them.
 func (l *Lease) Stored() map[string]string {
 	stored := editable(l.Annotations)
-	if !l.Blank {
+	if !l.Uninitialized {
 		stored[protocol.KeySlots], stored[protocol.KeyRoll] = l.Slots.Encode(), l.Roll.Encode()
 	}
 	return stored

@@ -18,8 +18,8 @@ type Node struct {
 	UID             types.UID
 	ResourceVersion string
 	Created         time.Time
-	// Doomed means that the Node is being deleted, or an autoscaler is removing it.
-	Doomed bool
+	// Terminating means that the Node is being deleted, or an autoscaler is removing it.
+	Terminating bool
 
 	Labels map[string]string
 	// Annotations leaves out the report and the turn.
@@ -27,7 +27,7 @@ type Node struct {
 	Taints      []corev1.Taint
 	Cordoned    bool
 
-	// These are kubelet's word. A node whose network is unavailable is not Ready.
+	// The fields from here on are as kubelet reports them. A node whose network is unavailable is not Ready.
 	Ready bool
 	// Starting means that Ready is absent, or has been False since the node registered.
 	Starting  bool
@@ -50,7 +50,7 @@ func NodeOf(node *corev1.Node) *Node {
 		UID:             node.UID,
 		ResourceVersion: node.ResourceVersion,
 		Created:         node.CreationTimestamp.Time,
-		Doomed:          node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, marksRemoval),
+		Terminating:     node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, marksRemoval),
 		Starting:        true,
 		Labels:          node.Labels,
 		Annotations:     maps.Clone(node.Annotations),
@@ -98,38 +98,6 @@ func take[T any](annotations map[string]string, key string, decode func(string) 
 // Key implements Object.
 func (n *Node) Key() Key { return Key{Name: n.Name} }
 
-// Mode gives the value of rota/managed, and whether the node has that label.
-func (n *Node) Mode() (mode protocol.Mode, labelled bool) {
-	value, labelled := n.Labels[protocol.KeyManaged]
-	return protocol.Mode(value), labelled
-}
-
-// Wish reads one of a person's keys.
-func (n *Node) Wish(key string) protocol.Wish { return protocol.ReadWish(key, n.Annotations, n.Labels) }
-
-// MinVersion reads rota/min-version.
-func (n *Node) MinVersion() (wanted protocol.Release, set bool) {
-	return protocol.ReadMinVersion(n.Annotations, n.Labels)
-}
-
-// Runs reports whether the agent says, of the present boot, that the host runs this release or a later one.
-func (n *Node) Runs(wanted protocol.Release) bool {
-	return n.Report != nil && n.Report.BootID == n.BootID && n.Report.Running().AtLeast(wanted)
-}
-
-// Rebooted reports whether the boot that a turn was to end is over. It takes the
-// word of kubelet or of the agent; both must agree before the cordon lifts.
-func (n *Node) Rebooted(turn *protocol.Turn) bool {
-	differs := func(boot protocol.BootID) bool { return boot != "" && boot != turn.BootID }
-	return differs(n.BootID) || n.Report != nil && differs(n.Report.BootID)
-}
-
-// Accepted reports whether the host may be going down for a turn. With no report
-// to read, it may.
-func (n *Node) Accepted(turn *protocol.Turn) bool {
-	return turn.Phase == protocol.Rebooting && (n.Report == nil || n.Report.Stands(turn.ID))
-}
-
 // Matches reports whether a selector picks the node.
 func (n *Node) Matches(selector labels.Selector) bool { return selector.Matches(labels.Set(n.Labels)) }
 
@@ -139,7 +107,7 @@ func (n *Node) Schedulable() bool { return n.Ready && !n.Cordoned }
 // TakesAnyPod reports whether a pod needs no toleration to start on the node.
 func (n *Node) TakesAnyPod() bool { return n.Schedulable() && Placement{}.Tolerates(n) }
 
-// Zone is empty for all nodes that have no zone label, which makes them one zone.
+// Zone is the value of the zone label. Nodes without that label count as one zone.
 func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
 
 // Role goes by the node-role labels, the only sign that every installer sets.
@@ -165,10 +133,17 @@ func (n *Node) Edit() *Node {
 	return &edit
 }
 
-// Forget removes a person's key from an edit, whichever way it was set.
-func (n *Node) Forget(key string) {
+// RemoveKey removes a key from an edit, whether it was set as an annotation or as a label.
+func (n *Node) RemoveKey(key string) {
 	delete(n.Annotations, key)
 	delete(n.Labels, key)
+}
+
+// ClearOneShotAnnotations removes from an edit the keys that a person set for one turn.
+func (n *Node) ClearOneShotAnnotations() {
+	for _, key := range protocol.OneShotKeys() {
+		n.RemoveKey(key)
+	}
 }
 
 func editable[K comparable, V any](m map[K]V) map[K]V {

@@ -28,16 +28,16 @@ type Pod struct {
 	Container string
 	// Claims are the names of its PersistentVolumeClaims.
 	Claims []string
-	// Trouble is the scheduler's or kubelet's word on why it is not ready.
-	Trouble string
+	// NotReadyReason is what the scheduler or kubelet says about why it is not ready.
+	NotReadyReason string
 	// Crashed is when a container that keeps restarting last ended, in Unix seconds.
 	Crashed int64
 	// Active means neither terminating nor finished. Only an active pod is Ready.
 	Active, Ready bool
 	// Batch means that it runs to an end, as a Job's pod does.
 	Batch bool
-	// Returner means that a cordon does not keep this pod's replacement away.
-	Returner bool
+	// IgnoresCordon means that a cordon does not keep this pod's replacement away.
+	IgnoresCordon bool
 	// Coordinator means that the pod runs as CoordinatorAccount, in any namespace.
 	Coordinator bool
 }
@@ -64,22 +64,22 @@ const (
 // PodOf reduces a pod.
 func PodOf(pod *corev1.Pod) *Pod {
 	p := &Pod{
-		Active:      pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed,
-		Claims:      claimsOf(pod),
-		Pod:         drain.Describe(pod),
-		Node:        pod.Spec.NodeName,
-		Owner:       ownerOf(pod),
-		Container:   containerDigest(pod),
-		Ready:       isReady(pod),
-		Returner:    tolerates(pod.Spec.Tolerations, cordonTaint) || namesItsNode(pod),
-		Coordinator: pod.Spec.ServiceAccountName == CoordinatorAccount,
+		Active:        pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed,
+		Claims:        claimsOf(pod),
+		Pod:           drain.Describe(pod),
+		Node:          pod.Spec.NodeName,
+		Owner:         ownerOf(pod),
+		Container:     containerDigest(pod),
+		Ready:         isReady(pod),
+		IgnoresCordon: tolerates(pod.Spec.Tolerations, cordonTaint) || namesItsNode(pod),
+		Coordinator:   pod.Spec.ServiceAccountName == CoordinatorAccount,
 	}
 	p.Batch = p.Owner.Kind == KindJob || pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 	if p.Active && !p.Ready {
-		p.Trouble = troubleOf(pod)
+		p.NotReadyReason = notReadyReason(pod)
 	}
 	for _, container := range pod.Status.ContainerStatuses {
-		// Once may have been a reboot.
+		// A single restart is not counted, since a reboot of the node causes one.
 		if last := container.LastTerminationState.Terminated; last != nil && container.RestartCount > 1 {
 			p.Crashed = max(p.Crashed, last.FinishedAt.Unix())
 		}
@@ -98,7 +98,7 @@ func claimsOf(pod *corev1.Pod) (claims []string) {
 	return claims
 }
 
-func troubleOf(pod *corev1.Pod) string {
+func notReadyReason(pod *corev1.Pod) string {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			return protocol.Clean(condition.Message)

@@ -6,6 +6,8 @@ package cluster
 
 import (
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rota/rota/internal/protocol"
 )
 
 // State is one view of a cluster.
@@ -64,6 +66,21 @@ func (s *State) PodsOn(node string) []*Pod { return s.Pods.group(byNode, node) }
 
 // PodsOf returns the pods that an object controls directly.
 func (s *State) PodsOf(owner types.UID) []*Pod { return s.Pods.group(byOwner, string(owner)) }
+
+// BudgetBlocks reports whether a pod's disruption budget allows no eviction of it now.
+func (s *State) BudgetBlocks(pod *Pod) bool {
+	budget := s.BudgetOf(pod)
+	return budget != nil && budget.Allowed == 0 && pod.Ready
+}
+
+// HolderOf returns the node that holds a slot. It returns nil if that Node is
+// gone, even if another has taken its name.
+func (s *State) HolderOf(slot protocol.Slot) *Node {
+	if node := s.Node(slot.Node); node != nil && string(node.UID) == slot.UID {
+		return node
+	}
+	return nil
+}
 
 // BudgetOf returns the disruption budget that selects a pod, or nil.
 func (s *State) BudgetOf(pod *Pod) *Budget {

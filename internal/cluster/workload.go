@@ -17,7 +17,7 @@ type Controller struct {
 	// Replicas is how many pods it wants: none, once it is being deleted.
 	Replicas  int
 	Placement Placement
-	// Failure is its own word on why it cannot create pods.
+	// Failure is what its own status says about why it cannot create pods.
 	Failure string
 }
 

@@ -145,7 +145,7 @@ func (l *leader) publish(status protocol.Status) {
 	l.status.offer(status)
 	latest := news{status: status, targets: l.engine.Snapshot.Policy.Notify}
 	if lease := l.engine.Snapshot.Lease; lease != nil {
-		latest.test = lease.Wish(protocol.KeyTestNotify).Text
+		latest.test = lease.UserAnnotation(protocol.KeyTestNotify).Text
 	}
 	l.announcer.offer(latest)
 	var silent int

@@ -44,12 +44,6 @@ const (
 	maxNodes = 20
 )
 
-// definite halts do not pass by themselves, or have had their timeout already.
-var definite = []protocol.Reason{
-	protocol.AwaitingApproval, protocol.Overdue, protocol.NodeLost, protocol.WorkloadsRecovering,
-	protocol.VersionBlocked, protocol.RebootLoop, protocol.BackOff,
-}
-
 // Memory is what Due carries from one call to the next. Only Notified is stored.
 type Memory struct {
 	protocol.Notified
@@ -60,7 +54,7 @@ type Memory struct {
 // wake is when to call again if nothing changes.
 func Due(memory Memory, status protocol.Status, test string, now time.Time) (notices []Notice, next Memory, wake time.Time) {
 	stoppedBy := func(reason protocol.Reason) bool {
-		return slices.ContainsFunc(status.Obstacles, func(o protocol.Obstacle) bool { return o.Reason == reason })
+		return slices.ContainsFunc(status.Blockers, func(o protocol.Condition) bool { return o.Reason == reason })
 	}
 	next = Memory{Notified: protocol.Notified{Test: memory.Test}, firstSeen: map[string]time.Time{}}
 	current := halts(status)
@@ -92,7 +86,7 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 		next.firstSeen[key] = since
 		switch ripe := since.Add(lasting); {
 		case slices.Contains(memory.Halts, key):
-		case slices.Contains(definite, current[key].Reason) || !now.Before(ripe):
+		case current[key].Reason.Is(protocol.Definite) || !now.Before(ripe):
 			notices = append(notices, current[key])
 		default:
 			if wake.IsZero() || ripe.Before(wake) {
@@ -148,7 +142,7 @@ func halts(status protocol.Status) map[string]Notice {
 		}
 	}
 	// The nodes only wait for one of these, so its sentence is not said of them.
-	for _, obstacle := range status.Obstacles {
+	for _, obstacle := range status.Blockers {
 		if key := string(obstacle.Reason); obstacle.Reason != protocol.Paused { // which matters only once a node waits
 			found[key] = Notice{Kind: Halted, Reason: obstacle.Reason, Nodes: found[key].Nodes, Text: obstacle.Message}
 		}

@@ -35,7 +35,7 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 		for n := range 5 {
 			status.Nodes = append(status.Nodes, protocol.NodeStatus{Name: fmt.Sprint("n", n), Reason: protocol.Held})
 			if n < count {
-				status.Nodes[n].Also = []protocol.Obstacle{{Reason: protocol.UpdatesFailing}}
+				status.Nodes[n].OtherReasons = []protocol.Condition{{Reason: protocol.UpdatesFailing}}
 			}
 		}
 		return status
@@ -53,8 +53,8 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 		{name: "idle"},
 		{name: "start", status: protocol.Status{Roll: roll}, want: []string{"RollStarted  []"}},
 		{name: "restart", status: protocol.Status{Roll: roll}, restart: true},
-		{name: "a blind coordinator says nothing", status: protocol.Status{Obstacles: []protocol.Obstacle{{Reason: protocol.APIUnavailable}}}},
-		{name: "an unreadable Lease ends no roll", status: protocol.Status{Obstacles: []protocol.Obstacle{{Reason: protocol.InvalidState}}}},
+		{name: "a blind coordinator says nothing", status: protocol.Status{Blockers: []protocol.Condition{{Reason: protocol.APIUnavailable}}}},
+		{name: "an unreadable Lease ends no roll", status: protocol.Status{Blockers: []protocol.Condition{{Reason: protocol.InvalidState}}}},
 		{name: "a halt that may pass", status: unhealthy},
 		{name: "has lasted", status: unhealthy, wait: true, want: []string{"Halted ClusterUnhealthy [b c]"}},
 		{name: "and is not repeated", status: unhealthy, restart: true},
@@ -97,8 +97,8 @@ func TestABlindCoordinatorStillNamesAMissingPermission(t *testing.T) {
 	now := time.Date(2027, 1, 9, 12, 0, 0, 0, time.UTC)
 	memory := Memory{Notified: protocol.Notified{Roll: now, Halts: []string{"blocked 2.0.0"}}}
 	status := protocol.Status{
-		Obstacles: []protocol.Obstacle{{Reason: protocol.MissingPermission}, {Reason: protocol.APIUnavailable}},
-		Nodes:     []protocol.NodeStatus{{Name: "a", Reason: protocol.Overdue, NeedsPerson: true, WantsTurn: true}},
+		Blockers: []protocol.Condition{{Reason: protocol.MissingPermission}, {Reason: protocol.APIUnavailable}},
+		Nodes:    []protocol.NodeStatus{{Name: "a", Reason: protocol.Overdue, NeedsPerson: true, WantsTurn: true}},
 	}
 	var got []string
 	for range 3 {
@@ -118,8 +118,8 @@ func TestABlindCoordinatorStillNamesAMissingPermission(t *testing.T) {
 }
 
 func TestNodesThatWaitForALostOneAreNotCalledLost(t *testing.T) {
-	lost := protocol.Obstacle{Reason: protocol.NodeLost, Message: "Node c was deleted."}
-	status := protocol.Status{Obstacles: []protocol.Obstacle{lost}}
+	lost := protocol.Condition{Reason: protocol.NodeLost, Message: "Node c was deleted."}
+	status := protocol.Status{Blockers: []protocol.Condition{lost}}
 	for _, name := range []string{"a", "b", "c"} {
 		status.Nodes = append(status.Nodes, protocol.NodeStatus{
 			Name: name, Phase: protocol.Idle, Reason: lost.Reason, Message: lost.Message, NeedsPerson: true, WantsTurn: true,
@@ -133,7 +133,7 @@ func TestNodesThatWaitForALostOneAreNotCalledLost(t *testing.T) {
 
 func TestTextCannotMentionOrLink(t *testing.T) {
 	hostile := "@everyone <!channel> <@U1> [x](https://a.b.example/p) www.example.com 10.0.0.1/x #general &lt;!here&gt;"
-	status := protocol.Status{Obstacles: []protocol.Obstacle{{Reason: protocol.NodeLost, Message: hostile + " on 4593.2.5."}}}
+	status := protocol.Status{Blockers: []protocol.Condition{{Reason: protocol.NodeLost, Message: hostile + " on 4593.2.5."}}}
 	notices, _, _ := Due(Memory{}, status, "", time.Now())
 	if live := regexp.MustCompile(`[@<>\[\]#&]|://|\.[a-z]|10\.0`).FindString(notices[0].Text); live != "" {
 		t.Errorf("%q is left in %q", live, notices[0].Text)

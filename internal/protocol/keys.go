@@ -39,8 +39,8 @@ const (
 	KeyPending = "rota/pending" // a taint
 )
 
-// NextTurnKeys are a person's keys that last for one turn.
-func NextTurnKeys() []string { return []string{KeyUrgent, KeySkipDrain, KeySkipPods, KeyKeepCordoned} }
+// OneShotKeys are the keys that a person sets for one turn. Rota removes them after it.
+func OneShotKeys() []string { return []string{KeyUrgent, KeySkipDrain, KeySkipPods, KeyKeepCordoned} }
 
 // Hook is a point in a turn at which someone else's checks run.
 type Hook string
@@ -74,28 +74,25 @@ const (
 // TakesTurns reports whether Rota may reboot a node in this mode.
 func (m Mode) TakesTurns() bool { return m == ModeManaged || m == ModeFrozen }
 
-// Wish is a key that a person sets, such as a request or a hold.
-type Wish struct {
-	Set  bool
-	Text string // cleaned for display
+// UserAnnotation is the value of a key that a person sets, such as a request or a hold.
+type UserAnnotation struct {
+	Set bool
+	// Text is the value, cleaned for display.
+	Text string
 }
 
-// ReadWish reads a person's key. One set as a label by mistake counts too.
-func ReadWish(key string, annotations, labels map[string]string) Wish {
+// ReadUserAnnotation reads a key that a person sets. It also counts a key that
+// was set as a label, since that is an easy mistake to make with kubectl.
+func ReadUserAnnotation(key string, annotations, labels map[string]string) UserAnnotation {
 	for _, values := range []map[string]string{annotations, labels} {
-		if value, ok := values[key]; ok && !meansUnset(value) {
-			return Wish{Set: true, Text: Clean(value)}
+		if value, ok := values[key]; ok && !MeansUnset(value) {
+			return UserAnnotation{Set: true, Text: Clean(value)}
 		}
 	}
-	return Wish{}
+	return UserAnnotation{}
 }
 
-// ReadMinVersion reads rota/min-version. If that is set and names no version, the release is one that nothing meets.
-func ReadMinVersion(annotations, labels map[string]string) (wanted Release, set bool) {
-	wish := ReadWish(KeyMinVersion, annotations, labels)
-	return ParseRelease(wish.Text), Unquote(wish.Text) != ""
-}
-
-func meansUnset(value string) bool {
+// MeansUnset reports whether a value such as "false" says that its key is not set.
+func MeansUnset(value string) bool {
 	return slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(Unquote(value)))
 }

@@ -1,6 +1,9 @@
 package protocol
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Reason is the stable code for why a node is where it is.
 type Reason string
@@ -67,11 +70,30 @@ const (
 	APIUnavailable    Reason = "APIUnavailable"
 )
 
-// Obstacle is a reason with its sentence, which names the object in the way and
-// what to do about it. Nothing parses the sentence.
-type Obstacle struct {
+// Condition is a reason with its message, which names the object in the way and
+// what to do about it. No code parses the message.
+type Condition struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
 	// Until is when it ends by itself, if that is known.
 	Until time.Time `json:"until,omitzero"`
+}
+
+// NewCondition formats a message as fmt.Sprintf does.
+func NewCondition(reason Reason, format string, args ...any) Condition {
+	return Condition{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// EndingAt gives the condition with the time at which it ends by itself.
+func (c Condition) EndingAt(end time.Time) Condition {
+	c.Until = end.UTC()
+	return c
+}
+
+// Or gives the condition, or the fallback if there is none.
+func (c *Condition) Or(fallback Condition) Condition {
+	if c == nil {
+		return fallback
+	}
+	return *c
 }

@@ -48,8 +48,8 @@ type Report struct {
 	Awaiting string `json:"awaiting,omitempty"`
 	// Remasks counts the times in this boot that someone freed a unit, and it was masked again.
 	Remasks int `json:"remasks,omitempty"`
-	// Rivals are the other self-rebooters that are switched on.
-	Rivals []string `json:"rivals,omitempty"`
+	// OtherRebooters are the other self-rebooters that are switched on.
+	OtherRebooters []string `json:"rivals,omitempty"`
 	// Inhibitor is a block on shutdown. Once the agent has seen one, it watches it until it ends.
 	Inhibitor *Inhibitor `json:"inhibitor,omitempty"`
 
@@ -154,8 +154,8 @@ func (r Report) Update() Version {
 	return r.Staged
 }
 
-// Stands reports whether the host may be going down for this turn.
-func (r Report) Stands(turn TurnID) bool { return r.Accepted == turn && !r.Refused }
+// AcceptStands reports whether the host may be going down for this turn.
+func (r Report) AcceptStands(turn TurnID) bool { return r.Accepted == turn && !r.Refused }
 
 // Encode gives the value of rota/report.
 func (r Report) Encode() string { return encode(r) }
@@ -186,7 +186,7 @@ func (r Report) Cleaned() Report {
 		r.Units[token(unit)] = token(state)
 	}
 	r.OSVersion, r.Mode, r.Awaiting = token(r.OSVersion), token(r.Mode), Clean(r.Awaiting)
-	r.Masked, r.Rivals = tokens(r.Masked), tokens(r.Rivals)
+	r.Masked, r.OtherRebooters = tokens(r.Masked), tokens(r.OtherRebooters)
 	if r.Inhibitor != nil {
 		r.Inhibitor = &Inhibitor{Who: token(r.Inhibitor.Who), Why: Clean(r.Inhibitor.Why)}
 	}

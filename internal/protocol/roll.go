@@ -15,11 +15,11 @@ type Roll struct {
 	Zone string `json:"zone,omitempty"`
 	// Finished counts the turns that ended well.
 	Finished int `json:"finished,omitempty"`
-	// Tried are the OSes of which a host that named no target has come back well,
-	// followed by "/request" if it had no need either.
-	Tried []string `json:"tried,omitempty"`
+	// Canaries lists each OS on which a reboot with no target version has ended well
+	// in this roll. The OS is followed by "/request" if that host had no need either.
+	Canaries []string `json:"tried,omitempty"`
 
-	Versions []Sighting `json:"versions,omitempty"`
+	Versions []VersionRecord `json:"versions,omitempty"`
 	// Checkpoint is the one that awaits approval.
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 	// Losses counts the nodes lost in their reboot since a turn last ended well.
@@ -30,8 +30,8 @@ type Roll struct {
 	TurnSeconds float64 `json:"turnSeconds,omitempty"`
 }
 
-// Sighting is a version that a node has run or staged.
-type Sighting struct {
+// VersionRecord is what is known of a version that some node has run or staged.
+type VersionRecord struct {
 	Release
 	FirstSeen time.Time `json:"firstSeen"`
 	// Proven means that a turn onto it ended well.
@@ -45,6 +45,27 @@ type Checkpoint struct {
 	// After is the node that reached it, and Release what that node moved to.
 	After   string  `json:"after"`
 	Release Release `json:"release,omitzero"`
+}
+
+// Version gives the record of a release, however that is spelled, or nil.
+func (r *Roll) Version(release Release) *VersionRecord {
+	at := slices.IndexFunc(r.Versions, func(v VersionRecord) bool { return v.Release == release }) // which is quicker
+	if at < 0 {
+		at = slices.IndexFunc(r.Versions, func(v VersionRecord) bool { return v.Same(release) })
+	}
+	if at < 0 {
+		return nil
+	}
+	return &r.Versions[at]
+}
+
+// Unproven reports whether a release names a version onto which no turn has ended well.
+func (r *Roll) Unproven(release Release) bool {
+	if release.Version == "" {
+		return false
+	}
+	record := r.Version(release)
+	return record == nil || !record.Proven
 }
 
 // Encode gives the value of rota/roll.
@@ -63,7 +84,7 @@ func ParseBlocked(value string) (blocked Blocked) {
 	separator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;"'[]`, r) }
 	for _, word := range strings.FieldsFunc(value, separator) {
 		release := ParseRelease(word)
-		if release.Version != "" && release.String() != "-" && !meansUnset(release.String()) {
+		if release.Version != "" && release.String() != "-" && !MeansUnset(release.String()) {
 			blocked = append(blocked, release)
 		}
 	}

@@ -20,9 +20,9 @@ type Status struct {
 	State  State `json:"state"`
 	// Summary is the state of the whole cluster in one line.
 	Summary string `json:"summary"`
-	// Obstacles keep every node from a turn.
-	Obstacles []Obstacle `json:"obstacles,omitempty"`
-	Blocked   Blocked    `json:"blockedVersions,omitempty"`
+	// Blockers are the conditions that keep every node from a turn.
+	Blockers []Condition `json:"obstacles,omitempty"`
+	Blocked  Blocked     `json:"blockedVersions,omitempty"`
 	// Checkpoint is the one that awaits approval.
 	Checkpoint *Checkpoint    `json:"checkpoint,omitempty"`
 	Notify     []TargetStatus `json:"notify,omitempty"`
@@ -62,8 +62,8 @@ type NodeStatus struct {
 	Cause Reason `json:"cause,omitempty"`
 	// NeedsPerson means that this will not pass by itself.
 	NeedsPerson bool `json:"needsPerson,omitempty"`
-	// Also lists the obstacles behind the first.
-	Also []Obstacle `json:"also,omitempty"`
+	// OtherReasons lists the conditions that apply besides the first.
+	OtherReasons []Condition `json:"also,omitempty"`
 	// Warnings hold no turn up.
 	Warnings []string `json:"warnings,omitempty"`
 
@@ -86,15 +86,15 @@ type NodeStatus struct {
 }
 
 // NotUpdating gives the node's UpdatesFailing or NoUpdateSource, even if another reason comes first.
-func (n NodeStatus) NotUpdating() (Obstacle, bool) {
-	matches := func(o Obstacle) bool { return o.Reason == UpdatesFailing || o.Reason == NoUpdateSource }
-	if first := (Obstacle{Reason: n.Reason, Message: n.Message}); matches(first) {
+func (n NodeStatus) NotUpdating() (Condition, bool) {
+	matches := func(o Condition) bool { return o.Reason == UpdatesFailing || o.Reason == NoUpdateSource }
+	if first := (Condition{Reason: n.Reason, Message: n.Message}); matches(first) {
 		return first, true
 	}
-	if at := slices.IndexFunc(n.Also, matches); at >= 0 {
-		return n.Also[at], true
+	if at := slices.IndexFunc(n.OtherReasons, matches); at >= 0 {
+		return n.OtherReasons[at], true
 	}
-	return Obstacle{}, false
+	return Condition{}, false
 }
 
 // Encode gives the value of status.json.gz. Packed, 5,000 nodes fit in a ConfigMap.

@@ -32,9 +32,9 @@ func Unquote(value string) string {
 	return value
 }
 
-// Aside gives a remark or a person's reason, to follow a word, unless it is only
-// the "true" that sets a key.
-func Aside(text string) string {
+// Parenthesize gives " (text)", for a remark or a person's reason to follow a word.
+// It gives nothing for no text, or for the bare "true" that sets a key.
+func Parenthesize(text string) string {
 	if text == "" || text == "true" {
 		return ""
 	}

@@ -88,17 +88,17 @@ type Turn struct {
 	// Unrecovered are the workloads that were still short of pods when it ended.
 	Unrecovered []Workload `json:"unrecovered,omitempty"`
 	// Cause is why the turn was backed out.
-	Cause *Obstacle `json:"cause,omitempty"`
+	Cause *Condition `json:"cause,omitempty"`
 	// Blocker is the UID of the pod that alone kept the last drain from ending.
 	Blocker string `json:"blocker,omitempty"`
 	// Failures counts the turns in a row that timed out, and sets NotBefore.
-	Failures  int       `json:"failures,omitempty"`
-	NotBefore time.Time `json:"notBefore,omitzero"`
-	Streak    Streak    `json:"streak,omitzero"`
+	Failures    int         `json:"failures,omitempty"`
+	NotBefore   time.Time   `json:"notBefore,omitzero"`
+	NoOpReboots NoOpReboots `json:"streak,omitzero"`
 }
 
-// Streak counts the reboots in a row that met a need and changed no version.
-type Streak struct {
+// NoOpReboots counts the reboots in a row that met a need and changed no version.
+type NoOpReboots struct {
 	Reboots int     `json:"reboots"`
 	Target  Version `json:"target,omitempty"`
 }
@@ -134,16 +134,17 @@ type Marks struct {
 
 // Baseline is what the node ran when it was cordoned.
 type Baseline struct {
-	// Residents were ready, and must be so again before the cordon lifts.
-	Residents []Resident `json:"residents,omitempty"`
+	// Daemons are those that were ready, and must be so again before the cordon lifts.
+	Daemons []NodeDaemon `json:"residents,omitempty"`
 	// Workloads had ready pods here, and must recover before the slot is freed.
 	Workloads []Workload `json:"workloads,omitempty"`
 	// Containers are digests of the ids of containers from the old boot, whose
 	// pods can still show as ready in the new one.
 	Containers []string `json:"containers,omitempty"`
-	// Returners are the pods that a cordon does not keep away, by UID, under the
-	// UID of their owner. That owner's later pods came back, and are left alone.
-	Returners map[string][]string `json:"returners,omitempty"`
+	// IgnoringCordon lists the pods whose replacements a cordon does not keep away, by
+	// UID, under the UID of their owner. Any later pod of that owner on this node is such
+	// a replacement, and is not evicted.
+	IgnoringCordon map[string][]string `json:"returners,omitempty"`
 }
 
 // Workload is the owner of pods that a turn displaces.
@@ -161,8 +162,8 @@ type Workload struct {
 
 func (w Workload) String() string { return Clean(w.Kind + " " + w.Namespace + "/" + w.Name) }
 
-// Resident is a DaemonSet or a static pod.
-type Resident struct {
+// NodeDaemon is a DaemonSet or a static pod: something that runs on a node and is not evicted from it.
+type NodeDaemon struct {
 	Static    bool   `json:"static,omitempty"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`

@@ -11,11 +11,11 @@ import (
 // waiter is a node that wants a turn and has none.
 type waiter struct {
 	node      *cluster.Node
-	obstacles []protocol.Obstacle
+	obstacles []protocol.Condition
 }
 
 func (w waiter) stoppedBy(reasons ...protocol.Reason) bool {
-	return slices.ContainsFunc(w.obstacles, func(o protocol.Obstacle) bool { return slices.Contains(reasons, o.Reason) })
+	return slices.ContainsFunc(w.obstacles, func(o protocol.Condition) bool { return slices.Contains(reasons, o.Reason) })
 }
 
 // couldGetTurn is false for a node that only someone's work on it can help.
@@ -53,7 +53,7 @@ func (d *decider) admit() {
 		return
 	}
 	// Only the first is tried. Letting others past one that must go alone would starve it.
-	var closed *protocol.Obstacle
+	var closed *protocol.Condition
 	holders := d.holders
 	if first := d.first(candidates); d.hasRoomFor(first) {
 		var open bool

@@ -16,7 +16,7 @@ const (
 
 // causeToBackOut is asked before every step up to the accept, on the version of
 // the Node that the step would write (rule 2).
-func (t turn) causeToBackOut() *protocol.Obstacle {
+func (t turn) causeToBackOut() *protocol.Condition {
 	node := t.node
 	cordonDue := t.record.Phase == protocol.Draining || t.record.Phase == protocol.Rebooting
 	switch {
@@ -47,7 +47,7 @@ func (t turn) causeToBackOut() *protocol.Obstacle {
 
 // hostChanged is a change in what the host would boot. The agent takes no grant
 // after one, and a node that is being drained waits for it to pass instead.
-func (t turn) hostChanged() *protocol.Obstacle {
+func (t turn) hostChanged() *protocol.Condition {
 	switch phase := t.record.Phase; {
 	case phase == protocol.Draining:
 		return nil
@@ -57,7 +57,7 @@ func (t turn) hostChanged() *protocol.Obstacle {
 	return unsafeToReboot(t.node)
 }
 
-func (t turn) backOut(cause protocol.Obstacle) protocol.Obstacle {
+func (t turn) backOut(cause protocol.Condition) protocol.Condition {
 	// Without a wait, the next turn would undo the person's uncordon at once.
 	if t.record.Phase != protocol.Preparing && !t.node.Cordoned {
 		return t.fail(cause)
@@ -67,9 +67,9 @@ func (t turn) backOut(cause protocol.Obstacle) protocol.Obstacle {
 }
 
 // fail backs out, and backs the node off so that others get their turn.
-func (t turn) fail(cause protocol.Obstacle) protocol.Obstacle { return t.failAt("", cause) }
+func (t turn) fail(cause protocol.Condition) protocol.Condition { return t.failAt("", cause) }
 
-func (t turn) failAt(blocker string, cause protocol.Obstacle) protocol.Obstacle {
+func (t turn) failAt(blocker string, cause protocol.Condition) protocol.Condition {
 	after := t.backedOut(cause)
 	after.Turn.Blocker = blocker
 	t.backOff(after)
@@ -77,7 +77,7 @@ func (t turn) failAt(blocker string, cause protocol.Obstacle) protocol.Obstacle 
 	return backingOut(cause)
 }
 
-func (t turn) backedOut(cause protocol.Obstacle) *cluster.Node {
+func (t turn) backedOut(cause protocol.Condition) *cluster.Node {
 	after := t.edit(protocol.BackingOut)
 	undoMarks(after)
 	after.Turn.Cause = &cause
@@ -92,7 +92,7 @@ func (t turn) backedOut(cause protocol.Obstacle) *cluster.Node {
 
 // backOff also ends the node's urgency, which would have it retry at once for ever.
 func (t turn) backOff(after *cluster.Node) {
-	after.Forget(protocol.KeyUrgent)
+	after.RemoveKey(protocol.KeyUrgent)
 	record, wait := after.Turn, firstBackOff
 	for i := 0; i < record.Failures && wait < maxBackOff; i++ {
 		wait *= 4
@@ -101,7 +101,7 @@ func (t turn) backOff(after *cluster.Node) {
 	record.NotBefore = t.stamp().Add(min(wait, maxBackOff))
 }
 
-func (t turn) backingOut() protocol.Obstacle {
+func (t turn) backingOut() protocol.Condition {
 	if obstacle := t.unrecovered(); obstacle != nil {
 		return afterBackingOut(*obstacle, t.record.Cause)
 	}
@@ -111,7 +111,7 @@ func (t turn) backingOut() protocol.Obstacle {
 
 // endUnstarted ends a turn that never got a record. A released turn's record
 // only takes the new id, since it still answers for a cordon.
-func (t turn) endUnstarted(step Step, outcome protocol.Outcome, cause *protocol.Obstacle) {
+func (t turn) endUnstarted(step Step, outcome protocol.Outcome, cause *protocol.Condition) {
 	after := t.done(outcome)
 	after.Turn.Cause = cause
 	if last := t.node.Turn; last != nil && last.Phase == protocol.Released {

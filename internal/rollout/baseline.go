@@ -14,8 +14,8 @@ func (t turn) baseline() protocol.Baseline {
 	baseline := protocol.Baseline{Containers: t.containers()}
 	for _, pod := range pods {
 		resident := residentOf(pod)
-		if t.steady(pod) && resident != (protocol.Resident{}) && !slices.Contains(baseline.Residents, resident) {
-			baseline.Residents = append(baseline.Residents, resident)
+		if t.steady(pod) && resident != (protocol.NodeDaemon{}) && !slices.Contains(baseline.Daemons, resident) {
+			baseline.Daemons = append(baseline.Daemons, resident)
 		}
 	}
 	baseline, _ = t.extend(baseline, pods)
@@ -28,7 +28,7 @@ func (t turn) extend(baseline protocol.Baseline, pods []*cluster.Pod) (extended 
 	returners, rules := map[string][]string{}, t.drainRules()
 	for _, pod := range pods {
 		owner := string(pod.Owner.UID)
-		if _, known := baseline.Returners[owner]; pod.Returner && owner != "" && !known && !t.stays(rules, pod) {
+		if _, known := baseline.IgnoringCordon[owner]; pod.IgnoresCordon && owner != "" && !known && !t.stays(rules, pod) {
 			returners[owner] = append(returners[owner], string(pod.UID))
 		}
 		if findWorkload(baseline.Workloads, t.WorkloadOwner(pod).UID) != nil {
@@ -39,8 +39,8 @@ func (t turn) extend(baseline protocol.Baseline, pods []*cluster.Pod) (extended 
 		}
 	}
 	if len(returners) > 0 {
-		maps.Copy(returners, baseline.Returners)
-		baseline.Returners, grew = returners, true
+		maps.Copy(returners, baseline.IgnoringCordon)
+		baseline.IgnoringCordon, grew = returners, true
 	}
 	return baseline, grew
 }
@@ -58,9 +58,9 @@ func (t turn) containers() []string {
 // cameBack reports whether a pod replaces one that this turn evicted. Evicting
 // it too would go on for ever.
 func cameBack(pod *cluster.Pod, record *protocol.Turn) bool {
-	if !pod.Returner || record == nil {
+	if !pod.IgnoresCordon || record == nil {
 		return false
 	}
-	originals, known := record.Baseline.Returners[string(pod.Owner.UID)]
+	originals, known := record.Baseline.IgnoringCordon[string(pod.Owner.UID)]
 	return known && !slices.Contains(originals, string(pod.UID))
 }

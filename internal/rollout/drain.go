@@ -23,10 +23,10 @@ func (d *decider) rules(node *cluster.Node) (rules drain.Rules, err error) {
 	if d.Policy.Drain.SkipSelector != nil {
 		rules.Skip = append(rules.Skip, d.Policy.Drain.SkipSelector)
 	}
-	if node.Wish(protocol.KeySkipDrain).Set {
+	if node.UserAnnotation(protocol.KeySkipDrain).Set {
 		rules.Skip = append(rules.Skip, labels.Everything())
 	}
-	if node.Wish(protocol.KeySkipPods).Set {
+	if node.UserAnnotation(protocol.KeySkipPods).Set {
 		var selector labels.Selector // not from the wish's text, which is cut short for display
 		if selector, err = policy.ParseSelector(cmp.Or(node.Annotations[protocol.KeySkipPods], node.Labels[protocol.KeySkipPods])); err == nil {
 			rules.Skip = append(rules.Skip, selector)
@@ -67,7 +67,7 @@ func (t turn) plan(leaving []*cluster.Pod) (due []*cluster.Pod, rest []drain.Rem
 	return due, result.Remaining
 }
 
-func (t turn) draining() protocol.Obstacle {
+func (t turn) draining() protocol.Condition {
 	progress := t.remember(t.record.ID)
 	pods, listed := t.Live.Pods[t.node.Name]
 	if !listed {
@@ -110,7 +110,7 @@ func (t turn) draining() protocol.Obstacle {
 }
 
 // obstacleToReboot is something that a drained node waits out.
-func (t turn) obstacleToReboot(pods []*cluster.Pod) *protocol.Obstacle {
+func (t turn) obstacleToReboot(pods []*cluster.Pod) *protocol.Condition {
 	if volume := t.attachedVolume(pods); volume != "" {
 		return new(volumeAttached(volume))
 	}
@@ -128,7 +128,7 @@ func (t turn) drainTimedOut() bool {
 }
 
 // empty works on a node that still has pods to lose.
-func (t turn) empty(leaving []*cluster.Pod) protocol.Obstacle {
+func (t turn) empty(leaving []*cluster.Pod) protocol.Condition {
 	due, rest := t.plan(leaving)
 	left := t.remaining(due, rest)
 	hitch := t.hitch(leaving, due, left)

@@ -74,7 +74,7 @@ func transition(record *protocol.Turn) string {
 	switch record.Phase {
 	case protocol.Preparing:
 		if record.Request != nil {
-			return "admitted on request" + protocol.Aside(*record.Request) + "."
+			return "admitted on request" + protocol.Parenthesize(*record.Request) + "."
 		}
 		return "admitted for " + string(cmp.Or(record.Target, "an update")) + "."
 	case protocol.Draining:

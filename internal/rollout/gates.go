@@ -19,7 +19,7 @@ type closedGate struct {
 
 // gates asks Prometheus just before each admission, and at no other point: a
 // drained storage node keeps its own alert firing until it is back.
-func (d *decider) gates() (open bool, closed *protocol.Obstacle) {
+func (d *decider) gates() (open bool, closed *protocol.Condition) {
 	prometheus := d.Policy.Gates.Prometheus
 	if prometheus.URL == "" {
 		return true, nil

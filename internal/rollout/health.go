@@ -26,7 +26,7 @@ type health struct {
 	controlPlane, workers []ailment
 	tolerated             int
 	// verdicts spare each of thousands of waiting nodes a walk through thousands of ailments.
-	verdicts map[healthQuestion]*protocol.Obstacle
+	verdicts map[healthQuestion]*protocol.Condition
 }
 
 // healthQuestion is all that a verdict on the cluster's health depends on.
@@ -41,7 +41,7 @@ func (d *decider) clusterHealth() *health {
 	if d.health != nil {
 		return d.health
 	}
-	h, workers := &health{verdicts: map[healthQuestion]*protocol.Obstacle{}}, 0
+	h, workers := &health{verdicts: map[healthQuestion]*protocol.Condition{}}, 0
 	for _, node := range d.AllNodes() {
 		worker := node.Role() == protocol.Worker
 		if worker {
@@ -49,7 +49,7 @@ func (d *decider) clusterHealth() *health {
 		}
 		sick, ok := d.ailmentOf(node)
 		switch {
-		case !ok || node.Doomed || d.holdsSlot(node) || node.Starting && !d.reached(node.Created.Add(startingGrace)):
+		case !ok || node.Terminating || d.holdsSlot(node) || node.Starting && !d.reached(node.Created.Add(startingGrace)):
 		case !worker:
 			h.controlPlane = append(h.controlPlane, sick)
 		case node.Turn == nil || node.Turn.Phase != protocol.Released:
@@ -87,7 +87,7 @@ func (d *decider) holdsSlot(node *cluster.Node) bool {
 
 // healthObstacle gates a node's admission and its commit, and never an uncordon,
 // or our own drain would deadlock us. It counts nodes that existed at asOf.
-func (d *decider) healthObstacle(node *cluster.Node, asOf time.Time) *protocol.Obstacle {
+func (d *decider) healthObstacle(node *cluster.Node, asOf time.Time) *protocol.Condition {
 	h, question := d.clusterHealth(), healthQuestion{role: node.Role(), asOf: asOf}
 	if requested(node) {
 		if _, ailing := d.ailmentOf(node); ailing {
@@ -102,7 +102,7 @@ func (d *decider) healthObstacle(node *cluster.Node, asOf time.Time) *protocol.O
 	return verdict
 }
 
-func (h *health) judge(q healthQuestion) *protocol.Obstacle {
+func (h *health) judge(q healthQuestion) *protocol.Condition {
 	counts := func(a ailment) bool { return !a.node.Created.After(q.asOf) && a.node != q.excused }
 	for _, sick := range h.controlPlane {
 		if counts(sick) && (!sick.serving || q.role == protocol.ControlPlane) {

@@ -69,7 +69,7 @@ func Erase(node *cluster.Node) (after *cluster.Node, goingDown bool) {
 	after = node.Edit()
 	if record := node.Turn; record != nil {
 		goingDown = (node.Accepted(record) || record.Phase == protocol.Released) && !node.Rebooted(record)
-		if goingDown || node.Wish(protocol.KeyKeepCordoned).Set {
+		if goingDown || node.UserAnnotation(protocol.KeyKeepCordoned).Set {
 			after.Turn.Marks.Cordon = false
 		}
 		undoMarks(after)
@@ -84,8 +84,8 @@ func Erase(node *cluster.Node) (after *cluster.Node, goingDown bool) {
 
 // spendWishes uses up the keys that a person set for this turn.
 func spendWishes(after *cluster.Node) {
-	for _, key := range protocol.NextTurnKeys() {
-		after.Forget(key)
+	for _, key := range protocol.OneShotKeys() {
+		after.RemoveKey(key)
 	}
 }
 

@@ -15,11 +15,11 @@ func wantsTurn(node *cluster.Node) bool {
 
 func hasNeed(node *cluster.Node) bool { return node.Report != nil && node.Report.Need != "" }
 
-func urgent(node *cluster.Node) bool { return node.Wish(protocol.KeyUrgent).Set }
+func urgent(node *cluster.Node) bool { return node.UserAnnotation(protocol.KeyUrgent).Set }
 
 // requested is false once the node runs the version that its request asks for.
 func requested(node *cluster.Node) bool {
-	return node.Wish(protocol.KeyRequest).Set && !hasMinVersion(node)
+	return node.UserAnnotation(protocol.KeyRequest).Set && !hasMinVersion(node)
 }
 
 func asksForVersion(node *cluster.Node) bool {
@@ -33,14 +33,14 @@ func hasMinVersion(node *cluster.Node) bool {
 }
 
 // minVersionObstacle keeps such a request from causing a reboot that brings nothing.
-func minVersionObstacle(node *cluster.Node) *protocol.Obstacle {
+func minVersionObstacle(node *cluster.Node) *protocol.Condition {
 	wanted, set := node.MinVersion()
 	if !set || node.Report == nil || !requested(node) {
 		return nil
 	}
 	if _, ok := node.Report.Running().Compare(wanted); !ok {
 		return new(invalidAnnotation(node.Name, protocol.KeyMinVersion,
-			fmt.Errorf("says %q, which cannot be compared with the running %q", node.Wish(protocol.KeyMinVersion).Text, node.Report.Running())))
+			fmt.Errorf("says %q, which cannot be compared with the running %q", node.UserAnnotation(protocol.KeyMinVersion).Text, node.Report.Running())))
 	}
 	switch mode, _ := node.Mode(); {
 	case hasNeed(node):
@@ -53,17 +53,17 @@ func minVersionObstacle(node *cluster.Node) *protocol.Obstacle {
 
 // serve removes a request whose version the node runs, by a turn or without one.
 func (d *decider) serve(node *cluster.Node) {
-	if mode, _ := node.Mode(); mode.TakesTurns() && node.Wish(protocol.KeyRequest).Set && hasMinVersion(node) {
+	if mode, _ := node.Mode(); mode.TakesTurns() && node.UserAnnotation(protocol.KeyRequest).Set && hasMinVersion(node) {
 		after := node.Edit()
-		after.Forget(protocol.KeyRequest)
-		after.Forget(protocol.KeyMinVersion)
+		after.RemoveKey(protocol.KeyRequest)
+		after.RemoveKey(protocol.KeyMinVersion)
 		spendWishes(after)
 		d.act(WriteNode{Step: Serve, Before: node, After: after})
 	}
 }
 
 // resting is the reason of a labelled node that wants no turn.
-func (d *decider) resting(node *cluster.Node) protocol.Obstacle {
+func (d *decider) resting(node *cluster.Node) protocol.Condition {
 	mode, _ := node.Mode()
 	host := d.hostObstacle(node)
 	switch person := personObstacle(node); {
@@ -99,8 +99,8 @@ func (d *decider) agentTrouble(node *cluster.Node) string {
 		d.troubledAgents = map[string]string{}
 		if set := d.agentDaemonSet(); set != nil {
 			for _, pod := range d.PodsOf(set.UID) {
-				if pod.Trouble != "ContainerCreating" {
-					d.troubledAgents[pod.Node] = pod.Trouble
+				if pod.NotReadyReason != "ContainerCreating" {
+					d.troubledAgents[pod.Node] = pod.NotReadyReason
 				}
 			}
 		}

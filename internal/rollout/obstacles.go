@@ -12,9 +12,9 @@ import (
 
 // obstacles lists all that keeps a node which wants a turn from being admitted,
 // bar the queue. What a person would want to hear first comes first.
-func (d *decider) obstacles(node *cluster.Node) []protocol.Obstacle {
-	var found []protocol.Obstacle
-	add := func(obstacles ...*protocol.Obstacle) {
+func (d *decider) obstacles(node *cluster.Node) []protocol.Condition {
+	var found []protocol.Condition
+	add := func(obstacles ...*protocol.Condition) {
 		for _, obstacle := range obstacles {
 			if obstacle != nil {
 				found = append(found, *obstacle)
@@ -42,9 +42,9 @@ func (d *decider) obstacles(node *cluster.Node) []protocol.Obstacle {
 }
 
 // personObstacle is someone's wish that this node be left alone.
-func personObstacle(node *cluster.Node) *protocol.Obstacle {
+func personObstacle(node *cluster.Node) *protocol.Condition {
 	mode, labelled := node.Mode()
-	switch hold := node.Wish(protocol.KeyHold); {
+	switch hold := node.UserAnnotation(protocol.KeyHold); {
 	case !labelled:
 		return new(notManaged())
 	case mode == protocol.ModeRestore:
@@ -53,13 +53,13 @@ func personObstacle(node *cluster.Node) *protocol.Obstacle {
 		return new(invalidLabel(node.Name, mode))
 	case hold.Set:
 		return new(held(node.Name, hold.Text))
-	case node.Doomed:
+	case node.Terminating:
 		return new(markedForRemoval())
 	}
 	return nil
 }
 
-func ownStateObstacle(node *cluster.Node) *protocol.Obstacle {
+func ownStateObstacle(node *cluster.Node) *protocol.Condition {
 	switch {
 	case requested(node):
 		return nil
@@ -71,7 +71,7 @@ func ownStateObstacle(node *cluster.Node) *protocol.Obstacle {
 	return nil
 }
 
-func (d *decider) agentUnauthorized() *protocol.Obstacle {
+func (d *decider) agentUnauthorized() *protocol.Condition {
 	// With no DaemonSet and no role at all, the agents are host units.
 	if len(d.Missing.Agent) == 0 || d.Missing.NoAgentRole && d.agentDaemonSet() == nil {
 		return nil
@@ -80,7 +80,7 @@ func (d *decider) agentUnauthorized() *protocol.Obstacle {
 }
 
 // hostObstacle is nil only if there is a report, of this boot, with no fault.
-func (d *decider) hostObstacle(node *cluster.Node) *protocol.Obstacle {
+func (d *decider) hostObstacle(node *cluster.Node) *protocol.Condition {
 	switch report := node.Report; {
 	case node.ReportErr != nil:
 		return new(unreadableReport(node.Name, node.ReportErr))
@@ -94,14 +94,14 @@ func (d *decider) hostObstacle(node *cluster.Node) *protocol.Obstacle {
 	return nil
 }
 
-func inhibitorObstacle(node *cluster.Node) *protocol.Obstacle {
+func inhibitorObstacle(node *cluster.Node) *protocol.Condition {
 	if node.Report == nil || node.Report.Inhibitor == nil {
 		return nil
 	}
 	return new(inhibited(*node.Report.Inhibitor))
 }
 
-func (d *decider) uptimeObstacle(node *cluster.Node) *protocol.Obstacle {
+func (d *decider) uptimeObstacle(node *cluster.Node) *protocol.Condition {
 	if node.Report == nil || d.Policy.MinUptime == 0 {
 		return nil
 	}
@@ -111,7 +111,7 @@ func (d *decider) uptimeObstacle(node *cluster.Node) *protocol.Obstacle {
 	return nil
 }
 
-func (d *decider) backOffObstacle(node *cluster.Node) *protocol.Obstacle {
+func (d *decider) backOffObstacle(node *cluster.Node) *protocol.Condition {
 	if last := node.Turn; last != nil && !urgent(node) && !d.reached(last.NotBefore) {
 		return new(backOff(last))
 	}
@@ -119,7 +119,7 @@ func (d *decider) backOffObstacle(node *cluster.Node) *protocol.Obstacle {
 }
 
 // podObstacle names a pod that the policy will not have disturbed.
-func (d *decider) podObstacle(node *cluster.Node, record *protocol.Turn) *protocol.Obstacle {
+func (d *decider) podObstacle(node *cluster.Node, record *protocol.Turn) *protocol.Condition {
 	rules, err := d.rules(node)
 	if err != nil {
 		return new(invalidAnnotation(node.Name, protocol.KeySkipPods, err))
@@ -154,7 +154,7 @@ func groupOf(p *policy.Policy, node *cluster.Node) (index int, group *policy.Gro
 func (d *decider) group(node *cluster.Node) (int, *policy.Group) { return groupOf(&d.Policy, node) }
 
 // windowObstacle also asks to be woken when the window opens, or closes.
-func (d *decider) windowObstacle(node *cluster.Node) *protocol.Obstacle {
+func (d *decider) windowObstacle(node *cluster.Node) *protocol.Condition {
 	if urgent(node) {
 		return nil
 	}

@@ -22,9 +22,9 @@ type PlannedTurn struct {
 	Goes  bool `json:"goes"`
 	Alone bool `json:"alone,omitempty"`
 	// NotBefore is when its waits are over and its window is open.
-	NotBefore time.Time           `json:"notBefore,omitzero"`
-	Obstacles []protocol.Obstacle `json:"obstacles,omitempty"`
-	Pods      []PlannedPod        `json:"pods,omitempty"`
+	NotBefore time.Time            `json:"notBefore,omitzero"`
+	Blockers  []protocol.Condition `json:"obstacles,omitempty"`
+	Pods      []PlannedPod         `json:"pods,omitempty"`
 }
 
 // PlannedPod is a pod that a turn would evict.
@@ -38,7 +38,7 @@ type PlannedPod struct {
 // Plan lists the nodes that want a turn: those in one, then those that would go
 // in their order, then the rest. Prometheus is not asked.
 func Plan(snapshot Snapshot, now time.Time) []PlannedTurn {
-	if snapshot.Lease == nil || snapshot.Lease.Blank { // as it is before Rota first runs
+	if snapshot.Lease == nil || snapshot.Lease.Uninitialized { // as it is before Rota first runs
 		state := *snapshot.State
 		state.Lease, snapshot.State = new(cluster.Lease).Edit(), &state
 	}
@@ -50,7 +50,7 @@ func Plan(snapshot Snapshot, now time.Time) []PlannedTurn {
 	for _, name := range d.holders {
 		if node := d.Node(name); node != nil && node.Turn != nil && !node.Turn.Phase.Ended() {
 			turn := d.planTurn(waiter{node: node})
-			turn.Phase, turn.Goes, turn.Obstacles = node.Turn.Phase, true, []protocol.Obstacle{d.standing[name]}
+			turn.Phase, turn.Goes, turn.Blockers = node.Turn.Phase, true, []protocol.Condition{d.standing[name]}
 			plan = append(plan, turn)
 		}
 	}
@@ -116,7 +116,7 @@ func (d *decider) planTurn(w waiter) PlannedTurn {
 	node, slot := w.node, d.slotFor(w.node, "")
 	turn := PlannedTurn{
 		Node: node.Name, Role: slot.Role, Zone: slot.Zone, Group: slot.Group, To: targetOf(node).Version,
-		Phase: protocol.Idle, Goes: w.couldGetTurn(), Alone: slot.Alone, Obstacles: w.obstacles,
+		Phase: protocol.Idle, Goes: w.couldGetTurn(), Alone: slot.Alone, Blockers: w.obstacles,
 	}
 	if node.Report != nil {
 		turn.From = node.Report.Version

@@ -10,7 +10,7 @@ func (t turn) prepare() {
 	t.write(Prepare, after)
 }
 
-func (t turn) preparing() protocol.Obstacle {
+func (t turn) preparing() protocol.Condition {
 	hostErr := t.hostObstacle(t.node)
 	if hostErr == nil && t.node.Report.Acknowledged == t.record.ID {
 		return t.acknowledged()
@@ -27,7 +27,7 @@ func (t turn) preparing() protocol.Obstacle {
 }
 
 // acknowledged makes the last checks that cost no eviction.
-func (t turn) acknowledged() protocol.Obstacle {
+func (t turn) acknowledged() protocol.Condition {
 	if keys, started := t.unanswered(protocol.BeforeDrain, t.Policy.Hooks.BeforeDrain); len(keys) > 0 {
 		if started && t.drainTimedOut() {
 			return t.fail(hookTimedOut(keys, t.Policy.Drain.Timeout))
@@ -46,7 +46,7 @@ func (t turn) acknowledged() protocol.Obstacle {
 	return t.cordon()
 }
 
-func (t turn) cordon() protocol.Obstacle {
+func (t turn) cordon() protocol.Condition {
 	after := t.edit(protocol.Draining)
 	t.noteNeed(after)
 	after.Turn.Baseline = t.baseline()

@@ -134,7 +134,7 @@ func (p *process) logAction(action rollout.Action) {
 		}
 		line := strings.TrimSpace(fmt.Sprintf("%s: Lease: %s %s %s", p.name, a.Step, a.Slot.Node, a.Slot.Turn))
 		if a.Step == rollout.Rebuild {
-			line += fmt.Sprintf(" with holders [%s], paused: %t", a.After.Slots.Holders(), a.After.Wish(protocol.KeyPaused).Set)
+			line += fmt.Sprintf(" with holders [%s], paused: %t", a.After.Slots.Holders(), a.After.UserAnnotation(protocol.KeyPaused).Set)
 		}
 		p.logf("%s", line)
 	case rollout.WriteNode:

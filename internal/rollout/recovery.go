@@ -19,7 +19,7 @@ const (
 )
 
 // unrecovered is the first displaced workload that still lacks ready pods.
-func (t turn) unrecovered() *protocol.Obstacle {
+func (t turn) unrecovered() *protocol.Condition {
 	for _, record := range t.record.Baseline.Workloads {
 		workload := t.workload(record)
 		ready, wanted := t.tally(record, workload, t.node.Cordoned)
@@ -79,7 +79,7 @@ func (t turn) causeOfShortfall(record protocol.Workload, workload cluster.Worklo
 	}
 	if at := slices.IndexFunc(workload.Pods, func(p *cluster.Pod) bool { return p.Active && !p.Ready }); at >= 0 {
 		pod := workload.Pods[at]
-		return "pod " + pod.Name + ": " + cmp.Or(pod.Trouble, "not ready yet")
+		return "pod " + pod.Name + ": " + cmp.Or(pod.NotReadyReason, "not ready yet")
 	}
 	if record.Kind == string(cluster.KindDeployment) || record.Kind == string(cluster.KindReplicaSet) {
 		return ""

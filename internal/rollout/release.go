@@ -7,7 +7,7 @@ import (
 
 // release ends the turn on the Node before its slot is freed (rule 4). If the
 // reboot may yet come, or the node is not well, the cordon stays (rule 5).
-func (t turn) release() protocol.Obstacle {
+func (t turn) release() protocol.Condition {
 	phase := t.record.Phase
 	var after *cluster.Node
 	if !t.replaced() && (t.accepted() || phase == protocol.Verifying || t.undoable() && t.rebooted()) {
@@ -33,7 +33,7 @@ func (t turn) suspect() bool {
 }
 
 // awaitReturn lifts a released turn's cordon once the node is back and well.
-func (t turn) awaitReturn() protocol.Obstacle {
+func (t turn) awaitReturn() protocol.Condition {
 	if !t.rebooted() {
 		return releasedBeforeReboot(t.node.Name)
 	}

@@ -28,7 +28,7 @@ func (d *decider) openBooks() {
 	if d.Stale == nil {
 		d.books.Roll.Unrecovered = slices.DeleteFunc(d.books.Roll.Unrecovered, d.whole)
 	}
-	if approve := d.books.Wish(protocol.KeyApprove); approve.Set {
+	if approve := d.books.UserAnnotation(protocol.KeyApprove); approve.Set {
 		// An approval is never kept for a checkpoint still to come.
 		delete(d.books.Annotations, protocol.KeyApprove)
 		name := strings.ToLower(protocol.Unquote(approve.Text))
@@ -69,20 +69,20 @@ func (d *decider) noteVersions() {
 			continue
 		}
 		if len(roll.Versions) >= maxVersions {
-			unused := slices.IndexFunc(roll.Versions, func(s protocol.Sighting) bool { return !slices.ContainsFunc(named, s.Same) })
+			unused := slices.IndexFunc(roll.Versions, func(s protocol.VersionRecord) bool { return !slices.ContainsFunc(named, s.Same) })
 			if unused < 0 {
 				return
 			}
 			roll.Versions = slices.Delete(roll.Versions, unused, unused+1)
 		}
-		roll.Versions = append(roll.Versions, protocol.Sighting{Release: release, FirstSeen: d.stamp()})
+		roll.Versions = append(roll.Versions, protocol.VersionRecord{Release: release, FirstSeen: d.stamp()})
 	}
 }
 
-func sighting(roll *protocol.Roll, release protocol.Release) *protocol.Sighting {
-	at := slices.IndexFunc(roll.Versions, func(s protocol.Sighting) bool { return s.Release == release })
+func sighting(roll *protocol.Roll, release protocol.Release) *protocol.VersionRecord {
+	at := slices.IndexFunc(roll.Versions, func(s protocol.VersionRecord) bool { return s.Release == release })
 	if at < 0 {
-		at = slices.IndexFunc(roll.Versions, func(s protocol.Sighting) bool { return s.Same(release) })
+		at = slices.IndexFunc(roll.Versions, func(s protocol.VersionRecord) bool { return s.Same(release) })
 	}
 	if at < 0 {
 		return nil
@@ -94,7 +94,7 @@ func sighting(roll *protocol.Roll, release protocol.Release) *protocol.Sighting 
 // it takes one of that OS in this roll.
 func proven(roll *protocol.Roll, target protocol.Release, needed bool) bool {
 	if target.Version == "" {
-		return slices.Contains(roll.Tried, trial(target.OS, true)) || slices.Contains(roll.Tried, trial(target.OS, needed))
+		return slices.Contains(roll.Canaries, trial(target.OS, true)) || slices.Contains(roll.Canaries, trial(target.OS, needed))
 	}
 	seen := sighting(roll, target)
 	return seen != nil && seen.Proven
@@ -135,8 +135,8 @@ func (d *decider) account(after *cluster.Lease, slot protocol.Slot, record *prot
 		if seen := sighting(roll, target); seen != nil && record.Booted != nil {
 			seen.Proven = true
 		}
-		if tried := trial(record.OS, needed); record.Target == "" && record.Booted != nil && !slices.Contains(roll.Tried, tried) {
-			roll.Tried = append(roll.Tried, tried)
+		if tried := trial(record.OS, needed); record.Target == "" && record.Booted != nil && !slices.Contains(roll.Canaries, tried) {
+			roll.Canaries = append(roll.Canaries, tried)
 		}
 		if took := d.now.Sub(slot.Admitted).Seconds(); !slot.Rebuilt && took >= 0 {
 			roll.TurnSeconds = math.Round(10*(took+2*cmp.Or(roll.TurnSeconds, took))/3) / 10
@@ -172,7 +172,7 @@ func (d *decider) joinedLate(node *cluster.Node) bool {
 }
 
 // checkpointObstacle is the approval that this node's turn needs first.
-func (d *decider) checkpointObstacle(node *cluster.Node) *protocol.Obstacle {
+func (d *decider) checkpointObstacle(node *cluster.Node) *protocol.Condition {
 	roll := d.books.Roll
 	checkpoint := roll.Checkpoint
 	if checkpoint == nil || checkpoint.Name == string(policy.ApproveControlPlane) && node.Role() == protocol.ControlPlane {

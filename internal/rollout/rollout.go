@@ -79,12 +79,12 @@ type decider struct {
 	books           *cluster.Lease
 	blockedVersions protocol.Blocked
 	// stops are the obstacles to admitting any node.
-	stops []protocol.Obstacle
+	stops []protocol.Condition
 	// holders are the nodes that have a slot or an unfinished turn.
 	holders []string
 	// standing is the first obstacle of each node that has one, and also has the rest.
-	standing map[string]protocol.Obstacle
-	also     map[string][]protocol.Obstacle
+	standing map[string]protocol.Condition
+	also     map[string][]protocol.Condition
 	// lost are the committed slots whose Node has gone.
 	lost []protocol.Slot
 	// losing means that this decision has already given a node up as lost.
@@ -102,14 +102,14 @@ type decider struct {
 	// These are worked out once, when first needed.
 	health         *health
 	troubledAgents map[string]string
-	windows        map[*policy.Group]*protocol.Obstacle
+	windows        map[*policy.Group]*protocol.Condition
 }
 
 // Decide moves each turn one step, and admits a node if one may go.
 func Decide(snapshot Snapshot, now time.Time) Decision {
 	d := newDecider(snapshot, now)
 	switch {
-	case d.Lease == nil || d.Lease.Blank:
+	case d.Lease == nil || d.Lease.Uninitialized:
 		d.rebuild()
 		d.admit()
 	case d.Lease.Err != nil:
@@ -132,9 +132,9 @@ func newDecider(snapshot Snapshot, now time.Time) *decider {
 		out:      Decision{Memory: Memory{turns: map[protocol.TurnID]*progress{}, taintsResume: snapshot.Memory.taintsResume}},
 		books:    new(cluster.Lease).Edit(),
 		asked:    map[types.UID]bool{},
-		windows:  map[*policy.Group]*protocol.Obstacle{},
-		also:     map[string][]protocol.Obstacle{},
-		standing: make(map[string]protocol.Obstacle, len(snapshot.AllNodes())),
+		windows:  map[*policy.Group]*protocol.Condition{},
+		also:     map[string][]protocol.Condition{},
+		standing: make(map[string]protocol.Condition, len(snapshot.AllNodes())),
 	}
 	if pause := d.pause(); pause != nil {
 		d.stops = append(d.stops, *pause)
@@ -149,7 +149,7 @@ func newDecider(snapshot Snapshot, now time.Time) *decider {
 }
 
 // pause is the obstacle that both stops admission and backs turns out.
-func (d *decider) pause() *protocol.Obstacle {
+func (d *decider) pause() *protocol.Condition {
 	switch {
 	case len(d.Missing.Coordinator) > 0:
 		return new(missingPermission("coordinator", d.Missing.Coordinator))
@@ -163,11 +163,11 @@ func (d *decider) pause() *protocol.Obstacle {
 	return nil
 }
 
-func (d *decider) leaseWish(key string) protocol.Wish {
+func (d *decider) leaseWish(key string) protocol.UserAnnotation {
 	if d.Lease == nil {
-		return protocol.Wish{}
+		return protocol.UserAnnotation{}
 	}
-	return d.Lease.Wish(key)
+	return d.Lease.UserAnnotation(key)
 }
 
 // reached reports whether a time has come, and if not asks to be woken for it.

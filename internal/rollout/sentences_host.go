@@ -7,7 +7,7 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-func frozen(node string, report protocol.Report) protocol.Obstacle {
+func frozen(node string, report protocol.Report) protocol.Condition {
 	switch {
 	case report.Need != "":
 		return say(protocol.Frozen, "The node is frozen but already wants a reboot, which it gets only on request; run `kubectl rota request %s`.", node)
@@ -19,41 +19,41 @@ func frozen(node string, report protocol.Report) protocol.Obstacle {
 	return say(protocol.Frozen, "Updates are off, and the node gets a turn only on request; run `kubectl rota opt-in %s` to have them again.", node)
 }
 
-func frozenBelow(node string, wanted protocol.Version) protocol.Obstacle {
+func frozenBelow(node string, wanted protocol.Version) protocol.Condition {
 	return say(protocol.Frozen, "The request is for %s, but a frozen node fetches no update; run `kubectl rota opt-in %s`.", wanted, node)
 }
 
-func awaitingUpdate(wanted protocol.Version, canCheck bool) protocol.Obstacle {
+func awaitingUpdate(wanted protocol.Version, canCheck bool) protocol.Condition {
 	if !canCheck {
 		return say(protocol.AwaitingUpdate, "The request is for %s or later, and nothing is staged yet; install it on the host, or wait for the host's own updates.", wanted)
 	}
 	return say(protocol.AwaitingUpdate, "The request is for %s or later, and nothing is staged yet; if that lasts, check that the host is offered it.", wanted)
 }
 
-func installing(source protocol.SourceName, what protocol.Version) protocol.Obstacle {
+func installing(source protocol.SourceName, what protocol.Version) protocol.Condition {
 	return say(protocol.AwaitingUpdate, "On the host, %s is installing %s, and a reboot now could boot it unchecked or half written; wait for that to end.", source, what)
 }
 
-func installingBlocked(source protocol.SourceName, version protocol.Version) protocol.Obstacle {
+func installingBlocked(source protocol.SourceName, version protocol.Version) protocol.Condition {
 	return say(protocol.VersionBlocked, "On the host, %s is installing version %s, which is blocked; unstage it once it is staged, or run `kubectl rota unblock %[2]s`.", source, version)
 }
 
-func bootUnmarked() protocol.Obstacle {
+func bootUnmarked() protocol.Condition {
 	return say(protocol.RecentlyBooted, "The host has not marked this boot good yet, so a reboot now would roll it back; wait a minute or two for the mark.")
 }
 
-func downloadsFailing(node string, source protocol.Source) protocol.Obstacle {
+func downloadsFailing(node string, source protocol.Source) protocol.Condition {
 	return say(protocol.UpdatesFailing, "The last %d updates that %s found failed to download or install; run `%s` on %s to see why.",
 		protocol.MaxFailedDownloads, source.Name, source.Log, node)
 }
 
-func checksStale(node string, source protocol.Source) protocol.Obstacle {
+func checksStale(node string, source protocol.Source) protocol.Condition {
 	since := cmp.Or(source.Checked, source.Since)
 	return say(protocol.UpdatesFailing, "No good check for updates by %s is known since %s (updates.staleAfter); run `%s` on %s to see why.",
 		source.Name, clock(since), source.Log, node)
 }
 
-func noUpdateSource(sources []protocol.Source) protocol.Obstacle {
+func noUpdateSource(sources []protocol.Source) protocol.Condition {
 	why := "the agent has no updater, sentinel or check command to go by"
 	if len(sources) > 0 {
 		why = clause(sources[0].Off)
@@ -62,7 +62,7 @@ func noUpdateSource(sources []protocol.Source) protocol.Obstacle {
 		"or set updates.staleAfter: 0 if that is meant.", why)
 }
 
-func restoring(node string, report *protocol.Report) protocol.Obstacle {
+func restoring(node string, report *protocol.Report) protocol.Condition {
 	switch {
 	case report == nil:
 		return noReport(node)
@@ -79,7 +79,7 @@ func awaited(report protocol.Report) string {
 	return clause(report.Awaiting)
 }
 
-func leftHeld(node string, masked []protocol.Unit) protocol.Obstacle {
+func leftHeld(node string, masked []protocol.Unit) protocol.Condition {
 	units := make([]string, len(masked))
 	for i, unit := range masked {
 		units[i] = string(unit)
@@ -88,8 +88,8 @@ func leftHeld(node string, masked []protocol.Unit) protocol.Obstacle {
 		list(units), node)
 }
 
-func inhibited(inhibitor protocol.Inhibitor) protocol.Obstacle {
-	return say(protocol.Inhibited, "On the host, %s blocks shutdown%s; wait for it, or find it with `systemd-inhibit --list`.", inhibitor.Who, protocol.Aside(inhibitor.Why))
+func inhibited(inhibitor protocol.Inhibitor) protocol.Condition {
+	return say(protocol.Inhibited, "On the host, %s blocks shutdown%s; wait for it, or find it with `systemd-inhibit --list`.", inhibitor.Who, protocol.Parenthesize(inhibitor.Why))
 }
 
 func rivalsAtWork(rivals []string) string {

@@ -56,7 +56,7 @@ func (d *decider) holderOf(slot protocol.Slot) *cluster.Node {
 }
 
 // stopAt makes one node's trouble an obstacle to all.
-func (d *decider) stopAt(node string, obstacle protocol.Obstacle) {
+func (d *decider) stopAt(node string, obstacle protocol.Condition) {
 	d.standing[node] = obstacle
 	d.stops = append(d.stops, obstacle)
 }
@@ -107,7 +107,7 @@ func (d *decider) endedAsLost(slot protocol.Slot) bool {
 
 // slotWithoutRecord starts the slot's turn, or else ends it on the Node before
 // the slot is freed (rule 3), so that a rival's late start fails.
-func (d *decider) slotWithoutRecord(node *cluster.Node, slot protocol.Slot) protocol.Obstacle {
+func (d *decider) slotWithoutRecord(node *cluster.Node, slot protocol.Slot) protocol.Condition {
 	t := d.newTurn(node, slot)
 	switch cause := t.causeToBackOut(); {
 	case d.released(slot.Turn):

@@ -13,7 +13,7 @@ import (
 func (d *decider) describe() {
 	status := protocol.Status{
 		Paused:     d.Policy.Paused || d.leaseWish(protocol.KeyPaused).Set,
-		Obstacles:  d.stops,
+		Blockers:   d.stops,
 		Blocked:    d.blockedVersions,
 		Checkpoint: d.books.Roll.Checkpoint,
 		Nodes:      make([]protocol.NodeStatus, 0, len(d.standing)),
@@ -33,18 +33,18 @@ func (d *decider) describe() {
 	d.out.Status = status
 }
 
-func (d *decider) describeNode(name string, obstacle protocol.Obstacle, rivals []string) protocol.NodeStatus {
-	status := protocol.NodeStatus{Name: name, Phase: protocol.Idle, Reason: obstacle.Reason, Message: obstacle.Message, Also: d.also[name]}
+func (d *decider) describeNode(name string, obstacle protocol.Condition, rivals []string) protocol.NodeStatus {
+	status := protocol.NodeStatus{Name: name, Phase: protocol.Idle, Reason: obstacle.Reason, Message: obstacle.Message, OtherReasons: d.also[name]}
 	if node := d.Node(name); node != nil {
 		_, labelled := node.Mode()
 		status.WantsTurn = labelled && wantsTurn(node)
 		if report := node.Report; report != nil {
 			status.OS, status.Version, status.OSVersion, status.Staged = report.OS, report.Version, report.OSVersion, report.Staged
 			status.NeedSince, status.Unplanned, status.LastCheck = report.NeedSince, report.Unplanned, lastCheck(report)
-			rivals = slices.Concat(rivals, report.Rivals)
+			rivals = slices.Concat(rivals, report.OtherRebooters)
 		}
 		if failing := d.notUpdating(node); failing != nil && failing.Reason != obstacle.Reason {
-			status.Also = append(slices.Clip(status.Also), *failing)
+			status.OtherReasons = append(slices.Clip(status.OtherReasons), *failing)
 		}
 		if obstacle.Reason == protocol.BackOff && node.Turn.Cause != nil { // so that its code can be had too
 			status.Cause = node.Turn.Cause.Reason
@@ -91,7 +91,7 @@ func (d *decider) needsPerson(node protocol.NodeStatus) bool {
 	case node.Reason == protocol.Held || node.Reason == protocol.Frozen:
 		return node.WantsTurn
 	case node.Reason == protocol.InvalidState:
-		return d.Lease != nil && !d.Lease.Blank
+		return d.Lease != nil && !d.Lease.Uninitialized
 	}
 	return !slices.Contains([]protocol.Reason{
 		protocol.UpToDate, protocol.Queued, protocol.InProgress, protocol.MarkedForRemoval, protocol.Restoring, protocol.Restored,
@@ -149,8 +149,8 @@ func summarize(status protocol.Status) string {
 		}
 	}
 	switch {
-	case len(status.Obstacles) > 0:
-		return status.Obstacles[0].Message
+	case len(status.Blockers) > 0:
+		return status.Blockers[0].Message
 	case len(active) > 0:
 		return fmt.Sprintf("%s; %s waiting.", list(active), count(waiting, "node"))
 	case managed == 0:
@@ -187,7 +187,7 @@ func summarizeUpdates(nodes []protocol.NodeStatus) (sentences string) {
 func Failing(status protocol.Status, err error) protocol.Status {
 	obstacle := requestFailing(err)
 	status.State, status.Summary = protocol.StateHalted, obstacle.Message
-	status.Obstacles = append([]protocol.Obstacle{obstacle}, status.Obstacles...)
+	status.Blockers = append([]protocol.Condition{obstacle}, status.Blockers...)
 	status.Nodes = slices.Clone(status.Nodes)
 	for i, node := range status.Nodes {
 		if node.Phase != protocol.Idle || node.Reason == protocol.InProgress || node.Reason == protocol.Queued {

@@ -51,7 +51,7 @@ func (w *world) load(a args) {
 	*w = *newWorld(w.t)
 	w.log, w.now, w.lease, w.nodes[node.Name] = log, stored.Now, stored.Lease, stored.Node
 	w.turns, w.serial = 1, 1000 // past the ids in the fixture
-	w.hosts[node.Name] = &host{report: *node.Report, goingDown: node.Report.Stands(node.Turn.ID)}
+	w.hosts[node.Name] = &host{report: *node.Report, goingDown: node.Report.AcceptStands(node.Turn.ID)}
 	w.touch(stored.Node)
 	w.touch(stored.Lease)
 }

@@ -27,13 +27,13 @@ func (d *decider) newTurn(node *cluster.Node, slot protocol.Slot) turn {
 	record := &protocol.Turn{ID: slot.Turn, BootID: node.BootID, Times: map[protocol.Phase]time.Time{}}
 	if last := node.Turn; last != nil {
 		record.Failures, record.Blocker, record.NotBefore = last.Failures, last.Blocker, last.NotBefore
-		record.Streak = streakOf(node)
+		record.NoOpReboots = streakOf(node)
 	}
 	return turn{d, node, record, &slot}
 }
 
 // move asks for the turn's next write, if it is due, and says how things stand.
-func (t turn) move() protocol.Obstacle {
+func (t turn) move() protocol.Condition {
 	t.remember(t.record.ID) // in every pass, or evictions that the cache does not show yet are forgotten
 	phase := t.record.Phase
 	early := phase == protocol.Preparing || phase == protocol.Draining || phase == protocol.Rebooting
@@ -108,7 +108,7 @@ func (t turn) undoable() bool {
 // noteNeed records what a reboot from here on would serve.
 func (t turn) noteNeed(after *cluster.Node) {
 	after.Turn.Request = nil
-	if request := t.node.Wish(protocol.KeyRequest); request.Set {
+	if request := t.node.UserAnnotation(protocol.KeyRequest); request.Set {
 		after.Turn.Request = &request.Text
 	}
 	if report := t.node.Report; report != nil {
@@ -116,7 +116,7 @@ func (t turn) noteNeed(after *cluster.Node) {
 	}
 }
 
-func (t turn) grant() protocol.Obstacle {
+func (t turn) grant() protocol.Condition {
 	after := t.edit(protocol.Rebooting)
 	t.noteNeed(after)
 	after.Turn.Baseline.Containers = t.containers()
@@ -125,7 +125,7 @@ func (t turn) grant() protocol.Obstacle {
 }
 
 // rebooting lets no timer end an accepted turn: only a new boot or a release does.
-func (t turn) rebooting() protocol.Obstacle {
+func (t turn) rebooting() protocol.Condition {
 	if t.accepted() {
 		return t.overdueOr("the host to come back with a new boot id")
 	}
@@ -138,12 +138,12 @@ func (t turn) rebooting() protocol.Obstacle {
 	return inProgress("Waiting for the agent to accept its grant.")
 }
 
-func (t turn) agentSilent(task string) protocol.Obstacle {
+func (t turn) agentSilent(task string) protocol.Condition {
 	return either(t.agentUnauthorized(), agentSilent(t.node.Name, task))
 }
 
 // overdueOr says what the turn waits for, as an alarm once rebootTimeout is over.
-func (t turn) overdueOr(awaited string) protocol.Obstacle {
+func (t turn) overdueOr(awaited string) protocol.Condition {
 	since, granted := t.record.Times[protocol.Rebooting]
 	if !granted {
 		since = t.record.Times[protocol.Verifying]
@@ -157,7 +157,7 @@ func (t turn) overdueOr(awaited string) protocol.Obstacle {
 
 // dropCordonClaim follows a person's uncordon, so that their next cordon is not
 // taken for ours.
-func (t turn) dropCordonClaim() protocol.Obstacle {
+func (t turn) dropCordonClaim() protocol.Condition {
 	after := t.edit(t.record.Phase)
 	after.Turn.Marks.Cordon = false
 	t.write(Amend, after)
@@ -165,7 +165,7 @@ func (t turn) dropCordonClaim() protocol.Obstacle {
 }
 
 // lose handles a Node that another machine took over during its reboot.
-func (t turn) lose() protocol.Obstacle {
+func (t turn) lose() protocol.Condition {
 	lost := nodeLost(*t.slot)
 	if t.toleratesLoss() {
 		t.losing = true
@@ -179,9 +179,9 @@ func (t turn) lose() protocol.Obstacle {
 // removeServed removes the request that the reboot has answered. One for a
 // version lasts until the node runs it.
 func removeServed(after *cluster.Node) {
-	served, request := after.Turn.Request, after.Wish(protocol.KeyRequest)
+	served, request := after.Turn.Request, after.UserAnnotation(protocol.KeyRequest)
 	if served != nil && request.Set && request.Text == *served && !asksForVersion(after) {
-		after.Forget(protocol.KeyRequest)
+		after.RemoveKey(protocol.KeyRequest)
 	}
 	after.Turn.Request = nil
 }
@@ -195,7 +195,7 @@ func (t turn) done(outcome protocol.Outcome) *cluster.Node {
 	return after
 }
 
-func either(first *protocol.Obstacle, otherwise protocol.Obstacle) protocol.Obstacle {
+func either(first *protocol.Condition, otherwise protocol.Condition) protocol.Condition {
 	if first != nil {
 		return *first
 	}

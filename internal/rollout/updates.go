@@ -11,7 +11,7 @@ import (
 
 // notUpdating says why there is no evidence that a host gets its updates. It
 // keeps no node from a turn, so it is not among the obstacles to admission.
-func (d *decider) notUpdating(node *cluster.Node) *protocol.Obstacle {
+func (d *decider) notUpdating(node *cluster.Node) *protocol.Condition {
 	mode, _ := node.Mode()
 	report := node.Report
 	if d.Policy.Updates.StaleAfter == 0 || mode != protocol.ModeManaged || report == nil || report.BootID != node.BootID ||
@@ -29,7 +29,7 @@ func (d *decider) notUpdating(node *cluster.Node) *protocol.Obstacle {
 	return nil
 }
 
-func (d *decider) sourceFailing(node string, source protocol.Source) *protocol.Obstacle {
+func (d *decider) sourceFailing(node string, source protocol.Source) *protocol.Condition {
 	switch {
 	case source.Problem != "":
 		return new(say(protocol.UpdatesFailing, "%s", source.Problem))
@@ -61,7 +61,7 @@ func lastCheck(report *protocol.Report) (oldest time.Time) {
 
 // unsafeToReboot is a state of the host that passes by itself, and in which a
 // reboot would boot a version that nobody has judged.
-func unsafeToReboot(node *cluster.Node) *protocol.Obstacle {
+func unsafeToReboot(node *cluster.Node) *protocol.Condition {
 	switch report := node.Report; {
 	case report == nil:
 	case report.Installing() != nil:

@@ -10,7 +10,7 @@ import (
 	"github.com/rota/rota/pkg/drain"
 )
 
-func (t turn) verify() protocol.Obstacle {
+func (t turn) verify() protocol.Condition {
 	after := t.edit(protocol.Verifying)
 	removeServed(after)
 	startHook(after, protocol.AfterReboot, t.Policy.Hooks.AfterReboot)
@@ -18,7 +18,7 @@ func (t turn) verify() protocol.Obstacle {
 	return inProgress("The host has rebooted.")
 }
 
-func (t turn) verifying() protocol.Obstacle {
+func (t turn) verifying() protocol.Condition {
 	if awaited := t.awaitedBeforeUncordon(); awaited != "" {
 		return t.overdueOr(awaited)
 	}
@@ -36,7 +36,7 @@ func (t turn) verifying() protocol.Obstacle {
 func (t turn) leaveReboot(phase protocol.Phase) *cluster.Node {
 	after := t.edit(phase)
 	t.noteBooted(after)
-	if after.Wish(protocol.KeyKeepCordoned).Set {
+	if after.UserAnnotation(protocol.KeyKeepCordoned).Set {
 		after.Turn.Marks.Cordon = false // the cordon is that person's now
 	}
 	returnToService(after)
@@ -44,7 +44,7 @@ func (t turn) leaveReboot(phase protocol.Phase) *cluster.Node {
 	return after
 }
 
-func (t turn) settling() protocol.Obstacle {
+func (t turn) settling() protocol.Condition {
 	progress := t.remember(t.record.ID)
 	for _, awaited := range []string{t.awaitedOfHost(), t.awaitedResident()} {
 		if awaited != "" {
@@ -102,7 +102,7 @@ func (t turn) awaitedOfHost() string {
 // turn and is not yet so in a new container.
 func (t turn) awaitedResident() string {
 	pods := t.PodsOn(t.node.Name)
-	for _, resident := range t.record.Baseline.Residents {
+	for _, resident := range t.record.Baseline.Daemons {
 		its := func(pod *cluster.Pod) bool { return residentOf(pod) == resident }
 		if slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return its(pod) && t.readyAfresh(pod) }) {
 			continue
@@ -126,12 +126,12 @@ func (t turn) readyAfresh(pod *cluster.Pod) bool {
 }
 
 // residentOf is zero for a pod that is neither static nor a DaemonSet's.
-func residentOf(pod *cluster.Pod) protocol.Resident {
+func residentOf(pod *cluster.Pod) protocol.NodeDaemon {
 	switch {
 	case pod.Class() == drain.Mirror:
-		return protocol.Resident{Static: true, Namespace: pod.Namespace, Name: pod.Name}
+		return protocol.NodeDaemon{Static: true, Namespace: pod.Namespace, Name: pod.Name}
 	case pod.Owner.Kind == cluster.KindDaemonSet:
-		return protocol.Resident{Namespace: pod.Namespace, Name: pod.Owner.Name}
+		return protocol.NodeDaemon{Namespace: pod.Namespace, Name: pod.Owner.Name}
 	}
-	return protocol.Resident{}
+	return protocol.NodeDaemon{}
 }

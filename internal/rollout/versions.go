@@ -25,7 +25,7 @@ func targetOf(node *cluster.Node) protocol.Release {
 func targetUnknown(node *cluster.Node) bool { return node.Report != nil && node.Report.TargetUnknown() }
 
 // versionObstacle holds even against a request: any reboot applies what is staged.
-func (d *decider) versionObstacle(node *cluster.Node) *protocol.Obstacle {
+func (d *decider) versionObstacle(node *cluster.Node) *protocol.Condition {
 	report := node.Report
 	if report == nil {
 		return nil
@@ -66,16 +66,16 @@ func (d *decider) versionObstacle(node *cluster.Node) *protocol.Obstacle {
 }
 
 // streakOf is the run of useless reboots that the node's present need continues.
-func streakOf(node *cluster.Node) protocol.Streak {
+func streakOf(node *cluster.Node) protocol.NoOpReboots {
 	last, report := node.Turn, node.Report
 	if last == nil || report == nil || report.Need == "" || report.NeedSince.Sub(report.BootTime) > needReturnsWithin ||
-		report.Staged != "" && !report.Target().Same(report.Target().With(last.Streak.Target)) {
-		return protocol.Streak{}
+		report.Staged != "" && !report.Target().Same(report.Target().With(last.NoOpReboots.Target)) {
+		return protocol.NoOpReboots{}
 	}
-	return last.Streak
+	return last.NoOpReboots
 }
 
-func (d *decider) loopObstacle(node *cluster.Node) *protocol.Obstacle {
+func (d *decider) loopObstacle(node *cluster.Node) *protocol.Condition {
 	streak := streakOf(node)
 	// A check says what the host lacks now, so one reboot that left it unmoved is proof.
 	tripped := streak.Reboots >= breakerTripsAfter || streak.Reboots > 0 && node.Report.Need == protocol.NeedCheck && node.Turn.Need == protocol.NeedCheck
@@ -102,7 +102,7 @@ func (t turn) judgeVersion() bool {
 		return false // the next write notes it
 	case target.Version != "" && !t.blockedVersions.Has(target):
 		lease.Block(target)
-	case target.Version == "" && !lease.Wish(protocol.KeyPaused).Set:
+	case target.Version == "" && !lease.UserAnnotation(protocol.KeyPaused).Set:
 		lease.Annotations[protocol.KeyPaused] = fmt.Sprintf("node %s rolled back from an update of unknown version", t.node.Name)
 	default:
 		t.write(Amend, after)
@@ -121,8 +121,8 @@ func (t turn) noteBooted(after *cluster.Node) {
 	record.Booted = new(report.Version)
 	record.Untried = report.Source(func(s protocol.Source) bool { return s.Untried && s.Target == record.Target }) != nil
 	if record.Need != "" && report.Version == record.From {
-		record.Streak = protocol.Streak{Reboots: record.Streak.Reboots + 1, Target: record.Target}
+		record.NoOpReboots = protocol.NoOpReboots{Reboots: record.NoOpReboots.Reboots + 1, Target: record.Target}
 	} else {
-		record.Streak = protocol.Streak{}
+		record.NoOpReboots = protocol.NoOpReboots{}
 	}
 }

@@ -55,7 +55,7 @@ func findWorkload(workloads []protocol.Workload, uid types.UID) *protocol.Worklo
 // displaced describes the workload that loses this pod, if that is to be made good.
 func (t turn) displaced(pod *cluster.Pod) (record protocol.Workload, ok bool) {
 	owner := t.WorkloadOwner(pod)
-	if owner.UID == "" || pod.Batch || !pod.Ready || residentOf(pod) != (protocol.Resident{}) {
+	if owner.UID == "" || pod.Batch || !pod.Ready || residentOf(pod) != (protocol.NodeDaemon{}) {
 		return record, false
 	}
 	workload := t.Workload(pod.Namespace, owner)

@@ -153,7 +153,7 @@ func (w *world) runHost(name string) {
 		h.report.Acknowledged = turn.ID
 		w.report(name)
 	case mine && turn.Phase == protocol.Rebooting && h.report.Accepted != turn.ID && h.stalled != "accept" &&
-		node.Cordoned && !node.Wish(protocol.KeyHold).Set:
+		node.Cordoned && !node.UserAnnotation(protocol.KeyHold).Set:
 		h.report.Accepted, h.report.Refused, h.goingDown = turn.ID, h.refuses, !h.refuses
 		w.report(name)
 		w.logf("agent %s accepts%s", name, map[bool]string{true: ", and logind refuses"}[h.refuses])

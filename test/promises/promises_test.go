@@ -60,7 +60,7 @@ func TestNoPromisedNameDisappears(t *testing.T) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
 		if !found[name] {
-			t.Errorf("%q is gone: put it back, or edit %s if only a Go type outside pkg/ was renamed", name, list)
+			t.Errorf("%q is gone: put it back, or add to releasedAs if only a Go type outside pkg/ was renamed", name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(found)) {

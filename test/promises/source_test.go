@@ -1,6 +1,7 @@
 package promises_test
 
 import (
+	"cmp"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -12,9 +13,25 @@ import (
 	"strings"
 )
 
+// releasedAs gives the name under which the list has a Go type that has since been
+// renamed or moved. Such a type is no promise, but its JSON fields and values are.
+var releasedAs = map[string]string{
+	"protocol.Condition":     "protocol.Obstacle",
+	"protocol.NodeDaemon":    "protocol.Resident",
+	"protocol.NoOpReboots":   "protocol.Streak",
+	"protocol.VersionRecord": "protocol.Sighting",
+	"status.EventReason":     "rollout.EventReason",
+}
+
+func listedName(goType string) string { return cmp.Or(releasedAs[goType], goType) }
+
 // addSource finds the names that would otherwise show only in a running cluster.
 func (n names) addSource() {
-	for _, path := range slices.Concat(must(filepath.Glob(root+"/internal/*/*.go")), must(filepath.Glob(root+"/cmd/*/*.go"))) {
+	var paths []string
+	for _, pattern := range []string{"cmd/*/*.go", "internal/*/*.go", "internal/*/*/*.go"} {
+		paths = append(paths, must(filepath.Glob(filepath.Join(root, pattern)))...)
+	}
+	for _, path := range paths {
 		if strings.HasSuffix(path, "_test.go") {
 			continue
 		}
@@ -38,7 +55,7 @@ func (n names) addDeclarations(pkg string, group *ast.GenDecl) {
 		case *ast.TypeSpec:
 			// The others' JSON is that of Kubernetes.
 			if fields, ok := spec.Type.(*ast.StructType); ok && pkg != "agent" && pkg != "cluster" {
-				n.addJSONFields(pkg+"."+spec.Name.Name, fields.Fields.List)
+				n.addJSONFields(listedName(pkg+"."+spec.Name.Name), fields.Fields.List)
 			}
 		}
 	}
@@ -47,7 +64,7 @@ func (n names) addDeclarations(pkg string, group *ast.GenDecl) {
 func (n names) addConstant(pkg string, spec *ast.ValueSpec) {
 	kind := "key"
 	if spec.Type != nil {
-		kind = pkg + "." + types.ExprString(spec.Type)
+		kind = listedName(pkg + "." + types.ExprString(spec.Type))
 	}
 	if pkg == "protocol" || pkg == "policy" && spec.Type != nil || kind == "rollout.EventReason" || kind == "notify.Kind" {
 		for _, text := range stringsIn(spec) {

@@ -127,11 +127,11 @@ func (w *world) checkNodeWrite(by string, m *machine, old *cluster.Node) {
 func (w *world) checkGrant(m *machine) {
 	w.checkGrants()
 	for _, p := range w.podsOn(m) {
-		if !p.app.daemon && !m.node.Wish(protocol.KeySkipDrain).Set {
+		if !p.app.daemon && !m.node.UserAnnotation(protocol.KeySkipDrain).Set {
 			w.violate("5: %s is granted its reboot under pod %s", m.name, p.view.Name)
 		}
 	}
-	if m.node.BootID == m.boot && m.staged == "" && !m.sentinel && !m.lied && !m.node.Wish(protocol.KeyRequest).Set {
+	if m.node.BootID == m.boot && m.staged == "" && !m.sentinel && !m.lied && !m.node.UserAnnotation(protocol.KeyRequest).Set {
 		w.violate("1: %s is granted a reboot that nothing asks for", m.name)
 	}
 	if w.calm && m.staged != "" && m.staged == w.badVersion {

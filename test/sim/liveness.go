@@ -16,7 +16,7 @@ const (
 )
 
 func (m *machine) needsTurn() bool {
-	return m.node != nil && (m.staged != "" || m.sentinel || m.node.Wish(protocol.KeyRequest).Set)
+	return m.node != nil && (m.staged != "" || m.sentinel || m.node.UserAnnotation(protocol.KeyRequest).Set)
 }
 
 func (m *machine) inTurn() bool {
@@ -67,7 +67,7 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 			return len(slices.DeleteFunc(w.podsOf(a), func(p *pod) bool { return !p.serving() || p.on.ordered != "" })) < a.replicas
 		})
 	case protocol.Paused:
-		return w.lease.Wish(protocol.KeyPaused).Set
+		return w.lease.UserAnnotation(protocol.KeyPaused).Set
 	case protocol.Cordoned:
 		return m.node.Cordoned
 	case protocol.NodeNotReady, protocol.AgentUnavailable:
@@ -89,7 +89,7 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 	case protocol.Downgrade:
 		return m.staged < m.running // each number is one digit
 	case protocol.RebootLoop:
-		return record != nil && record.Streak.Reboots > 1
+		return record != nil && record.NoOpReboots.Reboots > 1
 	case protocol.NodeLost:
 		return slices.ContainsFunc(w.holders(), func(slot protocol.Slot) bool {
 			return !someMachine(func(o *machine) bool { return o.node != nil && string(o.node.UID) == slot.UID })

@@ -1,0 +1,111 @@
+package cluster
+
+// This file has the questions about a node's requests and turn that both the
+// coordinator and the plugin ask, so that the two cannot answer them differently.
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// Mode gives the value of rota/managed, and whether the node has that label.
+func (n *Node) Mode() (mode protocol.Mode, labelled bool) {
+	value, labelled := n.Labels[protocol.KeyManaged]
+	return protocol.Mode(value), labelled
+}
+
+// UserAnnotation reads a key that a person sets.
+func (n *Node) UserAnnotation(key string) protocol.UserAnnotation {
+	return protocol.ReadUserAnnotation(key, n.Annotations, n.Labels)
+}
+
+// MinVersion reads rota/min-version.
+func (n *Node) MinVersion() (wanted protocol.Release, set bool) {
+	return protocol.ReadMinVersion(n.Annotations, n.Labels)
+}
+
+// Runs reports whether the agent says, of the present boot, that the host runs this release or a later one.
+func (n *Node) Runs(wanted protocol.Release) bool {
+	return n.Report != nil && n.Report.BootID == n.BootID && n.Report.Running().AtLeast(wanted)
+}
+
+// Requested reports whether a person's request for a reboot is still to be served.
+func (n *Node) Requested() bool {
+	var running protocol.Release
+	if n.Report != nil && n.Report.BootID == n.BootID {
+		running = n.Report.Running()
+	}
+	return protocol.Requested(n.Annotations, n.Labels, running)
+}
+
+// Need is why the host asks for a reboot. It is empty if the host does not, or has not reported.
+func (n *Node) Need() protocol.Need {
+	if n.Report == nil {
+		return ""
+	}
+	return n.Report.Need
+}
+
+// Target is the release that a reboot would bring. Its version may be unknown.
+func (n *Node) Target() protocol.Release {
+	if n.Report == nil {
+		return protocol.Release{}
+	}
+	return n.Report.Target()
+}
+
+// WantsTurn reports whether the node's need or a request calls for a turn.
+func (n *Node) WantsTurn() bool {
+	mode, _ := n.Mode()
+	return protocol.WantsTurn(mode, n.Requested(), n.Need())
+}
+
+// Urgent reports whether a person has put the node at the head of the queue.
+func (n *Node) Urgent() bool { return n.UserAnnotation(protocol.KeyUrgent).Set }
+
+// ReplacedSince reports whether another machine has taken over the Node since it got a slot.
+func (n *Node) ReplacedSince(slot *protocol.Slot) bool {
+	return slot != nil && slot.MachineID != "" && n.MachineID != "" && slot.MachineID != n.MachineID
+}
+
+// KeepsCordonOnRelease reports whether the node would stay cordoned if its turn were
+// released now. That is so while the reboot may yet come, and until the node is well after it.
+func (n *Node) KeepsCordonOnRelease() bool {
+	turn := n.Turn
+	switch turn.Phase {
+	case protocol.Preparing, protocol.Draining, protocol.Rebooting:
+		return n.Accepted(turn) || n.Rebooted(turn)
+	case protocol.Verifying, protocol.Released:
+		return true
+	default:
+		return false
+	}
+}
+
+// HasPendingTaint reports whether the node carries rota/pending.
+func (n *Node) HasPendingTaint() bool { return slices.ContainsFunc(n.Taints, isPending) }
+
+// SetPendingTaint adds rota/pending to an edit, or removes it.
+func (n *Node) SetPendingTaint(pending bool) {
+	if n.Taints = slices.DeleteFunc(n.Taints, isPending); pending {
+		n.Taints = append(n.Taints, corev1.Taint{Key: protocol.KeyPending, Effect: corev1.TaintEffectPreferNoSchedule})
+	}
+}
+
+func isPending(taint corev1.Taint) bool { return taint.Key == protocol.KeyPending }
+
+// Rebooted reports whether the boot that a turn was to end is over. It takes the
+// word of kubelet or of the agent; both must agree before the cordon lifts.
+func (n *Node) Rebooted(turn *protocol.Turn) bool {
+	differs := func(boot protocol.BootID) bool { return boot != "" && boot != turn.BootID }
+	return differs(n.BootID) || n.Report != nil && differs(n.Report.BootID)
+}
+
+// Accepted reports whether the host may be going down for a turn. With no report
+// to read, it may.
+func (n *Node) Accepted(turn *protocol.Turn) bool {
+	return turn.Phase == protocol.Rebooting && (n.Report == nil || n.Report.AcceptStands(turn.ID))
+}

@@ -1,0 +1,29 @@
+package protocol
+
+// This file says when a node wants a turn. The coordinator, the agent and the plugin all go by it.
+
+// ReadMinVersion reads rota/min-version. If that is set and names no version, the release is one that nothing meets.
+func ReadMinVersion(annotations, labels map[string]string) (wanted Release, set bool) {
+	value := ReadUserAnnotation(KeyMinVersion, annotations, labels).Text
+	if Unquote(value) == "" {
+		return Release{}, false
+	}
+	return ParseRelease(value), true
+}
+
+// Requested reports whether a node has a request that is still to be served. A
+// request with rota/min-version is served once the node runs that version.
+func Requested(annotations, labels map[string]string, running Release) bool {
+	if !ReadUserAnnotation(KeyRequest, annotations, labels).Set {
+		return false
+	}
+	wanted, set := ReadMinVersion(annotations, labels)
+	return !set || !running.AtLeast(wanted)
+}
+
+// WantsTurn reports whether a request or a need calls for a turn. A frozen node
+// gets one only on request, and a node that is being handed back gets none. A
+// mistyped label does not hide the want, so that status can say why it goes unmet.
+func WantsTurn(mode Mode, requested bool, need Need) bool {
+	return mode != ModeRestore && (requested || mode != ModeFrozen && need != "")
+}

@@ -1,0 +1,87 @@
+package protocol
+
+// Trait is a set of facts about a reason, which the coordinator and the notifier go by.
+type Trait uint8
+
+// The traits.
+const (
+	// Harmless means that a node with this reason needs no person: the reason
+	// passes by itself, or holds nothing up.
+	Harmless Trait = 1 << iota
+	// Ineligible means that only someone's work on that node can get it a turn.
+	// A roll ends without such a node.
+	Ineligible
+	// OutOfOrder means that later groups do not wait for a node with this reason.
+	OutOfOrder
+	// Brief means that the reason comes and goes between two turns, so a waiting
+	// node keeps its rota/pending taint through it.
+	Brief
+	// Definite means that the reason does not pass by itself, or has had its
+	// timeout already. It is notified at once.
+	Definite
+)
+
+// traits has a row for each reason. A test holds it to that.
+var traits = map[Reason]Trait{
+	UpToDate:   Harmless,
+	Queued:     Harmless,
+	InProgress: Harmless,
+
+	UpdatesFailing: Harmless,
+	NoUpdateSource: Harmless,
+
+	Paused:         0,
+	Held:           Ineligible | OutOfOrder,
+	Cordoned:       Ineligible,
+	Frozen:         Ineligible | OutOfOrder,
+	Restoring:      Harmless,
+	Restored:       Harmless,
+	Inhibited:      Harmless,
+	AwaitingUpdate: Harmless | Ineligible,
+	Cancelled:      0,
+	NotManaged:     0,
+	InvalidLabel:   Ineligible | OutOfOrder,
+
+	MarkedForRemoval:  Harmless | Ineligible | OutOfOrder,
+	InvalidAnnotation: Ineligible,
+
+	OutsideWindow:    Harmless,
+	ClusterUnhealthy: Brief,
+	GateFailing:      Harmless | Brief,
+	AwaitingApproval: Definite,
+	AwaitingHook:     Harmless,
+
+	VersionBlocked: Ineligible | Definite,
+	VersionTooNew:  Harmless,
+	Downgrade:      Ineligible,
+	RebootLoop:     Ineligible | Definite,
+
+	NodeNotReady:     Ineligible,
+	RecentlyBooted:   Harmless | Brief,
+	BackOff:          OutOfOrder | Definite,
+	AgentUnavailable: Ineligible,
+	HostError:        Ineligible,
+
+	BarePod:             Ineligible,
+	BlockingPod:         Harmless | Brief,
+	LocalData:           Ineligible,
+	LastReadyPod:        0,
+	ReplacementRefused:  0,
+	VolumesAttached:     0,
+	WorkloadsRecovering: Definite,
+	DisruptionBudget:    0,
+	DrainFailing:        0,
+
+	Overdue:       Definite,
+	TurnReleased:  0,
+	NodeLost:      Definite,
+	InvalidConfig: 0,
+	InvalidState:  0,
+
+	MissingPermission: 0,
+	RequestFailing:    0,
+	APIUnavailable:    Harmless,
+}
+
+// Is reports whether the reason has a trait. A reason from a newer release has none.
+func (r Reason) Is(trait Trait) bool { return traits[r]&trait != 0 }
