@@ -14,7 +14,7 @@ import (
 
 	state "github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/turn"
 )
 
 func newOptOutCommand(connection connection) *cobra.Command {
@@ -78,7 +78,7 @@ func (o *optOut) run(t targets, timeout time.Duration) error {
 		o.note("Rota is not installed, so the Nodes are cleaned from their own records, and no host is restored.")
 	}
 	for _, node := range nodes {
-		if clean, _ := rollout.Erase(node); len(t.names) > 0 || differs(node, clean) {
+		if clean, _ := turn.Erase(node); len(t.names) > 0 || differs(node, clean) {
 			o.leaving[node.Name] = &leaver{}
 		}
 	}

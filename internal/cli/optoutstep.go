@@ -8,7 +8,7 @@ import (
 
 	state "github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/turn"
 )
 
 const (
@@ -41,7 +41,7 @@ type departureStep struct {
 // step decides. The Lease, read after the node, is nil if Rota has been deleted.
 func (d departure) step(node *state.Node, lease *state.Lease, now time.Time) departureStep {
 	mode, labelled := node.Mode()
-	clean, goingDown := rollout.Erase(node)
+	clean, goingDown := turn.Erase(node)
 	s := departureStep{after: node.Edit(), next: d}
 	kept := keepingHold(clean, node)
 	switch untouched := !labelled && node.Report == nil && node.ReportErr == nil; {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	state "github.com/rota/rota/internal/cluster"
-	"github.com/rota/rota/internal/coordinator"
+	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
@@ -98,7 +98,7 @@ func (c cluster) plan(ctx context.Context, s scope, trial *policy.Policy) (planD
 			return planDocument{}, err
 		}
 	}
-	snapshot, err := coordinator.Load(ctx, c.config, state.Key{Namespace: c.namespace, Name: leader.pod})
+	snapshot, err := clustercache.Load(ctx, c.config, state.Key{Namespace: c.namespace, Name: leader.pod})
 	if err != nil {
 		return planDocument{}, fmt.Errorf("reading the cluster: %w", err)
 	}
@@ -172,8 +172,8 @@ func commonObstacles(going []plannedTurn) []protocol.Condition {
 	if len(waiting) < 2 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(waiting[0].Blockers), func(obstacle protocol.Condition) bool {
-		return slices.ContainsFunc(waiting, func(turn plannedTurn) bool { return !mentions(turn.Blockers, obstacle) })
+	return slices.DeleteFunc(slices.Clone(waiting[0].Conditions), func(obstacle protocol.Condition) bool {
+		return slices.ContainsFunc(waiting, func(turn plannedTurn) bool { return !mentions(turn.Conditions, obstacle) })
 	})
 }
 
@@ -197,7 +197,7 @@ func planRow(turn plannedTurn, common []protocol.Condition, zone *time.Location,
 		from += ", alone"
 	}
 	r.cells = []string{order, turn.Node, strings.Join(place, ","), versionChange(turn.From, turn.To), from}
-	for _, obstacle := range turn.Blockers {
+	for _, obstacle := range turn.Conditions {
 		if !mentions(common, obstacle) {
 			r.notes = append(r.notes, fmt.Sprintf("%s: %s", obstacle.Reason, obstacle.Message))
 		}

@@ -11,7 +11,7 @@ import (
 
 	state "github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/admission"
 )
 
 // A request is what the flags of that command ask for.
@@ -89,7 +89,7 @@ func (r *request) run(e *errand) error {
 	}
 	// The roll starts at the first write, so the writes keep to the policy's order.
 	order, _ := e.storedPolicy(ctx) // the requests stand whether or not it can be read
-	slices.SortStableFunc(nodes, func(a, b *state.Node) int { return rollout.Stage(&order, a) - rollout.Stage(&order, b) })
+	slices.SortStableFunc(nodes, func(a, b *state.Node) int { return admission.Position(&order, a) - admission.Position(&order, b) })
 	if err := e.editNodes(nodes, r.edit); err != nil {
 		return err
 	}

@@ -60,14 +60,14 @@ func samplePlan(size int) planDocument {
 	for i := range size {
 		turn := plannedTurn{i + 1, rollout.PlannedTurn{
 			Node: fmt.Sprintf("node-%d", i+1), Role: protocol.Worker, Zone: "eu-1a", From: "4459.2.0", To: "4593.2.5", Phase: protocol.Idle,
-			Goes: true, Alone: i == 0, NotBefore: viewTime, Blockers: []protocol.Condition{paused},
+			Goes: true, Alone: i == 0, NotBefore: viewTime, Conditions: []protocol.Condition{paused},
 		}}
 		if i == 0 {
 			turn.Pods = []rollout.PlannedPod{{Namespace: "shop", Name: "a"}, {Namespace: "shop", Name: "b"}, {Namespace: "shop", Name: "c"}, {Namespace: "shop", Name: "db-0", Budget: "db"}}
 		}
 		if i == size-1 {
 			turn.Goes, turn.Order = false, 0
-			turn.Blockers = append(turn.Blockers, protocol.Condition{Reason: protocol.BarePod, Message: "Pod shop/debug has no owner; delete it."})
+			turn.Conditions = append(turn.Conditions, protocol.Condition{Reason: protocol.BarePod, Message: "Pod shop/debug has no owner; delete it."})
 		}
 		document.Turns = append(document.Turns, turn)
 	}

@@ -42,6 +42,14 @@ func LeaseOf(lease *coordinationv1.Lease) *Lease {
 // Key implements Object.
 func (l *Lease) Key() Key { return Key{Name: protocol.RebootLease} }
 
+// Version is the resourceVersion, or empty for a Lease that is missing.
+func (l *Lease) Version() string {
+	if l == nil {
+		return ""
+	}
+	return l.ResourceVersion
+}
+
 // UserAnnotation reads a key that a person sets.
 func (l *Lease) UserAnnotation(key string) protocol.UserAnnotation {
 	return protocol.ReadUserAnnotation(key, l.Annotations, nil)

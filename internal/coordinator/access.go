@@ -15,8 +15,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/view"
 )
 
 const (
@@ -84,38 +85,38 @@ func (p permission) String() string {
 // access knows which permissions Rota lacks. It asks at start-up, after any
 // refusal, and for as long as one of the coordinator's own is missing.
 type access struct {
-	client    *clients
+	client    *clustercache.Clients
 	namespace string
-	doubt     signal
+	recheck   signal
 	changed   signal
 	// missing is nil until the first answer.
-	missing atomic.Pointer[rollout.Missing]
+	missing atomic.Pointer[view.Missing]
 }
 
-// noticeRefusals is a transport that has every 403 looked into.
-type noticeRefusals struct {
+// recheckOnForbidden is a transport that has every 403 looked into.
+type recheckOnForbidden struct {
 	http.RoundTripper
-	doubt signal
+	recheck signal
 }
 
-func (t noticeRefusals) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t recheckOnForbidden) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.RoundTripper.RoundTrip(request)
 	if err == nil && response.StatusCode == http.StatusForbidden {
-		t.doubt.raise()
+		t.recheck.raise()
 	}
 	return response, err
 }
 
 func (a *access) run(ctx context.Context) {
 	var retry retrier
-	for a.doubt.raise(); a.doubt.await(ctx, time.Time{}); {
+	for a.recheck.raise(); a.recheck.await(ctx, time.Time{}); {
 		pause := accessInterval
 		switch missing, err := a.check(ctx); {
 		case err != nil:
 			pause = retry.after(ctx, "Cannot check Rota's permissions", err)
-			a.doubt.raise()
+			a.recheck.raise()
 		case len(missing.Coordinator) > 0:
-			a.doubt.raise()
+			a.recheck.raise()
 			fallthrough
 		default:
 			retry = retrier{}
@@ -136,10 +137,10 @@ func (a *access) ready() error {
 	return nil
 }
 
-func (a *access) record(missing rollout.Missing) {
+func (a *access) record(missing view.Missing) {
 	last := a.missing.Swap(&missing)
 	if last == nil {
-		last = &rollout.Missing{}
+		last = &view.Missing{}
 	}
 	if len(missing.Coordinator) > 0 && !slices.Equal(last.Coordinator, missing.Coordinator) {
 		slog.Error("The coordinator lacks permissions, and admits no node", "missing", strings.Join(missing.Coordinator, ", "))
@@ -150,27 +151,30 @@ func (a *access) record(missing rollout.Missing) {
 	a.changed.raise()
 }
 
-func (a *access) check(ctx context.Context) (missing rollout.Missing, err error) {
-	if missing.Coordinator, err = lacking(ctx, coordinatorNeeds(a.namespace), a.mayI); err != nil {
+func (a *access) check(ctx context.Context) (missing view.Missing, err error) {
+	if missing.Coordinator, err = missingOf(ctx, coordinatorNeeds(a.namespace), a.selfAllowed); err != nil {
 		return missing, err
 	}
-	if missing.Agent, err = lacking(ctx, agentNeeds, a.mayAgent); apierrors.IsForbidden(err) {
+	if missing.Agent, err = missingOf(ctx, agentNeeds, a.agentAllowed); apierrors.IsForbidden(err) {
 		err = nil // and that is among the coordinator's own
 	}
 	missing.NoAgentRole = len(missing.Agent) == len(agentNeeds)
 	return missing, err
 }
 
-// confirmEviction runs between admission and the cordon: nothing else would
-// show in time that this one permission has been taken away.
-func (a *access) confirmEviction(ctx context.Context) {
-	if lacks, _ := lacking(ctx, mayEvict, a.mayI); len(lacks) > 0 { // on an error, the eviction itself will tell
-		a.record(rollout.Missing{Coordinator: lacks})
-		a.doubt.raise()
+// checkEviction names the permission to evict pods, as an error, if the coordinator has lost it.
+// If the review itself fails, it gives nil: the eviction will then show whether it is allowed.
+func (a *access) checkEviction(ctx context.Context) error {
+	missing, _ := missingOf(ctx, mayEvict, a.selfAllowed)
+	if len(missing) == 0 {
+		return nil
 	}
+	a.record(view.Missing{Coordinator: missing})
+	a.recheck.raise()
+	return errors.New(missing[0])
 }
 
-func lacking(ctx context.Context, needs []permission, allowed func(context.Context, permission) (bool, error)) (lacks []string, _ error) {
+func missingOf(ctx context.Context, needs []permission, allowed func(context.Context, permission) (bool, error)) (lacks []string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	for _, need := range needs {
@@ -183,16 +187,16 @@ func lacking(ctx context.Context, needs []permission, allowed func(context.Conte
 	return lacks, nil
 }
 
-func (a *access) mayI(ctx context.Context, p permission) (bool, error) {
-	review, err := a.client.authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+func (a *access) selfAllowed(ctx context.Context, p permission) (bool, error) {
+	review, err := a.client.Authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: (*authorizationv1.ResourceAttributes)(&p)},
 	}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }
 
-// mayAgent asks on the agent's behalf, since one that cannot write cannot say so.
-func (a *access) mayAgent(ctx context.Context, p permission) (bool, error) {
-	review, err := a.client.authorization.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+// agentAllowed asks on the agent's behalf, since one that cannot write cannot say so.
+func (a *access) agentAllowed(ctx context.Context, p permission) (bool, error) {
+	review, err := a.client.Authorization.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
 			User:               "system:serviceaccount:" + a.namespace + ":" + agentAccount,
 			Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + a.namespace},

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/pkg/drain"
 )
@@ -28,17 +28,18 @@ const (
 
 // kubeAPI is the API of a real cluster.
 type kubeAPI struct {
-	client    *clients
+	client    *clustercache.Clients
 	namespace string
 	podCount  func() int
+	access    *access
 }
 
 func (k kubeAPI) GetLease(ctx context.Context) (*cluster.Lease, error) {
-	return get(ctx, k.client.coordination.Leases(k.namespace).Get, protocol.RebootLease, cluster.LeaseOf)
+	return get(ctx, k.client.Coordination.Leases(k.namespace).Get, protocol.RebootLease, cluster.LeaseOf)
 }
 
 func (k kubeAPI) GetNode(ctx context.Context, name string) (*cluster.Node, error) {
-	return get(ctx, k.client.core.Nodes().Get, name, cluster.NodeOf)
+	return get(ctx, k.client.Core.Nodes().Get, name, cluster.NodeOf)
 }
 
 func get[Full, Reduced any](ctx context.Context, read func(context.Context, string, metav1.GetOptions) (*Full, error),
@@ -62,8 +63,7 @@ func isAbsent(err error) bool {
 }
 
 func (k kubeAPI) ListNodes(ctx context.Context) ([]*cluster.Node, error) {
-	nodes, _, err := source[*corev1.Node, *cluster.Node]{nodeWatcher(k.client), cluster.NodeOf}.list(ctx)
-	return nodes, err
+	return clustercache.ListNodes(ctx, k.client)
 }
 
 func (k kubeAPI) ListPods(ctx context.Context, node string) ([]*cluster.Pod, error) {
@@ -73,8 +73,7 @@ func (k kubeAPI) ListPods(ctx context.Context, node string) ([]*cluster.Pod, err
 			return pods, err
 		}
 	}
-	pods, _, err := source[*corev1.Pod, *cluster.Pod]{podWatcher(k.client, onNode), cluster.PodOf}.list(ctx)
-	return pods, err
+	return clustercache.ListPods(ctx, k.client, onNode)
 }
 
 // listPodsByIndex is as new as a plain list, for which a server before 1.31, or
@@ -84,12 +83,12 @@ func (k kubeAPI) ListPods(ctx context.Context, node string) ([]*cluster.Pod, err
 func (k kubeAPI) listPodsByIndex(ctx context.Context, selector fields.Selector) (pods []*cluster.Pod, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	now, err := k.client.core.Pods(k.namespace).List(ctx, metav1.ListOptions{Limit: 1})
+	now, err := k.client.Core.Pods(k.namespace).List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return nil, err
 	}
 	var list corev1.PodList
-	err = k.client.core.RESTClient().Get().Resource("pods").MaxRetries(0).VersionedParams(&metav1.ListOptions{
+	err = k.client.Core.RESTClient().Get().Resource("pods").MaxRetries(0).VersionedParams(&metav1.ListOptions{
 		FieldSelector: selector.String(), ResourceVersion: now.ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
 	}, scheme.ParameterCodec).Do(ctx).Into(&list)
 	for i := range list.Items {
@@ -101,7 +100,7 @@ func (k kubeAPI) listPodsByIndex(ctx context.Context, selector fields.Selector) 
 func (k kubeAPI) WriteLease(ctx context.Context, before, after *cluster.Lease) (*cluster.Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	leases := k.client.coordination.Leases(k.namespace)
+	leases := k.client.Coordination.Leases(k.namespace)
 	if before == nil {
 		lease, err := leases.Create(ctx, &coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Name: protocol.RebootLease, Annotations: after.Stored()},
@@ -132,7 +131,7 @@ func (k kubeAPI) WriteNode(ctx context.Context, before, after *cluster.Node) (*c
 	if err != nil {
 		return nil, err
 	}
-	node, err := k.client.core.Nodes().Patch(ctx, before.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	node, err := k.client.Core.Nodes().Patch(ctx, before.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	if err != nil {
 		return nil, asConflict(err)
 	}
@@ -147,17 +146,5 @@ func asConflict(err error) error {
 }
 
 func (k kubeAPI) Evict(ctx context.Context, rules drain.Rules, pods []drain.Pod) drain.Result {
-	return drain.Pass(ctx, k.client.core, rules, pods)
-}
-
-func (k kubeAPI) LastWarning(ctx context.Context, namespace string, object types.UID) string {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	events, err := k.client.core.Events(namespace).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.Set{"involvedObject.uid": string(object), "type": corev1.EventTypeWarning}.String(),
-	})
-	if err != nil || len(events.Items) == 0 {
-		return ""
-	}
-	return slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message
+	return drain.Pass(ctx, k.client.Core, rules, pods)
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/test/lab/labtest"
 )
 
@@ -36,11 +37,11 @@ func TestALargeClustersPodListIsLiveWhetherOrNotPodsChange(t *testing.T) {
 	var scanned atomic.Int32
 	config := rest.CopyConfig(cluster.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return scans{next, &scanned} })
-	client, err := newClients(config)
+	client, err := clustercache.NewClients(config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	api := kubeAPI{client, cluster.Namespace, func() int { return manyPods + 1 }}
+	api := kubeAPI{client, cluster.Namespace, func() int { return manyPods + 1 }, nil}
 	place := func(ctx context.Context, node string) error {
 		_, err := cluster.Client.CoreV1().Pods(cluster.Namespace).Create(ctx, &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{GenerateName: "app-"},

@@ -14,7 +14,7 @@ import (
 
 	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/action"
 )
 
 // maxVersionLabels bounds the series: a version is whatever a node says it is.
@@ -75,13 +75,13 @@ func (m *metrics) handler() http.Handler {
 }
 
 // count enters an action that took effect.
-func (m *metrics) count(action rollout.Action) {
-	switch a := action.(type) {
-	case rollout.WriteLease:
-		if a.Step == rollout.Abandon {
+func (m *metrics) count(act action.Action) {
+	switch a := act.(type) {
+	case action.WriteLease:
+		if a.Step == action.Abandon {
 			m.turns.WithLabelValues(string(protocol.OutcomeLost)).Inc()
 		}
-	case rollout.WriteNode:
+	case action.WriteNode:
 		before, after := a.Before.Turn, a.After.Turn
 		if before == nil || before.ID != after.ID || before.Phase == after.Phase {
 			return

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -28,7 +29,7 @@ const (
 
 // publisher keeps rota-status equal to the latest status, off the path of turns.
 type publisher struct {
-	client    *clients
+	client    *clustercache.Clients
 	namespace string
 	wake      signal
 	latest    atomic.Pointer[protocol.Status]
@@ -50,7 +51,7 @@ func (p *publisher) offerTargets(targets []protocol.TargetStatus) {
 	p.wake.raise()
 }
 
-// withTargets adds what only the announcer knows.
+// withTargets adds what only the notifier knows.
 func (p *publisher) withTargets(status protocol.Status) protocol.Status {
 	if targets := p.targets.Load(); targets != nil {
 		status.Notify = *targets
@@ -63,19 +64,21 @@ func (p *publisher) withTargets(status protocol.Status) protocol.Status {
 
 // These three follow what is stored, so that a deleted status is written again.
 
-func (p *publisher) Put(stored configMap) { p.stored = stored.BinaryData[protocol.StatusKey] }
-func (p *publisher) Delete(cluster.Key)   { p.Clear() }
-func (p *publisher) Clear()               { p.stored = nil }
+func (p *publisher) Put(stored clustercache.ConfigMap) {
+	p.stored = stored.BinaryData[protocol.StatusKey]
+}
+func (p *publisher) Delete(cluster.Key) { p.Clear() }
+func (p *publisher) Clear()             { p.stored = nil }
 
 func (p *publisher) run(ctx context.Context) {
-	api := named(p.client.core.RESTClient(), "configmaps", p.namespace, protocol.StatusMapName)
-	stored := follow("status", api, configMapOf, p, p.wake.raise)
-	go stored.run(ctx)
+	api := clustercache.Named(p.client.Core.RESTClient(), "configmaps", p.namespace, protocol.StatusMapName)
+	stored := clustercache.NewInformer("status", api, clustercache.ConfigMapOf, p, p.wake.raise)
+	go stored.Run(ctx)
 
 	var retry retrier
 	for p.wake.await(ctx, time.Time{}) && sleep(ctx, publishEvery) {
 		p.wake.clear()
-		_, _ = stored.deliver(nil) // at worst, a write for nothing
+		_, _ = stored.Deliver(nil) // at worst, a write for nothing
 		latest := p.latest.Load()
 		if latest == nil {
 			continue
@@ -106,7 +109,7 @@ func (p *publisher) write(ctx context.Context, status protocol.Status) error {
 		Data:       map[string]string{protocol.SummaryKey: status.Summary},
 		BinaryData: map[string][]byte{protocol.StatusKey: p.packed},
 	}
-	maps := p.client.core.ConfigMaps(p.namespace)
+	maps := p.client.Core.ConfigMaps(p.namespace)
 	patch, err := json.Marshal(object) // a patch, to leave rota/notified as it is
 	if err != nil {
 		return err

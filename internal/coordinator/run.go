@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -37,9 +38,9 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	access := &access{namespace: options.Namespace, doubt: newSignal(), changed: newSignal()}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return noticeRefusals{next, access.doubt} })
-	client, err := newClients(config)
+	access := &access{namespace: options.Namespace, recheck: newSignal(), changed: newSignal()}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return recheckOnForbidden{next, access.recheck} })
+	client, err := clustercache.NewClients(config)
 	if err != nil {
 		return fmt.Errorf("--kubeconfig: %w", err)
 	}
@@ -69,12 +70,12 @@ func Run(ctx context.Context, options Options) error {
 
 // serveTerm returns when leadership is lost. Election only saves work: two
 // leaders are safe, since every write is a compare-and-swap.
-func serveTerm(ctx context.Context, client *clients, self cluster.Key, identity string, access *access, metrics *metrics) error {
+func serveTerm(ctx context.Context, client *clustercache.Clients, self cluster.Key, identity string, access *access, metrics *metrics) error {
 	var term sync.Mutex
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
 			LeaseMeta:  metav1.ObjectMeta{Namespace: self.Namespace, Name: protocol.LeaderLease},
-			Client:     client.coordination,
+			Client:     client.Coordination,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		},
 		LeaseDuration:   15 * time.Second,

@@ -144,6 +144,17 @@ type Group struct {
 	Windows []Window
 }
 
+// GroupOf gives the first group that matches a node's labels, and its place among the
+// groups. A node that is in no group gets a nil group, and the place after the last.
+func (p *Policy) GroupOf(node labels.Set) (index int, group *Group) {
+	for i := range p.Groups {
+		if p.Groups[i].Selector.Matches(node) {
+			return i, &p.Groups[i]
+		}
+	}
+	return len(p.Groups), nil
+}
+
 // Default returns the policy that an empty file stands for.
 func Default() Policy {
 	return Policy{

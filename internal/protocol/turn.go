@@ -162,6 +162,14 @@ type Workload struct {
 
 func (w Workload) String() string { return Clean(w.Kind + " " + w.Namespace + "/" + w.Name) }
 
+// FindWorkload gives the workload with this UID, or nil.
+func FindWorkload(workloads []Workload, uid string) *Workload {
+	if at := slices.IndexFunc(workloads, func(w Workload) bool { return w.UID == uid }); at >= 0 {
+		return &workloads[at]
+	}
+	return nil
+}
+
 // NodeDaemon is a DaemonSet or a static pod: something that runs on a node and is not evicted from it.
 type NodeDaemon struct {
 	Static    bool   `json:"static,omitempty"`

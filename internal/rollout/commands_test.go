@@ -87,7 +87,7 @@ var commands = map[string]func(*world, args){
 		p.refresh()
 		for _, turn := range rollout.Plan(p.engine.Snapshot, w.now) {
 			var reasons []protocol.Reason
-			for _, obstacle := range turn.Blockers {
+			for _, obstacle := range turn.Conditions {
 				reasons = append(reasons, obstacle.Reason)
 			}
 			w.logf("%s %s goes=%t alone=%t from=%s %v %v", turn.Node, turn.Phase, turn.Goes, turn.Alone,

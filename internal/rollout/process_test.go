@@ -13,13 +13,15 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/coordinator"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/internal/rollout/status"
+	"github.com/rota/rota/internal/rollout/view"
 	"github.com/rota/rota/pkg/drain"
 )
 
@@ -45,7 +47,7 @@ func (w *world) process(name string) *process {
 	}
 	p := &process{world: w, name: name}
 	p.engine = &coordinator.Engine{
-		Snapshot: rollout.Snapshot{
+		Snapshot: view.Snapshot{
 			State: cluster.NewState(), Policy: policy.Default(),
 			Self: cluster.Key{Namespace: protocol.DefaultNamespace, Name: "coordinator-1"},
 		},
@@ -120,44 +122,44 @@ func (w *world) storedLease() *cluster.Lease {
 	return cluster.LeaseOf(w.lease)
 }
 
-func (p *process) logAction(action rollout.Action) {
+func (p *process) logAction(act action.Action) {
 	if p.showEvents {
-		if event, ok := rollout.EventOf(action); ok {
+		if event, ok := status.EventOf(act); ok {
 			p.logf("%s %s warning=%t: %s", event.Node, event.Reason, event.Warning, event.Message)
 		}
 		return
 	}
-	switch a := action.(type) {
-	case rollout.WriteLease:
-		if a.Step == rollout.Note {
+	switch a := act.(type) {
+	case action.WriteLease:
+		if a.Step == action.Note {
 			return
 		}
 		line := strings.TrimSpace(fmt.Sprintf("%s: Lease: %s %s %s", p.name, a.Step, a.Slot.Node, a.Slot.Turn))
-		if a.Step == rollout.Rebuild {
+		if a.Step == action.Rebuild {
 			line += fmt.Sprintf(" with holders [%s], paused: %t", a.After.Slots.Holders(), a.After.UserAnnotation(protocol.KeyPaused).Set)
 		}
 		p.logf("%s", line)
-	case rollout.WriteNode:
-		if a.Step == rollout.Taint && !p.showTaints {
+	case action.WriteNode:
+		if a.Step == action.Taint && !p.showTaints {
 			return
 		}
 		p.logf("%s: %s: %s", p.name, a.After.Name, strings.Join(describeWrite(a), ", "))
 	}
 }
 
-func describeWrite(write rollout.WriteNode) []string {
+func describeWrite(write action.WriteNode) []string {
 	before, after := write.Before, write.After
 	parts := []string{string(write.Step)}
 	if record := after.Turn; record != nil && (before.Turn == nil || before.Turn.Phase != record.Phase || before.Turn.ID != record.ID) {
 		parts[0] = fmt.Sprintf("%s %s", record.ID, record.Phase)
-		if write.Step == rollout.BackOut && record.Cause != nil {
+		if write.Step == action.BackOut && record.Cause != nil {
 			parts[0] += fmt.Sprintf(" (%s)", record.Cause.Reason)
 		}
 	}
 	if before.Cordoned != after.Cordoned {
 		parts = append(parts, map[bool]string{true: "cordon", false: "uncordon"}[after.Cordoned])
 	}
-	if write.Step == rollout.Taint && len(after.Taints) < len(before.Taints) {
+	if write.Step == action.Taint && len(after.Taints) < len(before.Taints) {
 		parts[0] = "untaint"
 	}
 	parts = append(parts, describeKeys(before.Labels, after.Labels)...)
@@ -295,22 +297,23 @@ func (p *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cl
 	})
 }
 
-func (p *process) CheckGates(context.Context, policy.Prometheus) error {
-	_, err := request(p, "CheckGates", func() (struct{}, error) { return struct{}{}, p.gate })
-	return err
-}
-
-func (p *process) CheckReplacements(_ context.Context, pods []*cluster.Pod) error {
-	for _, pod := range pods {
-		if cause, rejected := p.apps[pod.Labels["app"]].options["rejected"]; rejected {
-			return fmt.Errorf("a replacement for pod %s would be refused (%s)", pod.Pod, cause)
+func (p *process) Probe(_ context.Context, probe action.Probe) error {
+	switch probe := probe.(type) {
+	case action.CheckGates:
+		_, err := request(p, "CheckGates", func() (struct{}, error) { return struct{}{}, p.gate })
+		return err
+	case action.CheckReplacements:
+		for _, pod := range probe.Pods {
+			if cause, rejected := p.apps[pod.Labels["app"]].options["rejected"]; rejected {
+				return fmt.Errorf("a replacement for pod %s would be refused (%s)", pod.Pod, cause)
+			}
+		}
+	case action.FindWarning:
+		if cause, rejected := p.apps[string(probe.Owner)].options["rejected"]; rejected {
+			return errors.New(cause)
 		}
 	}
 	return nil
-}
-
-func (p *process) LastWarning(_ context.Context, _ string, object types.UID) string {
-	return p.apps[string(object)].options["rejected"]
 }
 
 func (p *process) Evict(_ context.Context, _ drain.Rules, pods []drain.Pod) drain.Result {

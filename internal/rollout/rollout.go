@@ -1,197 +1,146 @@
-// Package rollout decides what the coordinator does next. It has no client and
-// no clock: Decide is a pure function, and docs/protocol.md is its specification.
+// Package rollout decides what the coordinator does next. It has no client and no clock:
+// Decide is a pure function, and docs/protocol.md is its specification. This package only
+// calls the packages below it, each of which has one part of the rules, and merges their results.
 package rollout
 
 import (
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/rota/rota/internal/cluster"
-	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/internal/rollout/admission"
+	"github.com/rota/rota/internal/rollout/ledger"
+	"github.com/rota/rota/internal/rollout/status"
+	"github.com/rota/rota/internal/rollout/taint"
+	"github.com/rota/rota/internal/rollout/turn"
+	"github.com/rota/rota/internal/rollout/view"
+	"github.com/rota/rota/internal/rollout/workload"
 )
 
-// Snapshot is all that a decision rests on. Decide changes none of it.
-type Snapshot struct {
-	*cluster.State
-	// Policy is the last good one, and PolicyErr says why it is not the present one.
-	Policy    policy.Policy
-	PolicyErr error
-
-	// Stale says why part of State may be out of date. Nothing then goes forward.
-	Stale   error
-	Missing Missing
-
-	Live   Live
-	Memory Memory
-	// NextTurn is an id that was never used.
-	NextTurn protocol.TurnID
-	// Self is the deciding coordinator's pod, whose namespace is Rota's.
-	Self cluster.Key
-}
-
-// Missing lists the permissions that are lacking, each as a verb and a resource.
-type Missing struct {
-	Coordinator []string
-	// Agent only explains an agent's silence, since one that runs as a host
-	// unit does not use the service account.
-	Agent []string
-	// NoAgentRole means that the account lacks every one of them.
-	NoAgentRole bool
-}
-
-// Live holds the answers to the reads that the previous decision asked for.
-type Live struct {
-	Nodes       []*cluster.Node
-	NodesListed bool
-	Pods        map[string][]*cluster.Pod // by node
-	Gates       *GateAnswer
-	// Replacements holds nil for a turn whose pods would all be admitted anew.
-	Replacements map[protocol.TurnID]error
-}
-
-// GateAnswer is the answer to a CheckGates.
-type GateAnswer struct {
-	Asked policy.Prometheus
-	// Closed says which gate is closed, or could not be evaluated.
-	Closed error
+// Memory is what one decision leaves for the next. A coordinator starts with the zero value.
+type Memory struct {
+	Turns turn.Memory
+	// taintsResume is the end of the pause after a full batch of taints.
+	taintsResume time.Time
 }
 
 // Decision is what to do now, and what to tell people.
 type Decision struct {
-	// Actions are independent of each other: one at most for the Lease, and one
-	// for each Node. After any of them, decide again.
-	Actions []Action
+	// Actions are independent of each other. There is at most one write to the Lease, and one to each Node.
+	Actions []action.Action
 	Status  protocol.Status
 	Memory  Memory
 	// Wake is when time alone may change the decision. Zero means never.
 	Wake time.Time
 }
 
-// decider is the scratch space of one decision.
-type decider struct {
-	Snapshot
-	now time.Time
-	out Decision
-
-	// books is the Lease as the next write to it will leave it.
-	books           *cluster.Lease
-	blockedVersions protocol.Blocked
-	// stops are the obstacles to admitting any node.
-	stops []protocol.Condition
-	// holders are the nodes that have a slot or an unfinished turn.
-	holders []string
-	// standing is the first obstacle of each node that has one, and also has the rest.
-	standing map[string]protocol.Condition
-	also     map[string][]protocol.Condition
-	// lost are the committed slots whose Node has gone.
-	lost []protocol.Slot
-	// losing means that this decision has already given a node up as lost.
-	losing bool
-	// asked are the pods whose eviction this decision asks for.
-	asked map[types.UID]bool
-	// stalled are the holders that have run out of time.
-	stalled []string
-	// toGo counts the waiting nodes that can expect a turn in this roll.
-	toGo int
-	// admitting means that a node is about to get a slot; preparing, to be cordoned.
-	admitting, preparing bool
-	writingLease         bool
-
-	// These are worked out once, when first needed.
-	health         *health
-	troubledAgents map[string]string
-	windows        map[*policy.Group]*protocol.Condition
-}
-
 // Decide moves each turn one step, and admits a node if one may go.
-func Decide(snapshot Snapshot, now time.Time) Decision {
-	d := newDecider(snapshot, now)
-	switch {
-	case d.Lease == nil || d.Lease.Uninitialized:
-		d.rebuild()
-		d.admit()
-	case d.Lease.Err != nil:
-		d.admit()
-	default:
-		d.openBooks()
-		d.moveTurns()
-		d.admit()
-		d.closeBooks()
-		d.markPending()
+func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
+	d := advanceTurns(view.New(snapshot, now), memory.Turns)
+	memory.Turns = d.turns.Memory
+
+	queue := d.checker.Queue(d.turns.InTurn)
+	remaining := d.checker.Remaining(queue)
+	if len(d.turns.Holders)+remaining == 0 && d.Stale == nil {
+		d.ledger.EndRoll()
 	}
-	d.describe()
-	return d.out
+	admitted := d.checker.Admit(queue, d.turns.Running)
+	actions := keepFirstLeaseWrite(slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
+
+	// Taints use the moments in which no turn has a step to take, and the one just before evictions.
+	if d.hasLease() && d.Stale == nil && !d.turns.AboutToCordon && !slices.ContainsFunc(actions, isStep) {
+		var taints []action.Action
+		taints, memory.taintsResume = taint.Writes(d.View, taint.Roll{
+			Running: d.turns.Running, Started: !d.ledger.Roll().Started.IsZero(), Queue: admitted.Queue, AboutToEvict: slices.ContainsFunc(actions, is[action.Evict]),
+		}, memory.taintsResume)
+		actions = append(taints, actions...)
+	}
+
+	described := status.Describe(status.Input{
+		View: d.View, Ledger: d.ledger, Checker: d.checker, Blockers: d.blockers, Turns: d.turns, Admission: admitted, Remaining: remaining,
+	})
+	return Decision{Actions: actions, Status: described, Memory: memory, Wake: d.Wake()}
 }
 
-func newDecider(snapshot Snapshot, now time.Time) *decider {
-	d := &decider{
-		Snapshot: snapshot,
-		now:      now,
-		out:      Decision{Memory: Memory{turns: map[protocol.TurnID]*progress{}, taintsResume: snapshot.Memory.taintsResume}},
-		books:    new(cluster.Lease).Edit(),
-		asked:    map[types.UID]bool{},
-		windows:  map[*policy.Group]*protocol.Condition{},
-		also:     map[string][]protocol.Condition{},
-		standing: make(map[string]protocol.Condition, len(snapshot.AllNodes())),
+// decision is the first half of a decision, which Decide and Plan share.
+type decision struct {
+	view.View
+	ledger  *ledger.Ledger
+	checker *admission.Checker
+	turns   turn.Result
+	// blockers keep every node from being admitted.
+	blockers []protocol.Condition
+}
+
+// advanceTurns opens the ledger, and finds the next step of each turn. Without a readable Lease, no turn moves.
+func advanceTurns(v view.View, memory turn.Memory) decision {
+	d := decision{View: v, ledger: ledger.Empty(v)}
+	workloads := workload.View{View: v, Leaving: memory.Leaving(v)}
+	if d.hasLease() {
+		d.ledger = ledger.Open(v, workloads.Recovered)
 	}
-	if pause := d.pause(); pause != nil {
-		d.stops = append(d.stops, *pause)
+	checker := admission.NewChecker(v, d.ledger)
+	if d.hasLease() {
+		d.turns = turn.Advance(turn.Context{View: workloads, Ledger: d.ledger, Checker: checker}, memory)
+		if !d.turns.Releasing && v.Stale == nil {
+			d.ledger.DropRelease()
+		}
 	}
-	if d.Stale != nil {
-		d.stops = append(d.stops, apiUnavailable(d.Stale))
+	for _, blocker := range []*protocol.Condition{v.Pause(), v.APIUnavailable(), d.leaseProblem()} {
+		if blocker != nil {
+			d.blockers = append(d.blockers, *blocker)
+		}
 	}
-	if d.Lease != nil && d.Lease.Err != nil {
-		d.stops = append(d.stops, unreadableLease(d.Self.Namespace, d.Lease.Err))
-	}
+	d.blockers = append(d.blockers, d.turns.Blockers...)
+	d.checker = checker.WithBlockers(d.blockers)
 	return d
 }
 
-// pause is the obstacle that both stops admission and backs turns out.
-func (d *decider) pause() *protocol.Condition {
+func (d decision) leaseIsMissing() bool { return d.Lease == nil || d.Lease.Uninitialized }
+
+func (d decision) hasLease() bool { return !d.leaseIsMissing() && d.Lease.Err == nil }
+
+func (d decision) leaseProblem() *protocol.Condition {
 	switch {
-	case len(d.Missing.Coordinator) > 0:
-		return new(missingPermission("coordinator", d.Missing.Coordinator))
-	case d.PolicyErr != nil:
-		return new(invalidConfig(d.Self.Namespace, d.PolicyErr))
-	case d.Policy.Paused:
-		return new(pausedByPolicy(d.Self.Namespace))
-	case d.leaseWish(protocol.KeyPaused).Set:
-		return new(pausedByPerson(d.leaseWish(protocol.KeyPaused).Text))
+	case d.leaseIsMissing():
+		return new(protocol.NewCondition(protocol.InvalidState, "Lease %s/%s is missing; the coordinator is making it anew, and its log says why if that lasts.",
+			d.Self.Namespace, protocol.RebootLease))
+	case d.Lease.Err != nil:
+		return new(protocol.NewCondition(protocol.InvalidState, "Lease %s/%s cannot be read (%s); run the release of Rota that wrote it, or delete it to have it rebuilt.",
+			d.Self.Namespace, protocol.RebootLease, phrase.Clause(d.Lease.Err.Error())))
 	}
 	return nil
 }
 
-func (d *decider) leaseWish(key string) protocol.UserAnnotation {
-	if d.Lease == nil {
-		return protocol.UserAnnotation{}
+// upkeepOfLease rebuilds a missing Lease from a live list of Nodes, or writes the
+// ledger's routine changes. A Lease that cannot be read is never overwritten.
+func (d decision) upkeepOfLease() []action.Action {
+	switch {
+	case d.leaseIsMissing() && !d.Live.NodesListed:
+		return []action.Action{action.ListNodes{}}
+	case d.leaseIsMissing():
+		return []action.Action{d.ledger.Rebuild(d.Live.Nodes)}
+	case d.hasLease():
+		if write, due := d.ledger.Unwritten(); due {
+			return []action.Action{write}
+		}
 	}
-	return d.Lease.UserAnnotation(key)
+	return nil
 }
 
-// reached reports whether a time has come, and if not asks to be woken for it.
-func (d *decider) reached(t time.Time) bool {
-	if !d.now.Before(t) {
-		return true
-	}
-	if d.out.Wake.IsZero() || t.Before(d.out.Wake) {
-		d.out.Wake = t
-	}
-	return false
+// keepFirstLeaseWrite drops the later writes to the Lease, since all have the same
+// precondition and only one can succeed. The next decision finds the others again.
+func keepFirstLeaseWrite(actions []action.Action) []action.Action {
+	next := slices.IndexFunc(actions, is[action.WriteLease]) + 1
+	return append(actions[:next], slices.DeleteFunc(actions[next:], is[action.WriteLease])...)
 }
 
-// stamp is the time as records hold it.
-func (d *decider) stamp() time.Time { return d.now.UTC().Truncate(time.Millisecond) }
+// isStep reports whether an action is a write or a live read, which is followed by another at once.
+func isStep(a action.Action) bool { return !is[action.Evict](a) && !is[action.Probe](a) }
 
-func (d *decider) act(action Action) { d.out.Actions = append(d.out.Actions, action) }
-
-// writeLease drops all but the first write, since they share one precondition.
-// The next decision finds the others again.
-func (d *decider) writeLease(write WriteLease) {
-	if !d.writingLease {
-		d.writingLease = true
-		write.Before = d.Lease
-		d.act(write)
-	}
+func is[Kind action.Action](a action.Action) bool {
+	_, ok := a.(Kind)
+	return ok
 }

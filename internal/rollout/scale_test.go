@@ -13,12 +13,13 @@ import (
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/view"
 )
 
 // largeCluster has 5,000 nodes of 30 pods each, the first of which are not Ready.
-func largeCluster(need protocol.Need, notReady int) rollout.Snapshot {
+func largeCluster(need protocol.Need, notReady int) view.Snapshot {
 	const nodes, pods = 5000, 150_000
-	s := rollout.Snapshot{State: cluster.NewState(), Policy: policy.Default(), NextTurn: "t1"}
+	s := view.Snapshot{State: cluster.NewState(), Policy: policy.Default(), NextTurn: "t1"}
 	s.Lease = new(cluster.Lease).Edit()
 	for i := range nodes {
 		s.Nodes.Put(&cluster.Node{
@@ -46,7 +47,7 @@ func BenchmarkDecide(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			s := largeCluster(c.need, c.notReady)
 			for b.Loop() {
-				rollout.Decide(s, time.Now())
+				rollout.Decide(s, rollout.Memory{}, time.Now())
 			}
 		})
 	}

@@ -7,12 +7,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/coordinator"
-	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
 	"github.com/rota/rota/pkg/drain"
 )
 
@@ -135,21 +134,19 @@ func (c *process) Evict(_ context.Context, _ drain.Rules, pods []drain.Pod) (res
 	return result
 }
 
-func (c *process) CheckGates(context.Context, policy.Prometheus) error {
-	if c.gateClosed {
-		return errors.New("an alert is firing")
+func (c *process) Probe(_ context.Context, probe action.Probe) error {
+	switch probe.(type) {
+	case action.CheckGates:
+		if c.gateClosed {
+			return errors.New("an alert is firing")
+		}
+	case action.CheckReplacements:
+		if c.replacementsRefused {
+			return errors.New("a replacement would be refused")
+		}
 	}
 	return nil
 }
-
-func (c *process) CheckReplacements(context.Context, []*cluster.Pod) error {
-	if c.replacementsRefused {
-		return errors.New("a replacement would be refused")
-	}
-	return nil
-}
-
-func (c *process) LastWarning(context.Context, string, types.UID) string { return "" }
 
 // precondition is the resourceVersion in the very patch that the coordinator would send.
 func precondition(patch []byte, err error) string {

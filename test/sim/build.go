@@ -7,7 +7,7 @@ import (
 
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/view"
 )
 
 type (
@@ -105,7 +105,7 @@ func (w *world) setPolicy(text string) {
 		w.noteLimit()
 		w.everContinued = w.everContinued || parsed.OnNodeLost == policy.Continue
 	}
-	w.publish(policyFeed, func(s *rollout.Snapshot) {
+	w.publish(policyFeed, func(s *view.Snapshot) {
 		if s.PolicyErr = err; err == nil {
 			s.Policy = parsed
 		}

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/view"
 )
 
 // longestFault is when every fault that ends by itself has ended.
@@ -158,7 +158,7 @@ var coordinatorFaults = []*fault{
 	once("the Lease is deleted", func(m *machine, _ *process) {
 		if !m.leaseDeleted { // twice within one pass is beyond the protocol
 			m.lease, m.leaseDeleted = nil, true
-			m.publish(leaseFeed, func(s *rollout.Snapshot) { s.Lease = nil })
+			m.publish(leaseFeed, func(s *view.Snapshot) { s.Lease = nil })
 		}
 	}),
 	everywhere(&fault{name: "a webhook guards Nodes", explains: reasons(protocol.RequestFailing), strike: func(m *machine, _ *process) func() {

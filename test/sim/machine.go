@@ -11,7 +11,7 @@ import (
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/view"
 	"github.com/rota/rota/pkg/updateengine"
 )
 
@@ -67,7 +67,7 @@ func (m *machine) register() {
 
 func (m *machine) deleteNode() {
 	m.object, m.node, m.agent.behind = nil, nil, true
-	m.publish(nodeFeed, func(s *rollout.Snapshot) { s.Nodes.Delete(cluster.Key{Name: m.name}) })
+	m.publish(nodeFeed, func(s *view.Snapshot) { s.Nodes.Delete(cluster.Key{Name: m.name}) })
 	for _, p := range m.podsOn(m) {
 		m.remove(p)
 	}

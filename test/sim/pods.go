@@ -13,7 +13,7 @@ import (
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/view"
 	"github.com/rota/rota/pkg/drain"
 )
 
@@ -45,7 +45,7 @@ func (p *pod) serving() bool { return p.view.Ready && p.on.up && p.boot == p.on.
 
 func (w *world) addApp(a *app) {
 	a.allowed, w.apps = -1, append(w.apps, a)
-	w.publish(podFeed, func(s *rollout.Snapshot) {
+	w.publish(podFeed, func(s *view.Snapshot) {
 		if a.daemon {
 			s.DaemonSets.Put(&cluster.DaemonSet{Namespace: "default", Name: a.name, UID: types.UID(a.name)})
 		} else {
@@ -142,9 +142,9 @@ func (w *world) showPod(p *pod) {
 	if !slices.Contains(w.pods, p) {
 		return
 	}
-	view := cluster.PodOf(&p.object)
-	p.view = view
-	w.publish(podFeed, func(s *rollout.Snapshot) { s.Pods.Put(view) })
+	reduced := cluster.PodOf(&p.object)
+	p.view = reduced
+	w.publish(podFeed, func(s *view.Snapshot) { s.Pods.Put(reduced) })
 	w.updateBudget(p.app)
 }
 
@@ -154,7 +154,7 @@ func (w *world) remove(p *pod) {
 	}
 	w.pods = slices.DeleteFunc(w.pods, func(other *pod) bool { return other == p })
 	key, node := p.view.Key(), p.on.name
-	w.publish(podFeed, func(s *rollout.Snapshot) {
+	w.publish(podFeed, func(s *view.Snapshot) {
 		s.Pods.Delete(key)
 		if p.app.volume {
 			s.Attachments.Put(&cluster.Attachment{Name: key.Name, Node: node, Volume: key.Name})
@@ -162,7 +162,7 @@ func (w *world) remove(p *pod) {
 	})
 	if p.app.volume {
 		w.soon(20*time.Second, func() {
-			w.publish(podFeed, func(s *rollout.Snapshot) { s.Attachments.Delete(cluster.Key{Name: key.Name}) })
+			w.publish(podFeed, func(s *view.Snapshot) { s.Attachments.Delete(cluster.Key{Name: key.Name}) })
 		})
 	}
 	w.updateBudget(p.app)
@@ -188,7 +188,7 @@ func (w *world) updateBudget(a *app) {
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}},
 		Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: int32(allowed)},
 	})
-	w.publish(podFeed, func(s *rollout.Snapshot) { s.Budgets.Put(budget) })
+	w.publish(podFeed, func(s *view.Snapshot) { s.Budgets.Put(budget) })
 }
 
 // evict gives the zero answer for a pod that is gone.

@@ -11,7 +11,8 @@ import (
 	"github.com/rota/rota/internal/coordinator"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/internal/rollout/view"
 )
 
 // process is a coordinator that believes it leads. It is a coroutine that
@@ -49,11 +50,11 @@ func (w *world) newProcess(name string) *process {
 
 func (c *process) start() {
 	c.engine = &coordinator.Engine{
-		Snapshot:  rollout.Snapshot{State: cluster.NewState(), Policy: policy.Default(), Self: cluster.Key{Namespace: protocol.DefaultNamespace}},
+		Snapshot:  view.Snapshot{State: cluster.NewState(), Policy: policy.Default(), Self: cluster.Key{Namespace: protocol.DefaultNamespace}},
 		API:       c,
 		Now:       func() time.Time { return c.now.Add(c.skew) },
 		NewTurnID: func() turnID { return turnID(fmt.Sprintf("t%d", c.next())) },
-		Performed: func(rollout.Action) {},
+		Performed: func(action.Action) {},
 	}
 	c.seen, c.busy, c.mustRead = [feeds]int{}, true, map[string]bool{}
 	for f := range feeds {
@@ -124,7 +125,7 @@ func (c *process) catchUp() {
 		}
 	}
 	s := &c.engine.Snapshot
-	s.Stale, s.Missing = nil, rollout.Missing{}
+	s.Stale, s.Missing = nil, view.Missing{}
 	if c.blind {
 		s.Stale = errors.New("watch pods")
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/view"
 )
 
 // A feed is one watch. Each lags on its own, so a coordinator sees changes out of order.
@@ -27,10 +27,10 @@ const (
 // store is the API server, bar the Nodes and pods, which hang on what they describe.
 type store struct {
 	lease *cluster.Lease
-	log   [feeds][]func(*rollout.Snapshot)
+	log   [feeds][]func(*view.Snapshot)
 }
 
-func (w *world) publish(to feed, change func(*rollout.Snapshot)) {
+func (w *world) publish(to feed, change func(*view.Snapshot)) {
 	w.log[to] = append(w.log[to], change)
 }
 
@@ -52,7 +52,7 @@ func (m *machine) editNode(change func(*corev1.Node)) {
 	object.ResourceVersion = m.resourceVersion()
 	node := cluster.NodeOf(&object)
 	m.object, m.node = &object, node
-	m.publish(nodeFeed, func(s *rollout.Snapshot) {
+	m.publish(nodeFeed, func(s *view.Snapshot) {
 		if known := s.Node(node.Name); known == nil || newer(node.ResourceVersion, known.ResourceVersion) {
 			s.Nodes.Put(node)
 		}
@@ -84,7 +84,7 @@ func setKey(values map[string]string, key, value string) {
 func (w *world) putLease(annotations map[string]string) {
 	lease := cluster.LeaseOf(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{ResourceVersion: w.resourceVersion(), Annotations: annotations}})
 	w.lease = lease
-	w.publish(leaseFeed, func(s *rollout.Snapshot) {
+	w.publish(leaseFeed, func(s *view.Snapshot) {
 		if s.Lease == nil || newer(lease.ResourceVersion, s.Lease.ResourceVersion) {
 			s.Lease = lease
 		}

@@ -1,0 +1,190 @@
+package clustercache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/rota/rota/internal/cluster"
+)
+
+// A one-node cluster loses its API server in every turn, so the waits between tries stay short.
+var retryBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 4 * time.Second, Steps: math.MaxInt32}
+
+// Sink is where an informer's objects end up. A cluster.Table is one.
+type Sink[T cluster.Object] interface {
+	Put(T)
+	Delete(cluster.Key)
+	Clear()
+}
+
+// Informer follows one kind of object, and hands the changes to its Sink when asked.
+type Informer interface {
+	// Run lists and watches until the context ends.
+	Run(context.Context)
+	// load lists once, in place of Run.
+	load(context.Context) error
+	// Deliver hands over what has come in, and first shows each object to seen, if set.
+	// It reports whether the first list has come, and why the informer is not
+	// following its source, if it is not.
+	Deliver(seen func(cluster.Object)) (synced bool, stale error)
+}
+
+// informer follows a source with client-go's reflector. It holds changes back until
+// Deliver, so that the snapshot stands still during a decision and needs no lock.
+type informer[Full runtime.Object, Reduced cluster.Object] struct {
+	source[Full, Reduced]
+	name    string
+	sink    Sink[Reduced]
+	changed func()
+
+	mu       sync.Mutex
+	synced   bool
+	relisted bool
+	stale    error
+	pending  map[cluster.Key]change[Reduced]
+}
+
+type change[T any] struct {
+	item    T
+	deleted bool
+}
+
+// NewInformer returns an informer that keeps objects in the form that reduce gives them.
+// It calls changed whenever it has something to deliver.
+func NewInformer[Full runtime.Object, Reduced cluster.Object](name string, api *cache.ListWatch, reduce func(Full) Reduced,
+	sink Sink[Reduced], changed func(),
+) Informer {
+	return &informer[Full, Reduced]{source: source[Full, Reduced]{api, reduce}, name: name, sink: sink, changed: changed}
+}
+
+func (i *informer[Full, Reduced]) Run(ctx context.Context) {
+	// The reflector would log every failed try; setStale logs each new failure.
+	ctx = klog.NewContext(ctx, logr.Discard())
+	options := cache.ReflectorOptions{Name: i.name, TypeDescription: i.name, Backoff: new(retryBackoff)}
+	lister := &cache.ListWatch{ListWithContextFunc: i.listForReflector, WatchFuncWithContext: i.watch}
+	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(lister, i), nil, i, options).RunWithContext(ctx)
+}
+
+func (i *informer[Full, Reduced]) load(ctx context.Context) error {
+	items, _, err := i.list(ctx)
+	if err != nil {
+		return fmt.Errorf("listing %s: %w", i.name, err)
+	}
+	return i.Replace([]any{&listed[Reduced]{items}}, "")
+}
+
+// IsWatchListSemanticsUnSupported keeps the reflector to plain lists: its
+// streamed ones gather every object whole before handing any over.
+func (i *informer[Full, Reduced]) IsWatchListSemanticsUnSupported() bool { return true }
+
+// listed carries a whole reduced list through the reflector, as its one item.
+type listed[T any] struct{ items []T }
+
+func (l *listed[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (l *listed[T]) DeepCopyObject() runtime.Object   { return l } // reduced objects never change
+
+func (i *informer[Full, Reduced]) listForReflector(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	items, version, err := i.list(ctx)
+	if err != nil {
+		i.setStale("list", err)
+		return nil, err
+	}
+	return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []runtime.Object{&listed[Reduced]{items}}}, nil
+}
+
+func (i *informer[Full, Reduced]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	stream, err := i.api.WatchWithContext(ctx, options)
+	i.setStale("watch", err)
+	return stream, err
+}
+
+func (i *informer[Full, Reduced]) setStale(verb string, err error) {
+	// The URL in a transport error differs with each try, and status would with it.
+	if transport, ok := errors.AsType[*url.Error](err); ok {
+		err = transport.Err
+	}
+	if err != nil {
+		err = fmt.Errorf("%s %s (%w)", verb, i.name, err)
+	}
+	i.mu.Lock()
+	repeated := fmt.Sprint(i.stale) == fmt.Sprint(err)
+	i.stale = err
+	i.mu.Unlock()
+	if repeated {
+		return
+	}
+	if err != nil && !errors.Is(err, context.Canceled) {
+		slog.Warn("Cannot follow the cluster; retrying quietly", "error", err)
+	}
+	i.changed()
+}
+
+// The five methods below make an informer the reflector's store.
+
+func (i *informer[Full, Reduced]) Add(object any) error    { return i.note(object, false) }
+func (i *informer[Full, Reduced]) Update(object any) error { return i.note(object, false) }
+func (i *informer[Full, Reduced]) Delete(object any) error { return i.note(object, true) }
+func (i *informer[Full, Reduced]) Resync() error           { return nil }
+
+func (i *informer[Full, Reduced]) Replace(list []any, _ string) error {
+	items := list[0].(*listed[Reduced]).items
+	pending := make(map[cluster.Key]change[Reduced], len(items))
+	for _, item := range items {
+		pending[item.Key()] = change[Reduced]{item: item}
+	}
+	i.mu.Lock()
+	i.synced, i.relisted, i.pending = true, true, pending
+	i.mu.Unlock()
+	i.changed()
+	return nil
+}
+
+func (i *informer[Full, Reduced]) note(object any, deleted bool) error {
+	item := i.reduce(object.(Full))
+	i.mu.Lock()
+	i.pending[item.Key()] = change[Reduced]{item, deleted}
+	i.mu.Unlock()
+	i.changed()
+	return nil
+}
+
+func (i *informer[Full, Reduced]) Deliver(seen func(cluster.Object)) (synced bool, stale error) {
+	i.mu.Lock()
+	synced, stale, relisted, pending := i.synced, i.stale, i.relisted, i.pending
+	i.relisted, i.pending = false, map[cluster.Key]change[Reduced]{}
+	i.mu.Unlock()
+
+	if relisted {
+		i.sink.Clear()
+	}
+	for key, change := range pending {
+		if seen != nil {
+			seen(change.item)
+		}
+		if change.deleted {
+			i.sink.Delete(key)
+		} else {
+			i.sink.Put(change.item)
+		}
+	}
+	if !synced && stale == nil {
+		stale = fmt.Errorf("finish listing %s", i.name)
+	}
+	return synced, stale
+}

@@ -1,0 +1,52 @@
+package admission
+
+import (
+	"slices"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// hasRoomFor reports whether a node may hold a slot beside the present holders
+// (invariant 3 of docs/guarantees.md). Holders share one zone and one group.
+func (c *Checker) hasRoomFor(node *cluster.Node, running Running) bool {
+	if len(running.Holders) == 0 {
+		return true
+	}
+	slots, slot := c.ledger.Slots(), c.ledger.SlotFor(node, "")
+	turnWithoutSlot := len(running.Holders) > len(slots)
+	if turnWithoutSlot || len(running.Overdue) > 0 || slot.Alone || len(slots) >= c.limit(node) {
+		return false
+	}
+	for _, held := range slots {
+		holder := c.HolderOf(held)
+		if held.Alone || held.Rebuilt || held.Zone != slot.Zone || held.Group != slot.Group || holder == nil ||
+			!held.Committed && c.ledger.NeedsCanary(holder) {
+			return false
+		}
+	}
+	// Some worker must be left to take pods, or two holders could each wait for the other's.
+	return slices.ContainsFunc(c.AllNodes(), func(n *cluster.Node) bool {
+		return n != node && n.Schedulable() && n.Role() == protocol.Worker && !c.ledger.HoldsSlot(n)
+	})
+}
+
+// limit is maxUnavailable for a node. If its group has its own, that counts, as a share of the group.
+func (c *Checker) limit(node *cluster.Node) int {
+	amount := c.Policy.MaxUnavailable
+	_, group := c.Policy.GroupOf(node.Labels)
+	ownLimit := group != nil && group.MaxUnavailable != nil
+	if ownLimit {
+		amount = *group.MaxUnavailable
+	}
+	var total int
+	for _, other := range c.AllNodes() {
+		if _, labelled := other.Mode(); !labelled {
+			continue
+		}
+		if _, its := c.Policy.GroupOf(other.Labels); !ownLimit || its == group {
+			total++
+		}
+	}
+	return max(1, amount.Of(total))
+}

@@ -1,0 +1,103 @@
+package admission
+
+// The checks in this file are about the Node, its pods, and what people have set on it.
+
+import (
+	"slices"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/view"
+	"github.com/rota/rota/internal/rollout/workload"
+	"github.com/rota/rota/pkg/drain"
+)
+
+func (c *Checker) leftAlone(s Subject) *protocol.Condition { return LeftAlone(s.Node) }
+
+// LeftAlone gives the label, hold or scale-down by which someone keeps Rota from a node, or nil.
+func LeftAlone(node *cluster.Node) *protocol.Condition {
+	mode, labelled := node.Mode()
+	switch hold := node.UserAnnotation(protocol.KeyHold); {
+	case !labelled:
+		return fails(protocol.NotManaged, "The label %s was removed, so Rota leaves the node alone.", protocol.KeyManaged)
+	case mode == protocol.ModeRestore:
+		return restoring(node)
+	case !mode.TakesTurns():
+		return fails(protocol.InvalidLabel, "The label %s=%q means nothing to Rota; run `kubectl label --overwrite node %s %[1]s=true`, or use frozen or restore.",
+			protocol.KeyManaged, mode, node.Name)
+	case hold.Set:
+		return fails(protocol.Held, "The node is held%s; let it go with `kubectl rota unhold %s`.", protocol.Parenthesize(hold.Text), node.Name)
+	case node.Terminating:
+		return fails(protocol.MarkedForRemoval, "The node is being deleted or scaled down, so it gets no turn; there is nothing to do.")
+	}
+	return nil
+}
+
+func restoring(node *cluster.Node) *protocol.Condition {
+	switch {
+	case node.Report == nil:
+		return noReport(node)
+	case node.Report.Mode != protocol.ModeRestore:
+		return fails(protocol.Restoring, "To hand the host back, the agent waits for %s.", AgentAwaits(node.Report))
+	}
+	return fails(protocol.Restored, "The host looks after itself again; finish with `kubectl rota opt-out %s`.", node.Name)
+}
+
+// notReady passes a node with a request, since a reboot may be the repair.
+func (c *Checker) notReady(s Subject) *protocol.Condition {
+	if s.Ready || s.Requested() {
+		return nil
+	}
+	return fails(protocol.NodeNotReady, "The node is not Ready; repair it, or run `kubectl rota request %s` to reboot it as it is.", s.Name)
+}
+
+// cordonedByOthers leaves a node to whoever is working on it, unless someone requests its reboot.
+func (c *Checker) cordonedByOthers(s Subject) *protocol.Condition {
+	if !s.Cordoned || s.Record != nil && s.Record.Marks.Cordon || s.Requested() {
+		return nil
+	}
+	return fails(protocol.Cordoned, "Someone else cordoned the node; uncordon it, or run `kubectl rota request %s` to reboot it and leave it cordoned.", s.Name)
+}
+
+// podIsProtected names a pod that the policy does not allow to be disturbed.
+func (c *Checker) podIsProtected(s Subject) *protocol.Condition {
+	if _, err := view.SkipPods(s.Node); err != nil {
+		return invalidAnnotation(s.Node, protocol.KeySkipPods, err.Error())
+	}
+	pods, rules := c.PodsOn(s.Name), c.DrainRules(s.Node)
+	for _, selector := range c.Policy.Gates.BlockingPods {
+		if at := slices.IndexFunc(pods, func(p *cluster.Pod) bool { return p.Active && p.Matches(selector) }); at >= 0 {
+			return fails(protocol.BlockingPod, "Pod %s matches %q in gates.blockingPods; wait for it to end, or move it.", pods[at].Pod, selector.String())
+		}
+	}
+	for _, pod := range pods {
+		switch why, protected := rules.Protects(pod.Pod); {
+		case !protected || c.Stays(rules, pod) || workload.WasRecreated(pod, s.Record):
+		case why == drain.Bare:
+			return fails(protocol.BarePod, "Pod %s has no controller, so a drain would lose it; delete it once it can go, or set drain.barePods: evict.", pod.Pod)
+		default:
+			return fails(protocol.LocalData, "Pod %s has an emptyDir, which a drain would lose; delete it once it can go, or set drain.emptyDir: evict.", pod.Pod)
+		}
+	}
+	return nil
+}
+
+// backingOff keeps a node whose last turn failed waiting for a while, so that others get their turn.
+func (c *Checker) backingOff(s Subject) *protocol.Condition {
+	last := s.Turn
+	if last == nil || s.Urgent() || c.Reached(last.NotBefore) {
+		return nil
+	}
+	cause := "A person released it"
+	if last.Cause != nil {
+		cause = phrase.Clause(last.Cause.Message)
+	}
+	return new(protocol.NewCondition(protocol.BackOff, "The next try is at %s, after %s without a reboot: %s.",
+		phrase.Time(last.NotBefore), phrase.Count(last.Failures, "turn"), cause).EndingAt(last.NotBefore))
+}
+
+// invalidAnnotation takes a problem that finishes a sentence about the annotation.
+func invalidAnnotation(node *cluster.Node, key, problem string) *protocol.Condition {
+	return fails(protocol.InvalidAnnotation, "The annotation %s %s; correct it, or run `kubectl annotate node %s %[1]s-`.", key, phrase.Clause(problem), node.Name)
+}

@@ -1,0 +1,105 @@
+package admission
+
+import (
+	"slices"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
+)
+
+// Candidate is a node that wants a turn and has none.
+type Candidate struct {
+	Node *cluster.Node
+	// Conditions are what keeps it waiting. Status leads with the first.
+	Conditions []protocol.Condition
+}
+
+func (c Candidate) has(trait protocol.Trait) bool {
+	return slices.ContainsFunc(c.Conditions, func(condition protocol.Condition) bool { return condition.Reason.Is(trait) })
+}
+
+// Eligible reports whether the node can expect a turn without someone working on it.
+func (c Candidate) Eligible() bool {
+	return !slices.ContainsFunc(c.Conditions, func(condition protocol.Condition) bool {
+		// An update that a request waits for may never come, but one that is being installed has.
+		installing := condition.Reason == protocol.AwaitingUpdate && c.Node.Report.Installing() != nil
+		return condition.Reason.Is(protocol.Ineligible) && !installing
+	})
+}
+
+// Queue is the candidates, by name.
+type Queue []Candidate
+
+// Queue checks each managed node that wants a turn. inTurn tells the nodes that already have one.
+func (c *Checker) Queue(inTurn func(*cluster.Node) bool) (queue Queue) {
+	for _, node := range c.AllNodes() {
+		if _, labelled := node.Mode(); labelled && node.WantsTurn() && !inTurn(node) {
+			queue = append(queue, Candidate{node, c.conditions(node)})
+		}
+	}
+	return queue
+}
+
+// Remaining counts the candidates that can expect a turn in the running roll.
+func (c *Checker) Remaining(queue Queue) (count int) {
+	for _, candidate := range queue {
+		if candidate.Eligible() && !c.ledger.JoinedLate(candidate.Node) {
+			count++
+		}
+	}
+	return count
+}
+
+// Running is what admission needs to know of the turns that are under way.
+type Running struct {
+	// Holders are the nodes that have a slot or an unfinished turn. Overdue are those of them that have run out of time.
+	Holders, Overdue []string
+}
+
+// Result is what came of an attempt to admit a node.
+type Result struct {
+	// Actions are the write that gives a node its slot, or the probe that must come first.
+	Actions []action.Action
+	// Queue has at least one condition for each candidate.
+	Queue Queue
+	// Admitting means that a node is about to get a slot.
+	Admitting bool
+}
+
+// Admit gives the first node that may go a slot, if there is room. It tries only
+// that node, since letting others past one that must go alone would starve it.
+func (c *Checker) Admit(queue Queue, running Running) Result {
+	result := Result{Queue: c.holdLaterGroups(queue)}
+	var ready []*cluster.Node
+	for _, candidate := range result.Queue {
+		if len(candidate.Conditions) == 0 {
+			ready = append(ready, candidate.Node)
+		}
+	}
+	if len(ready) == 0 {
+		return result
+	}
+
+	waiting := queuedBehind(running.Holders)
+	if first := c.first(ready); c.hasRoomFor(first, running) {
+		gates := c.gates()
+		if result.Actions = gates.probes; gates.open {
+			result.Actions = []action.Action{c.ledger.Admit(first)}
+		}
+		result.Admitting = gates.closed == nil
+		waiting = gates.closed.Or(queuedBehind(append(slices.Clone(running.Holders), first.Name)))
+	}
+	conditions := []protocol.Condition{waiting}
+	for i, candidate := range result.Queue {
+		if len(candidate.Conditions) == 0 {
+			result.Queue[i].Conditions = conditions
+		}
+	}
+	return result
+}
+
+func queuedBehind(holders []string) protocol.Condition {
+	return protocol.NewCondition(protocol.Queued, "Waiting for the turn of %s to end.", phrase.List(holders))
+}

@@ -1,0 +1,96 @@
+package eviction
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/pkg/drain"
+)
+
+const (
+	// retryAfter is the wait after a refused eviction. retryBlockedAfter is the wait while
+	// the pod's budget is seen to be closed: a budget that opens is acted on at once, so that retry is only a safeguard.
+	retryAfter, retryBlockedAfter = 10 * time.Second, 20 * time.Second
+	// headStart is how long the other pods wait for those that a budget blocks.
+	headStart = 10 * time.Second
+)
+
+// Next gives the evictions to ask for now, which may be none, and the attempts with those entered.
+func (d Drain) Next() (action.Evict, Attempts) {
+	evict := action.Evict{Turn: d.turn.ID, Node: d.node.Name, Rules: d.view.DrainRules(d.node)}
+	attempts := Attempts{}
+	maps.Copy(attempts, d.attempts)
+	if _, underWay := d.view.Evicting[d.turn.ID]; underWay {
+		return evict, attempts
+	}
+
+	candidates := d.candidates()
+	for _, pod := range d.throttle(candidates) {
+		evict.Pods = append(evict.Pods, pod.Pod)
+		attempts[pod.UID] = attempt{Remaining: drain.Remaining{Pod: pod.Pod, Why: drain.Deferred}, at: d.view.Now()}
+	}
+	// Each candidate has now seen its budget's present version. Otherwise the room that
+	// this batch uses up would draw the other pods in the next decision.
+	for _, pod := range candidates {
+		if last, asked := attempts[pod.UID]; asked {
+			last.budgetVersion = versionOf(d.view.BudgetOf(pod))
+			attempts[pod.UID] = last
+		}
+	}
+	return evict, attempts
+}
+
+// candidates narrows the pods that are due to those that should go first.
+func (d Drain) candidates() []*cluster.Pod {
+	leaving := func(pod *cluster.Pod) bool {
+		return pod.Class() == drain.Terminating || d.attempts[pod.UID].Why == drain.Leaving
+	}
+	only := func(keep func(*cluster.Pod) bool) []*cluster.Pod {
+		return slices.DeleteFunc(slices.Clone(d.due), func(pod *cluster.Pod) bool { return !keep(pod) || leaving(pod) })
+	}
+
+	// A retry moves no other pod while the one that failed the last drain would fail this one too.
+	if at := slices.IndexFunc(d.pods, d.failedTheLastDrain); at >= 0 && !leaving(d.pods[at]) {
+		if slices.Contains(d.due, d.pods[at]) || d.view.BudgetBlocks(d.pods[at]) {
+			return only(d.failedTheLastDrain)
+		}
+	}
+	// Pods that a budget blocks get a head start. The others follow even if those
+	// stay, since some storage operators let their pods go only once the others have left.
+	if blocked := only(d.view.BudgetBlocks); len(blocked) > 0 && !d.attempts.anySucceeded() && !d.view.Reached(d.turn.Since().Add(headStart)) {
+		return blocked
+	}
+	return only(func(*cluster.Pod) bool { return true })
+}
+
+// throttle keeps the pods that have not been asked for yet, those that were refused a while
+// ago, and as many as a budget has newly made room for. It never keeps a workload's last ready pod.
+func (d Drain) throttle(pods []*cluster.Pod) (chosen []*cluster.Pod) {
+	v := d.view
+	v.Leaving = maps.Clone(v.Leaving) // a copy, in which each chosen pod counts as gone
+	spent := map[*cluster.Budget]int{}
+	for _, pod := range pods {
+		last, asked := d.attempts[pod.UID]
+		budget := v.BudgetOf(pod)
+		opened := last.Why == drain.Budget && last.budgetVersion != versionOf(budget) && (budget == nil || spent[budget] < budget.Allowed)
+		wait := retryAfter
+		if last.Why == drain.Budget && v.BudgetBlocks(pod) {
+			wait = retryBlockedAfter
+		}
+		if (!asked || opened || v.Reached(last.at.Add(wait))) && v.LastReady(pod, d.turn) == nil {
+			chosen, v.Leaving[pod.UID] = append(chosen, pod), true
+			spent[budget]++
+		}
+	}
+	return chosen
+}
+
+func versionOf(budget *cluster.Budget) string {
+	if budget == nil {
+		return ""
+	}
+	return budget.ResourceVersion
+}

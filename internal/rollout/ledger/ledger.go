@@ -1,0 +1,115 @@
+// Package ledger keeps what the reboot Lease records: the slots, the running
+// roll, the versions that have been seen and proven, and the checkpoint.
+package ledger
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/internal/rollout/view"
+)
+
+// Ledger is the Lease as the next write to it will leave it. Routine changes
+// collect in it, and whichever write a decision makes carries them along.
+type Ledger struct {
+	view    view.View
+	desired *cluster.Lease
+	// Blocked are the versions that no node is rebooted into.
+	Blocked protocol.Blocked
+}
+
+// Empty returns the ledger of a cluster whose Lease is missing or unreadable.
+func Empty(v view.View) *Ledger { return &Ledger{view: v, desired: new(cluster.Lease).Edit()} }
+
+// Open returns the ledger of a readable Lease, with the routine changes made: new
+// versions are recorded, recovered workloads are dropped, and an approval is taken.
+func Open(v view.View, recovered func(protocol.Workload) bool) *Ledger {
+	l := &Ledger{view: v, desired: v.Lease.Edit(), Blocked: v.Lease.Blocked()}
+	l.recordVersions()
+	if v.Stale == nil {
+		l.desired.Roll.Unrecovered = slices.DeleteFunc(l.desired.Roll.Unrecovered, recovered)
+	}
+	l.takeApproval()
+	return l
+}
+
+// Copy returns a ledger that can be changed without changing this one.
+func (l *Ledger) Copy() *Ledger {
+	return &Ledger{view: l.view, desired: l.desired.Edit(), Blocked: l.Blocked}
+}
+
+// Slots are the turns that hold a place in the Lease.
+func (l *Ledger) Slots() protocol.Slots { return l.desired.Slots }
+
+// Roll is the record of the running roll. Callers must not change it.
+func (l *Ledger) Roll() *protocol.Roll { return &l.desired.Roll }
+
+// HoldsSlot reports whether a node has a slot.
+func (l *Ledger) HoldsSlot(node *cluster.Node) bool {
+	return slices.ContainsFunc(l.desired.Slots, func(s protocol.Slot) bool { return s.UID == string(node.UID) })
+}
+
+// JoinedLate reports whether a node was created after the roll began. Such nodes go
+// last and hold nothing up, or an autoscaler with an old image would keep a roll going for ever.
+func (l *Ledger) JoinedLate(node *cluster.Node) bool {
+	started := l.desired.Roll.Started
+	return !started.IsZero() && node.Created.After(started)
+}
+
+// takeApproval clears the checkpoint if a person has approved it, or if the policy no
+// longer asks for approvals. An approval is never kept for a checkpoint still to come.
+func (l *Ledger) takeApproval() {
+	roll := &l.desired.Roll
+	if approve := l.desired.UserAnnotation(protocol.KeyApprove); approve.Set {
+		delete(l.desired.Annotations, protocol.KeyApprove)
+		name := strings.ToLower(protocol.Unquote(approve.Text))
+		if roll.Checkpoint != nil && (name == roll.Checkpoint.Name || name == "true") {
+			roll.Checkpoint = nil
+		}
+	}
+	if l.view.PolicyErr == nil && l.view.Stale == nil && l.view.Policy.Approval == policy.ApproveNone {
+		roll.Checkpoint = nil
+	}
+}
+
+// ReleaseRequested reports whether a person has asked to give up on a turn.
+func (l *Ledger) ReleaseRequested(turn protocol.TurnID) bool {
+	release := l.view.LeaseAnnotation(protocol.KeyRelease)
+	return release.Set && protocol.TurnID(protocol.Unquote(release.Text)) == turn
+}
+
+// DropRelease removes rota/release, for when it names no turn that is under way.
+func (l *Ledger) DropRelease() { delete(l.desired.Annotations, protocol.KeyRelease) }
+
+// NoteAdmission records that a node of this zone is admitted, which starts a roll if none is running.
+func (l *Ledger) NoteAdmission(zone string) {
+	roll := &l.desired.Roll
+	if roll.Zone = zone; roll.Started.IsZero() {
+		roll.Started = l.view.Stamp()
+	}
+}
+
+// EndRoll forgets the running roll. It keeps a checkpoint that is about a version:
+// updates are staged at random times, so the next node onto it may come in a roll of its own.
+func (l *Ledger) EndRoll() {
+	roll := &l.desired.Roll
+	*roll = protocol.Roll{Versions: roll.Versions, Checkpoint: roll.Checkpoint, Losses: roll.Losses, TurnSeconds: roll.TurnSeconds, Unrecovered: roll.Unrecovered}
+	if roll.Checkpoint != nil && roll.Checkpoint.Release.Version == "" {
+		roll.Checkpoint = nil
+	}
+}
+
+// Unwritten gives a write of the routine changes, if there are any. It compares the Leases
+// as stored: a difference that encoding drops, such as nil against empty, would be written for ever.
+func (l *Ledger) Unwritten() (write action.WriteLease, due bool) {
+	return l.write(action.Note, protocol.Slot{}), !maps.Equal(l.desired.Stored(), l.view.Lease.Stored())
+}
+
+func (l *Ledger) write(step action.Step, slot protocol.Slot) action.WriteLease {
+	return action.WriteLease{Step: step, Before: l.view.Lease, After: l.desired, Slot: slot}
+}

@@ -1,0 +1,99 @@
+package ledger
+
+// Each function in this file returns a write to the Lease, and leaves the ledger as it is.
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
+)
+
+// AlwaysAlone reports whether a node must be the only holder, whatever version it boots.
+func (l *Ledger) AlwaysAlone(node *cluster.Node) bool {
+	return node.Role() == protocol.ControlPlane || l.view.Policy.Approval == policy.ApproveEveryNode
+}
+
+// SlotFor describes the slot that a node would get now.
+func (l *Ledger) SlotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slot {
+	slot := protocol.Slot{
+		Turn:      turn,
+		Node:      node.Name,
+		UID:       string(node.UID),
+		MachineID: node.MachineID,
+		Zone:      node.Zone(),
+		Role:      node.Role(),
+		Admitted:  l.view.Stamp(),
+		Alone:     l.AlwaysAlone(node) || l.NeedsCanary(node),
+	}
+	if _, group := l.view.Policy.GroupOf(node.Labels); group != nil {
+		slot.Group = group.Name
+	}
+	return slot
+}
+
+// Admit gives a node a slot.
+func (l *Ledger) Admit(node *cluster.Node) action.WriteLease {
+	after, slot := l.Copy(), l.SlotFor(node, l.view.NextTurn)
+	after.desired.Slots = append(after.desired.Slots, slot)
+	after.NoteAdmission(slot.Zone)
+	return after.write(action.Admit, slot)
+}
+
+// Commit marks a node's slot as one whose grant may be written. The node may have
+// staged a new version since its admission, so this settles again whether it goes alone.
+func (l *Ledger) Commit(node *cluster.Node, turn protocol.TurnID) action.WriteLease {
+	after := l.Copy()
+	slot := &after.desired.Slots[slices.IndexFunc(l.Slots(), func(s protocol.Slot) bool { return s.Turn == turn })]
+	slot.Committed, slot.Alone = true, slot.Alone || l.NeedsCanary(node)
+	return after.write(action.Commit, *slot)
+}
+
+// Free removes a slot, and records how its turn ended. The step is Free or Abandon.
+func (l *Ledger) Free(step action.Step, slot protocol.Slot, record *protocol.Turn) action.WriteLease {
+	after := l.Copy()
+	after.recordOutcome(slot, record)
+	after.desired.Slots = slices.DeleteFunc(after.desired.Slots, func(s protocol.Slot) bool { return s.Turn == slot.Turn })
+	if l.ReleaseRequested(slot.Turn) {
+		after.DropRelease()
+	}
+	return after.write(step, slot)
+}
+
+// StopAfterRollback keeps other nodes from the version that a node has rolled back
+// from. If the version is unknown it pauses the roll. No write is due once that is done.
+func (l *Ledger) StopAfterRollback(node *cluster.Node, record *protocol.Turn) (write action.WriteLease, due bool) {
+	after := l.Copy()
+	if record.Target != "" {
+		due = !l.Blocked.Has(record.Goal())
+		after.desired.Block(record.Goal())
+	} else {
+		due = !l.desired.UserAnnotation(protocol.KeyPaused).Set
+		after.desired.Annotations[protocol.KeyPaused] = fmt.Sprintf("node %s rolled back from an update of unknown version", node.Name)
+	}
+	return after.write(action.Block, l.SlotFor(node, record.ID)), due
+}
+
+// Rebuild makes a lost Lease anew from the turns on a live list of Nodes (rules 6 and 7 of
+// docs/protocol.md). A pause or a block may have been lost with it, so a person has to resume.
+func (l *Ledger) Rebuild(nodes []*cluster.Node) action.WriteLease {
+	after := Empty(l.view)
+	if l.view.Lease != nil {
+		after.desired = l.view.Lease.Edit()
+	}
+	for _, node := range nodes {
+		if node.Turn == nil && node.TurnErr == nil {
+			continue
+		}
+		after.desired.Annotations[protocol.KeyPaused] = "the reboot Lease was lost, and rebuilt from the Nodes"
+		if node.Turn != nil && !node.Turn.Phase.Ended() {
+			slot := l.SlotFor(node, node.Turn.ID)
+			slot.Committed, slot.Rebuilt = true, true
+			after.desired.Slots, after.desired.Roll.Started = append(after.desired.Slots, slot), l.view.Stamp()
+		}
+	}
+	return after.write(action.Rebuild, protocol.Slot{})
+}

@@ -1,0 +1,79 @@
+package status
+
+import (
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/admission"
+)
+
+// idleCondition is the condition of a labelled node that wants no turn. It is UpToDate only if nothing speaks against that.
+func (d *describer) idleCondition(node *cluster.Node) protocol.Condition {
+	mode, _ := node.Mode()
+	hostProblem := d.Checker.HostProblem(node)
+	switch leftAlone := admission.LeftAlone(node); {
+	case len(d.Missing.Coordinator) > 0: // this shows before any node needs a turn
+		return *d.Pause()
+	case leftAlone != nil && (hostProblem == nil || mode != protocol.ModeRestore):
+		return *leftAlone
+	case hostProblem != nil:
+		return *hostProblem
+	case d.agentsNotRunning[node.Name] != "":
+		return protocol.NewCondition(protocol.AgentUnavailable, "The agent's pod does not run (%s), so no update would be noticed; look at that pod on %s.",
+			phrase.Clause(d.agentsNotRunning[node.Name]), node.Name)
+	case mode == protocol.ModeFrozen:
+		return frozen(node)
+	}
+	if last := node.Turn; last != nil && last.RolledBack() && last.From == node.Report.Version && d.Ledger.Blocked.Has(last.Goal()) {
+		return rolledBack(node.Report, last.Target)
+	}
+	if blocked := d.Checker.BlockedVersion(node.Report); blocked != nil && node.Report.Staged != "" { // the host asks for no reboot, but any would apply it
+		return *blocked
+	}
+	return d.notUpdating(node).Or(protocol.Condition{Reason: protocol.UpToDate, Message: "No reboot is needed."})
+}
+
+// findAgentsNotRunning says, by node, why an agent's pod does not run. Its last
+// report would otherwise pass for "no reboot is needed" until the next boot.
+func (d *describer) findAgentsNotRunning() map[string]string {
+	reasons := map[string]string{}
+	if set := d.AgentDaemonSet(); set != nil {
+		for _, pod := range d.PodsOf(set.UID) {
+			if pod.NotReadyReason != "" && pod.NotReadyReason != "ContainerCreating" {
+				reasons[pod.Node] = pod.NotReadyReason
+			}
+		}
+	}
+	return reasons
+}
+
+func frozen(node *cluster.Node) protocol.Condition {
+	switch report := node.Report; {
+	case report.Need != "":
+		return protocol.NewCondition(protocol.Frozen, "The node is frozen but already wants a reboot, which it gets only on request; run `kubectl rota request %s`.", node.Name)
+	case !report.Can(protocol.CanFreeze):
+		return protocol.NewCondition(protocol.Frozen, "The node gets a turn only on request, though Rota cannot switch its updates off; run `kubectl rota opt-in %s` to have its turns again.", node.Name)
+	case report.Mode != protocol.ModeFrozen:
+		return protocol.NewCondition(protocol.Frozen, "The node gets a turn only on request; to switch its updates off, the agent waits for %s.", admission.AgentAwaits(report))
+	}
+	return protocol.NewCondition(protocol.Frozen, "Updates are off, and the node gets a turn only on request; run `kubectl rota opt-in %s` to have them again.", node.Name)
+}
+
+// rolledBack names both possible causes if the version is still staged, since the host may then never have tried it.
+func rolledBack(report *protocol.Report, target protocol.Version) protocol.Condition {
+	if report.Staged == target {
+		return protocol.NewCondition(protocol.VersionBlocked, "The host came back on %s, either because %s failed or because its boot loader is pinned, so that version is blocked; "+
+			"find out which, then run `kubectl rota unblock %[2]s`.", report.Version, target)
+	}
+	return protocol.NewCondition(protocol.VersionBlocked, "The host rolled back to %s, so version %s is blocked; find out why, then run `kubectl rota unblock %[2]s`.", report.Version, target)
+}
+
+// stillMasked is the condition of a node that has lost its label while Rota's masks are still on its host.
+func stillMasked(node *cluster.Node) protocol.Condition {
+	var units []string
+	for _, unit := range node.Report.Masked {
+		units = append(units, string(unit))
+	}
+	return protocol.NewCondition(protocol.NotManaged, "The label is gone but %s is still masked, so nothing reboots this host; run `kubectl rota opt-out %s` to hand it back, or opt-in.",
+		phrase.List(units), node.Name)
+}

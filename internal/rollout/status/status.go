@@ -1,0 +1,196 @@
+// Package status says where each node and the whole cluster stand, and why. It
+// reads the results of the other parts of a decision, and no action depends on it.
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/admission"
+	"github.com/rota/rota/internal/rollout/ledger"
+	"github.com/rota/rota/internal/rollout/turn"
+	"github.com/rota/rota/internal/rollout/view"
+)
+
+// Input is what a decision has found.
+type Input struct {
+	view.View
+	Ledger  *ledger.Ledger
+	Checker *admission.Checker
+	// Blockers keep every node from a turn.
+	Blockers  []protocol.Condition
+	Turns     turn.Result
+	Admission admission.Result
+	// Remaining counts the waiting nodes that can expect a turn in this roll.
+	Remaining int
+}
+
+type describer struct {
+	Input
+	// These two are by node.
+	agentsNotRunning map[string]string
+	rebooterPods     map[string][]string
+}
+
+// Describe gives the status that a decision publishes.
+func Describe(input Input) protocol.Status {
+	d := &describer{Input: input}
+	d.agentsNotRunning, d.rebooterPods = d.findAgentsNotRunning(), d.findRebooterPods()
+	roll := d.Ledger.Roll()
+	status := protocol.Status{
+		Paused:     d.Policy.Paused || d.LeaseAnnotation(protocol.KeyPaused).Set,
+		Blockers:   d.Blockers,
+		Blocked:    d.Ledger.Blocked,
+		Checkpoint: roll.Checkpoint,
+		Nodes:      d.describeNodes(),
+	}
+	d.markDrift(status.Nodes)
+	if !roll.Started.IsZero() {
+		status.Roll = &protocol.Progress{
+			Started: roll.Started, Finished: roll.Finished, Remaining: len(d.Turns.Holders) + d.Remaining, TurnSeconds: roll.TurnSeconds,
+		}
+	}
+	status.State = d.state(status.Nodes)
+	status.Summary = summarize(status) + summarizeUpdates(status.Nodes)
+	return status
+}
+
+// describeNodes covers, by name, each node that is managed, in a turn or still masked, and each that is lost.
+func (d *describer) describeNodes() []protocol.NodeStatus {
+	nodes := make([]protocol.NodeStatus, 0, len(d.AllNodes()))
+	queue := d.Admission.Queue // which is in the same order as the nodes
+	for _, node := range d.AllNodes() {
+		var conditions []protocol.Condition
+		switch _, labelled := node.Mode(); {
+		case d.Turns.InTurn(node):
+			conditions = []protocol.Condition{d.Turns.Conditions[node.Name]}
+		case len(queue) > 0 && queue[0].Node == node:
+			conditions, queue = queue[0].Conditions, queue[1:]
+		case labelled:
+			conditions = []protocol.Condition{d.idleCondition(node)}
+		case node.Report != nil && len(node.Report.Masked) > 0:
+			conditions = []protocol.Condition{stillMasked(node)}
+		default:
+			continue
+		}
+		nodes = append(nodes, d.describeNode(node, conditions))
+	}
+	for _, slot := range d.Turns.Lost {
+		at, found := slices.BinarySearchFunc(nodes, slot.Node, func(n protocol.NodeStatus, name string) int { return cmp.Compare(n.Name, name) })
+		if !found {
+			lost := d.Turns.Conditions[slot.Node]
+			nodes = slices.Insert(nodes, at, protocol.NodeStatus{Name: slot.Node, Phase: protocol.Idle, Reason: lost.Reason, Message: lost.Message})
+		}
+		nodes[at].Turn, nodes[at].WantsTurn = slot.Turn, true
+	}
+	for i := range nodes {
+		nodes[i].NeedsPerson = d.needsPerson(nodes[i])
+	}
+	return nodes
+}
+
+func (d *describer) describeNode(node *cluster.Node, conditions []protocol.Condition) protocol.NodeStatus {
+	_, labelled := node.Mode()
+	first := conditions[0]
+	status := protocol.NodeStatus{Name: node.Name, Phase: protocol.Idle, Reason: first.Reason, Message: first.Message, WantsTurn: labelled && node.WantsTurn()}
+	if len(conditions) > 1 {
+		status.OtherReasons = conditions[1:]
+	}
+	if failing := d.notUpdating(node); failing != nil && failing.Reason != first.Reason {
+		status.OtherReasons = append(slices.Clip(status.OtherReasons), *failing)
+	}
+	if first.Reason == protocol.BackOff && node.Turn.Cause != nil {
+		status.Cause = node.Turn.Cause.Reason
+	}
+	if record := node.Turn; record != nil && record.Phase != protocol.Done {
+		status.Phase, status.Turn, status.Since, status.WantsTurn = record.Phase, record.ID, record.Since(), true
+	}
+
+	rebooters := d.rebooterPods[node.Name]
+	if report := node.Report; report != nil {
+		status.OS, status.Version, status.OSVersion, status.Staged = report.OS, report.Version, report.OSVersion, report.Staged
+		status.NeedSince, status.Unplanned, status.LastCheck = report.NeedSince, report.Unplanned, lastCheck(report)
+		rebooters = slices.Concat(rebooters, report.OtherRebooters)
+	}
+	if len(rebooters) > 0 {
+		status.Warnings = []string{fmt.Sprintf("The host can still be rebooted out of turn, by %s; switch that off.", phrase.List(rebooters))}
+		if status.Reason == protocol.UpToDate {
+			status.Message = status.Warnings[0]
+		}
+	}
+	return status
+}
+
+// findRebooterPods names the other tools' reboot daemons that run on each node.
+func (d *describer) findRebooterPods() map[string][]string {
+	rebooters := map[string][]string{}
+	for _, set := range d.AllDaemonSets() {
+		if !set.Rebooter {
+			continue
+		}
+		for _, pod := range d.PodsOf(set.UID) {
+			rebooters[pod.Node] = append(rebooters[pod.Node], "DaemonSet "+set.Key().String())
+		}
+	}
+	return rebooters
+}
+
+// needsPerson reports whether a node stays as it is until someone acts.
+func (d *describer) needsPerson(node protocol.NodeStatus) bool {
+	switch {
+	case slices.Contains(d.Turns.Overdue, node.Name):
+		return true
+	case node.Phase != protocol.Idle && node.Phase != protocol.Released: // the turn's own timeouts end its other waits
+		return node.Reason == protocol.NodeLost || node.Reason == protocol.InvalidState
+	case node.Reason == protocol.ClusterUnhealthy: // while a turn runs, that turn may be the cause
+		return len(d.Turns.Holders) == 0
+	case node.Reason == protocol.Held || node.Reason == protocol.Frozen:
+		return node.WantsTurn
+	case node.Reason == protocol.InvalidState: // the coordinator rebuilds a missing Lease by itself
+		return d.Lease != nil && !d.Lease.Uninitialized
+	}
+	return !node.Reason.Is(protocol.Harmless)
+}
+
+// state is the verdict on the whole cluster.
+func (d *describer) state(nodes []protocol.NodeStatus) protocol.State {
+	var someNeedPerson, someWaitForTime bool
+	for _, node := range nodes {
+		if node.NeedsPerson && slices.Contains(d.Turns.Holders, node.Name) {
+			return protocol.StateHalted
+		}
+		if node.WantsTurn && node.Reason != protocol.MarkedForRemoval {
+			someNeedPerson = someNeedPerson || node.NeedsPerson
+			// With no turn running, a Queued node waits for an earlier group, so that group's nodes decide the verdict.
+			someWaitForTime = someWaitForTime || !node.NeedsPerson && node.Reason != protocol.Queued
+		}
+	}
+	switch {
+	case len(d.Turns.Holders) > 0 || d.Admission.Admitting:
+		return protocol.StateRolling
+	case someWaitForTime:
+		return protocol.StateWaiting
+	case someNeedPerson:
+		return protocol.StateHalted
+	}
+	return protocol.StateIdle
+}
+
+// Failing corrects the status of a decision whose requests keep failing, as
+// they do when an admission webhook guards Nodes.
+func Failing(status protocol.Status, err error) protocol.Status {
+	obstacle := protocol.NewCondition(protocol.RequestFailing, "The coordinator's next step keeps failing (%s); it keeps trying, so remove what refuses it.", phrase.Clause(err.Error()))
+	status.State, status.Summary = protocol.StateHalted, obstacle.Message
+	status.Blockers = append([]protocol.Condition{obstacle}, status.Blockers...)
+	status.Nodes = slices.Clone(status.Nodes)
+	for i, node := range status.Nodes {
+		if node.Phase != protocol.Idle || node.Reason == protocol.InProgress || node.Reason == protocol.Queued {
+			status.Nodes[i].Reason, status.Nodes[i].Message, status.Nodes[i].NeedsPerson = obstacle.Reason, obstacle.Message, true
+		}
+	}
+	return status
+}

@@ -1,0 +1,93 @@
+package turn
+
+import (
+	"time"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/internal/rollout/admission"
+	"github.com/rota/rota/internal/rollout/eviction"
+)
+
+// cacheGrace is the pause after a live list has shown a pod that the cache lacks.
+const cacheGrace = time.Second
+
+// draining evicts the node's pods. Once a live list shows none left, it commits the slot, and then grants the reboot.
+func (t turn) draining() step {
+	pods, listed := t.Live.Pods[t.node.Name]
+	if !listed {
+		pods = t.PodsOn(t.node.Name)
+	}
+	if leaving := eviction.MustLeave(t.View, t.node, t.record, pods); len(leaving) > 0 {
+		t.memory.drainedSince, t.memory.emptyOn = time.Time{}, ""
+		if listed {
+			t.memory.drainedSince = t.Now().Add(cacheGrace)
+		}
+		return t.evictPods(leaving)
+	}
+	if t.memory.drainedSince.IsZero() {
+		t.memory.drainedSince = t.Now()
+	}
+	if until := t.memory.drainedSince.Add(t.Policy.Drain.PostDelay); !t.slot.Committed && !t.Reached(until) {
+		return doing("Drained; traffic has until " + phrase.Time(until) + " to move away (drain.postDelay).")
+	}
+
+	subject := t.subject()
+	subject.Pods = pods
+	if condition := t.Checker.First(admission.Commit, subject); condition != nil && t.drainTimedOut() {
+		return t.fail(*condition)
+	} else if condition != nil {
+		return step{condition: *condition}
+	}
+
+	// The grant is written on the version of the Node under which the live list
+	// was empty, so nobody can have uncordoned the node for a moment in between.
+	if listed {
+		t.memory.emptyOn = t.memory.listedOn
+	}
+	const lastChecks = "Drained; making the last checks before the reboot."
+	switch {
+	case t.memory.emptyOn == t.node.ResourceVersion && t.slot.Committed:
+		return t.grant()
+	case listed && !t.slot.Committed:
+		return doing(lastChecks, t.Ledger.Commit(t.node, t.record.ID))
+	}
+	t.memory.listedOn = t.node.ResourceVersion
+	return doing(lastChecks, action.ListPods{Node: t.node.Name})
+}
+
+// drainTimedOut reports whether it is time to give the drain up. The before-drain
+// hook, volumes and the cluster's health share drain.timeout with the evictions.
+func (t turn) drainTimedOut() bool {
+	since := t.record.Since()
+	if len(t.Policy.Hooks.BeforeDrain) > 0 {
+		since = t.record.Times[protocol.Preparing]
+	}
+	return t.Policy.Drain.OnTimeout == policy.BackOut && t.Reached(since.Add(t.Policy.Drain.Timeout))
+}
+
+// evictPods is the step of a node that still has pods that must leave.
+func (t turn) evictPods(leaving []*cluster.Pod) step {
+	drain := eviction.NewDrain(t.View, t.node, t.record, leaving, t.memory.attempts)
+	progress := drain.Progress()
+	if t.drainTimedOut() {
+		return t.failAtPod(progress.SoleRefusedPod(), progress.TimedOut(t.Policy.Drain.Timeout))
+	}
+	s := step{condition: progress.UnderWay(), actions: progress.Probes}
+
+	// A pod's workload is recorded before the pod is evicted, so that the turn waits for it to recover.
+	if baseline, grew := t.Extend(t.record.Baseline, t.node, leaving, t.Ledger.Roll().Unrecovered); grew {
+		after := t.edit(protocol.Draining)
+		after.Turn.Baseline = baseline
+		s.actions = append(s.actions, t.write(action.Amend, after))
+		return s
+	}
+	var evict action.Evict
+	if evict, t.memory.attempts = drain.Next(); len(evict.Pods) > 0 {
+		s.actions = append(s.actions, evict)
+	}
+	return s
+}

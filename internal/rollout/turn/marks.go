@@ -1,0 +1,86 @@
+package turn
+
+// A turn's marks are the cordon, label and annotations that it sets on its Node. Its
+// record claims each one that it changed, so that it undoes those and no others.
+
+import (
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// autoscalerKeys keep an autoscaler from removing a drained node, which looks unneeded. A cordon does not.
+var autoscalerKeys = []string{"cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"}
+
+// setMarks takes the node out of service in an edit. It claims only what it changes (invariant 6
+// of docs/guarantees.md): kops, for one, keeps control-plane nodes out of load balancers for good.
+func setMarks(after *cluster.Node) {
+	marks := &after.Turn.Marks
+	marks.Cordon, after.Cordoned = !after.Cordoned, true
+	if _, excluded := after.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
+		marks.LoadBalancer, after.Labels[corev1.LabelNodeExcludeBalancers] = true, ""
+	}
+	marks.Autoscalers = map[string]*string{}
+	for _, key := range autoscalerKeys {
+		if old, had := after.Annotations[key]; !had {
+			marks.Autoscalers[key] = nil
+		} else if old != "true" {
+			marks.Autoscalers[key] = &old
+		}
+		after.Annotations[key] = "true"
+	}
+	after.SetPendingTaint(false)
+}
+
+// returnToService lifts the cordon and the load-balancer label, if the turn set them, and ends any hook.
+func returnToService(after *cluster.Node) {
+	marks := &after.Turn.Marks
+	after.Cordoned = after.Cordoned && !marks.Cordon
+	if marks.LoadBalancer {
+		delete(after.Labels, corev1.LabelNodeExcludeBalancers)
+	}
+	marks.Cordon, marks.LoadBalancer = false, false
+	endHook(after)
+}
+
+// restoreAutoscalerKeys gives those annotations the values that they had before the turn.
+func restoreAutoscalerKeys(after *cluster.Node) {
+	for key, old := range after.Turn.Marks.Autoscalers {
+		switch {
+		case after.Annotations[key] != "true": // someone has changed it since
+		case old == nil:
+			delete(after.Annotations, key)
+		default:
+			after.Annotations[key] = *old
+		}
+	}
+	after.Turn.Marks.Autoscalers = nil
+}
+
+func undoMarks(after *cluster.Node) {
+	returnToService(after)
+	restoreAutoscalerKeys(after)
+}
+
+// Erase returns the node with no trace of Rota, and with what its turn record
+// claims undone. A host that may still be going down keeps its cordon.
+func Erase(node *cluster.Node) (after *cluster.Node, goingDown bool) {
+	after = node.Edit()
+	if record := node.Turn; record != nil {
+		goingDown = (node.Accepted(record) || record.Phase == protocol.Released) && !node.Rebooted(record)
+		if goingDown || node.UserAnnotation(protocol.KeyKeepCordoned).Set {
+			after.Turn.Marks.Cordon = false
+		}
+		undoMarks(after)
+	}
+	ours := func(key, _ string) bool { return strings.HasPrefix(key, "rota/") }
+	maps.DeleteFunc(after.Labels, ours)
+	maps.DeleteFunc(after.Annotations, ours)
+	after.SetPendingTaint(false)
+	after.Report, after.ReportErr, after.Turn, after.TurnErr = nil, nil, nil, nil
+	return after, goingDown
+}

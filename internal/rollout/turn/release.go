@@ -1,0 +1,55 @@
+package turn
+
+import (
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
+)
+
+// release gives up on a turn, as a person has asked. It writes the Node before the slot is
+// freed (rule 4). If the reboot may yet come, or the node is not well after it, the cordon stays (rule 5).
+func (t turn) release() step {
+	var after *cluster.Node
+	if t.node.KeepsCordonOnRelease() && !t.node.ReplacedSince(t.slot) {
+		after = t.edit(protocol.Released)
+		after.Turn.Outcome, after.Turn.Unrecovered = protocol.OutcomeReleased, t.Unrecovered(t.record)
+		restoreAutoscalerKeys(after)
+	} else {
+		after = t.editAsDone(protocol.OutcomeReleased)
+		if t.undoable() {
+			t.startBackOff(after)
+		}
+	}
+	after.Turn.Suspect = t.brokeOnUnprovenVersion()
+	return doing("Releasing the turn.", t.write(action.Release, after))
+}
+
+// brokeOnUnprovenVersion reports whether the node has come back, but not well, on a version that no other node has proven.
+func (t turn) brokeOnUnprovenVersion() bool {
+	phase := t.record.Phase
+	return t.Ledger.Roll().Unproven(t.record.Goal()) && !t.record.Untried && phase != protocol.BackingOut && t.rebooted() &&
+		(phase != protocol.Settling || t.awaitedOfNode() != "")
+}
+
+// released lifts a released turn's cordon once the node has rebooted and is well.
+func (t turn) released() step {
+	const back = "The released node is back."
+	if !t.rebooted() {
+		return step{condition: protocol.NewCondition(protocol.TurnReleased,
+			"The turn was released, but its reboot may yet come; reboot %s by hand, and the cordon lifts once it is back.", t.node.Name)}
+	}
+	if t.record.Request != nil {
+		after := t.edit(protocol.Released)
+		removeServedRequest(after)
+		return doing(back, t.write(action.Amend, after))
+	}
+	if awaited := t.awaitedBeforeUncordon(); awaited != "" {
+		return step{condition: protocol.NewCondition(protocol.TurnReleased, "The turn was released, and the cordon waits for %s; repair %s.", awaited, t.node.Name)}
+	}
+	if s, unanswered := t.awaitHook(protocol.AfterReboot, t.Policy.Hooks.AfterReboot); len(unanswered) > 0 {
+		return s
+	}
+	after := t.editAsBackInService(protocol.Done)
+	after.Turn.Baseline = protocol.Baseline{}
+	return doing(back, t.write(action.Finish, after))
+}

@@ -1,0 +1,122 @@
+// Package view holds what a decision is made from, and answers the questions
+// about it that several parts of a decision ask.
+package view
+
+import (
+	"time"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
+)
+
+// Snapshot is what the coordinator knows of the cluster. A decision changes none of it.
+type Snapshot struct {
+	*cluster.State
+	// Policy is the last valid policy. PolicyErr says why the ConfigMap does not hold one now.
+	Policy    policy.Policy
+	PolicyErr error
+	// Stale says why part of State may be out of date. No turn goes forward while it is set.
+	Stale   error
+	Missing Missing
+
+	Live    Live
+	Answers map[action.ProbeKey]action.Answer
+	// Evicting holds, for each turn, the evictions that have been sent and not yet answered.
+	Evicting map[protocol.TurnID]action.Evict
+	// Failures holds the actions that keep failing, by their subject.
+	Failures map[string]Failure
+
+	// NextTurn is an id that no turn has had.
+	NextTurn protocol.TurnID
+	// Self is the deciding coordinator's pod, whose namespace is Rota's.
+	Self cluster.Key
+}
+
+// Missing lists the permissions that Rota lacks, each as a verb and a resource.
+type Missing struct {
+	Coordinator []string
+	// Agent serves only to explain an agent's silence, since an agent that runs
+	// as a host unit does not use the service account.
+	Agent []string
+	// NoAgentRole means that the agent's account lacks every permission.
+	NoAgentRole bool
+}
+
+// Live holds the results of the live reads that the previous decision asked for.
+// They are good for one decision only.
+type Live struct {
+	Nodes       []*cluster.Node
+	NodesListed bool
+	Pods        map[string][]*cluster.Pod // by node
+}
+
+// Failure is an action that the API server has refused, or not answered, for some time.
+type Failure struct {
+	Action action.Action
+	Err    error
+}
+
+// View is a snapshot at the time of one decision.
+type View struct {
+	*Snapshot
+	*action.Clock
+}
+
+// New returns the view of a snapshot at a time.
+func New(snapshot Snapshot, now time.Time) View { return View{&snapshot, action.NewClock(now)} }
+
+// Answer gives the last answer to a probe, or nil if there is none or it is older than maxAge.
+func (v View) Answer(probe action.Probe, maxAge time.Duration) *action.Answer {
+	answer, found := v.Answers[probe.Key()]
+	if !found || v.Now().Sub(answer.Asked) > min(maxAge, action.MaxAnswerAge) {
+		return nil
+	}
+	return &answer
+}
+
+// LeaseAnnotation reads a key that a person sets on the reboot Lease.
+func (v View) LeaseAnnotation(key string) protocol.UserAnnotation {
+	if v.Lease == nil {
+		return protocol.UserAnnotation{}
+	}
+	return v.Lease.UserAnnotation(key)
+}
+
+// Pause is the condition that both stops admission and backs turns out, or nil.
+func (v View) Pause() *protocol.Condition {
+	switch paused := v.LeaseAnnotation(protocol.KeyPaused); {
+	case len(v.Missing.Coordinator) > 0:
+		return new(MissingPermission("coordinator", v.Missing.Coordinator))
+	case v.PolicyErr != nil:
+		return new(protocol.NewCondition(protocol.InvalidConfig, "No node gets a turn until the policy in ConfigMap %s/%s is put right: %s.",
+			v.Self.Namespace, protocol.ConfigMapName, phrase.Clause(v.PolicyErr.Error())))
+	case v.Policy.Paused:
+		return new(protocol.NewCondition(protocol.Paused, "The policy says `paused: true`; change that in ConfigMap %s/%s to go on.", v.Self.Namespace, protocol.ConfigMapName))
+	case paused.Set:
+		return new(protocol.NewCondition(protocol.Paused, "Rota is paused%s; go on with `kubectl rota resume`.", protocol.Parenthesize(paused.Text)))
+	}
+	return nil
+}
+
+// APIUnavailable is the condition of a snapshot that is stale, or nil.
+func (v View) APIUnavailable() *protocol.Condition {
+	if v.Stale == nil {
+		return nil
+	}
+	return new(protocol.NewCondition(protocol.APIUnavailable, "Nothing goes forward while the coordinator cannot %s; it keeps trying, so check the API server.",
+		phrase.Clause(v.Stale.Error())))
+}
+
+// MissingPermission is the condition of a program that lacks these permissions.
+func MissingPermission(program string, missing []string) protocol.Condition {
+	return protocol.NewCondition(protocol.MissingPermission, "The %s may not %s; apply Rota's manifests again, or grant that to its service account.",
+		program, phrase.List(missing))
+}
+
+// AgentDaemonSet returns the DaemonSet of Rota's agents, or nil if they run only as host units.
+func (v View) AgentDaemonSet() *cluster.DaemonSet {
+	return v.DaemonSets.Get(cluster.Key{Namespace: v.Self.Namespace, Name: "rota-node-agent"})
+}
