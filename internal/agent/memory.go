@@ -39,10 +39,12 @@ type Memory struct {
 	partitions partitionMemory
 	// failedDownloads is the count in the first report that this process read. It is nil before that.
 	failedDownloads *int
-	check           checkMemory
-	nextUpdate      time.Time
-	logind          logindAnswer
-	attempt         attempt
+	// aptLockedSince is zero unless dpkg's lock is held.
+	aptLockedSince time.Time
+	check          checkMemory
+	nextUpdate     time.Time
+	logind         logindAnswer
+	attempt        attempt
 }
 
 type unitMemory struct {

@@ -14,7 +14,9 @@ func (s *step) sources() (sources []updater.Source) {
 	if s.hasEngine() {
 		sources = append(sources, s.engine())
 	} else if s.facts.Apt != nil {
-		sources = append(sources, *s.facts.Apt)
+		apt := *s.facts.Apt
+		apt.RebootWanted, apt.LockedSince = s.requested() || s.Memory.check.Needed, s.Memory.aptLockedSince
+		sources = append(sources, apt)
 	}
 	if s.facts.Sentinel.Path != "" {
 		sources = append(sources, s.facts.Sentinel)

@@ -14,6 +14,11 @@ func Step(node Node, facts Facts, memory Memory, now time.Time) Decision {
 	if memory.report.BootID != facts.BootID {
 		memory = Memory{report: protocol.Report{BootID: facts.BootID}}
 	}
+	if facts.Apt == nil || !facts.Apt.Locked {
+		memory.aptLockedSince = time.Time{}
+	} else if memory.aptLockedSince.IsZero() {
+		memory.aptLockedSince = now
+	}
 	s := step{Decision: Decision{Memory: memory}, node: node, facts: facts, now: now}
 	s.Effect = s.decide()
 	return s.Decision

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -77,8 +78,14 @@ func unblock(release protocol.Release, annotations map[string]string) (leaseEdit
 	stored := annotations[protocol.KeyBlocked]
 	blocked := protocol.ParseBlocked(stored)
 	left := slices.DeleteFunc(slices.Clone(blocked), func(other protocol.Release) bool { return release.Covers(other) })
-	if left.Has(release) {
-		return leaseEdit{}, fmt.Errorf("%s is blocked for every OS, so nothing changed; to lift that: kubectl rota unblock %[1]s", release.Version)
+	for _, wider := range left {
+		switch {
+		case !wider.Covers(protocol.Release{OS: cmp.Or(release.OS, wider.OS), Version: release.Version}):
+		case wider.OS == "" && release.OS != "":
+			return leaseEdit{}, fmt.Errorf("%s is blocked for every OS, so nothing changed; to lift that: kubectl rota unblock %[1]s", wider)
+		default:
+			return leaseEdit{}, fmt.Errorf("%s is blocked in every flavour, so nothing changed; to lift that: kubectl rota unblock %[1]s", wider)
+		}
 	}
 	edit := leaseEdit{left.String(), []string{
 		fmt.Sprintf("Unblocked %s. Nodes that have it staged are rebooted into it, each in its turn. To follow: kubectl rota status", release),

@@ -73,3 +73,13 @@ func TestStatusShowsBlocksCheckpointAndDrift(t *testing.T) {
 	i.rota("status").prints("Blocked versions: flatcar/3.0.0, ", "Awaiting approval: checkpoint every-node", "1.0.0 (behind 2.0.0)")
 	i.rota("status", "-o", "json").prints(`"behind": "2.0.0"`)
 }
+
+func TestUnblockNamesABlockThatLeavesTheFlavourOut(t *testing.T) {
+	i := newInstall(t)
+	i.createRebootLease(protocol.Roll{})
+	i.rota("block", "ubuntu/6.8.0-102").prints("Blocked")
+	for _, typed := range []string{"6.8.0-102-generic", "ubuntu/6.8.0-102-generic"} {
+		i.rota("unblock", typed).fails("every flavour", "unblock ubuntu/6.8.0-102")
+	}
+	i.rota("unblock", "6.8.0-102").prints("Unblocked")
+}

@@ -61,5 +61,8 @@ func incomparable(node *state.Node, wanted protocol.Release) error {
 	if running.Flavour() != "" && wanted.Flavour() != "" && running.Flavour() != wanted.Flavour() {
 		remedy += ", and give it a request of its own with a kernel of flavour " + running.Flavour()
 	}
+	if running.Flavour() != "" && wanted.Flavour() == "" && (wanted.OS == "" || wanted.OS == running.OS) {
+		remedy += ", or give a kernel's release as uname -r prints it"
+	}
 	return fmt.Errorf("node %s runs %q, which cannot be compared with %s; %s", node.Name, running, wanted, remedy)
 }

@@ -110,7 +110,7 @@ func TestAFileThatCannotBeReadIsAnError(t *testing.T) {
 
 func grubConfig(choice string) string {
 	entry := func(title, id string, kernel protocol.Version) string {
-		return fmt.Sprintf("menuentry '%s' --class debian $menuentry_id_option '%s' {\n\tif [ x$grub_platform = xxen ]; then insmod xzio; fi\n\tlinux\t/boot/vmlinuz-%s root=/dev/vda1 ro\n}\n", title, id, kernel)
+		return fmt.Sprintf("menuentry '%s' --class debian $menuentry_id_option '%s' {\n\tif [ x$grub_platform = xxen ]; then insmod xzio; fi\n\tlinux\t\"/boot/vmlinuz-%s\" root=/dev/vda1 ro\n}\n", title, id, kernel)
 	}
 	return `if [ "${next_entry}" ] ; then
    set default="${next_entry}"
@@ -165,6 +165,7 @@ func TestSystemdBootsNextKernel(t *testing.T) {
 		for kernel, counter := range map[protocol.Version]string{oldKernel: "", newKernel: test.counter} {
 			put(t, root, fmt.Sprintf("boot/efi/loader/entries/machine-%s%s.conf", kernel, counter), fmt.Sprintf("title      Debian\nversion    %s\n", kernel))
 		}
+		put(t, root, "boot/efi/loader/entries/machine-6.12.43+deb13-cloud-amd64.conf", "version 6.12.43+deb13-cloud-amd64\n")
 		if loader := readApt(t, root).Loader; loader != nil {
 			got = fmt.Sprint(loader.Next, " ", loader.Untried, " ", loader.Failed)
 		}

@@ -69,7 +69,7 @@ func parseGrubConfig(config string, kernels *[]protocol.Version) (top *grubMenu,
 			}
 			open = append(open, block)
 		case linux != nil:
-			for _, kernel := range releasesAfter("vmlinuz-", []string{path.Base(linux[1])}) {
+			for _, kernel := range releasesAfter("vmlinuz-", []string{path.Base(protocol.Unquote(linux[1]))}) {
 				current.kernel, *kernels = kernel, append(*kernels, kernel)
 			}
 		case set != nil && current == top && set[1] != "${next_entry}":

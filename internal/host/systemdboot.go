@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	rpm "github.com/knqyf263/go-rpm-version"
+
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -52,7 +54,8 @@ func (r Root) systemdBoot() (loader BootLoader, err error) {
 	return loader, err
 }
 
-// defaultKernel is the newest that has not failed, of those that the pattern matches if there are any.
+// defaultKernel is the newest that has not failed, of those that the pattern matches if there
+// are any. systemd-boot orders all entries much as rpm would, whatever their flavour.
 func defaultKernel(entries []bootEntry, pattern string) (newest protocol.Version) {
 	pattern = strings.ToLower(strings.TrimSuffix(pattern, ".conf"))
 	chosen := slices.DeleteFunc(slices.Clone(entries), func(entry bootEntry) bool {
@@ -63,7 +66,7 @@ func defaultKernel(entries []bootEntry, pattern string) (newest protocol.Version
 		entries = chosen
 	}
 	for _, entry := range entries {
-		if !entry.failed && (newest == "" || protocol.Release{Version: newest}.Before(protocol.Release{Version: entry.kernel})) {
+		if !entry.failed && (newest == "" || rpm.NewVersion(string(newest)).LessThan(rpm.NewVersion(string(entry.kernel)))) {
 			newest = entry.kernel
 		}
 	}

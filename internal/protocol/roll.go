@@ -99,8 +99,14 @@ func visible(r rune) rune {
 }
 
 // Has reports whether a release is blocked.
-func (b Blocked) Has(release Release) bool {
-	return slices.ContainsFunc(b, func(r Release) bool { return r.Covers(release) })
+func (b Blocked) Has(release Release) bool { return b.Covering(release) != nil }
+
+// Covering gives the first entry that blocks a release, or nil. It may leave out the release's OS or flavour.
+func (b Blocked) Covering(release Release) *Release {
+	if at := slices.IndexFunc(b, func(r Release) bool { return r.Covers(release) }); at >= 0 {
+		return &b[at]
+	}
+	return nil
 }
 
 // For keeps the blocks that bear on one OS.

@@ -59,13 +59,18 @@ func (r Release) Ordered() bool {
 }
 
 // Flavour is the variant that a kernel release names after its numbers, such as
-// "generic", "cloud-amd64" or "x86_64". It is empty for any other version.
+// "generic", "cloud-amd64" or "el8.x86_64". It is empty for any other version.
 func (r Release) Flavour() string {
 	parts, _ := r.Version.split()
 	if r.usesSemver(parts) {
 		return ""
 	}
-	return parts.flavour
+	return strings.Trim(parts.line+"."+parts.flavour, ".")
+}
+
+func (r Release) hasFlavour() bool {
+	parts, _ := r.Version.split()
+	return parts.flavour != "" && !r.usesSemver(parts)
 }
 
 // Compare orders two releases. It reports false for releases that have no order:
@@ -87,11 +92,15 @@ func (r Release) Compare(other Release) (order int, ok bool) {
 		return 0, false
 	case r.usesSemver(a):
 		return compareSemver(a.whole, b.whole)
-	case a.flavour != "" && b.flavour != "" && a.flavour != b.flavour:
+	case differ(a.flavour, b.flavour) || differ(a.line, b.line):
 		return 0, false
 	case r.OS == "ubuntu" && a.abi != "" && b.abi != "" && a.isUbuntuDerivative() != b.isUbuntuDerivative():
 		return 0, false
-	case r.OS == "debian" || r.OS == "ubuntu":
+	case r.OS == "debian" && (a.hidesPackageVersion(b) || b.hidesPackageVersion(a)):
+		return 0, false
+	case r.OS == "ubuntu":
+		return compareDeb(a.withoutUpload(), b.withoutUpload())
+	case r.OS == "debian":
 		return compareDeb(a.numbers, b.numbers)
 	}
 	return rpm.NewVersion(a.numbers).Compare(rpm.NewVersion(b.numbers)), true
@@ -113,7 +122,7 @@ func (r Release) AtLeast(wanted Release) bool {
 // out the OS and the flavour.
 func (r Release) Covers(release Release) bool {
 	order, ok := r.Compare(release)
-	return ok && order == 0 && (r.OS == "" || release.OS != "") && (r.Version == release.Version || r.Flavour() == "" || release.Flavour() != "")
+	return ok && order == 0 && (r.OS == "" || release.OS != "") && (r.Version == release.Version || !r.hasFlavour() || release.hasFlavour())
 }
 
 // Same reports whether both name one known version of one OS, however it is spelled.
@@ -126,14 +135,18 @@ type versionParts struct {
 	// whole is the version without a leading "v". A kernel release is numbers followed by flavour.
 	whole, numbers, flavour string
 	major                   int
-	// abi is the number after the first hyphen.
-	abi string
+	// upstream is the leading numbers, and abi is the number after the hyphen that follows them.
+	upstream, abi string
+	// line is the tag of a line of kernels in the RHEL family, such as "el8", "el8uek" or "amzn2".
+	line string
 }
 
 var (
-	versionForm = regexp.MustCompile(`^(\d{1,9})(?:\.\d+)*(?:-(\d+))?(?:[-+~._][\w.+~-]*)?$`)
-	// Debian, Ubuntu and SUSE put the flavour after a hyphen, and the RHEL family ends with the architecture.
-	flavourForm = regexp.MustCompile(`-[A-Za-z].*|\.(?:x86_64|aarch64|ppc64le|s390x|riscv64|i686).*`)
+	versionForm = regexp.MustCompile(`^((\d{1,9})(?:\.\d+)*)(?:-(\d+))?(?:[-+~._][\w.+~-]*)?$`)
+	// Debian, Ubuntu and SUSE put the flavour after a hyphen, and the RHEL family ends with the
+	// architecture. Raspberry Pi OS has an ABI number such as "-rpi7" before the flavour.
+	flavourForm = regexp.MustCompile(`(?:-rpi\d+)?(-[A-Za-z].*|\.(?:x86_64|aarch64|ppc64le|s390x|riscv64|i686).*)`)
+	lineForm    = regexp.MustCompile(`\.((?:el|amzn|azl|cm|ph)\d+(?:uek)?)`)
 )
 
 func (v Version) split() (parts versionParts, ok bool) {
@@ -142,12 +155,40 @@ func (v Version) split() (parts versionParts, ok bool) {
 	if match == nil {
 		return versionParts{}, false
 	}
-	parts.major, _ = strconv.Atoi(match[1]) // it has at most nine digits
-	parts.numbers, parts.abi = parts.whole, match[2]
-	if at := flavourForm.FindStringIndex(parts.whole); at != nil {
-		parts.numbers, parts.flavour = parts.whole[:at[0]], parts.whole[at[0]+1:]
+	parts.major, _ = strconv.Atoi(match[2]) // it has at most nine digits
+	parts.numbers, parts.upstream, parts.abi = parts.whole, match[1], match[3]
+	if parts.upstream == parts.whole {
+		return parts, true
+	}
+	if at := flavourForm.FindStringSubmatchIndex(parts.whole); at != nil {
+		parts.numbers, parts.flavour = parts.whole[:at[2]], parts.whole[at[2]+1:]
+	}
+	if line := lineForm.FindStringSubmatch(parts.whole); line != nil {
+		parts.line = line[1]
 	}
 	return parts, true
+}
+
+// differ reports whether both are given, and are not the same.
+func differ(a, b string) bool { return a != "" && b != "" && a != b }
+
+// hidesPackageVersion reports whether a Debian kernel's release is silent on the part in which it may
+// differ from a package's version, as an advisory gives that. The release 6.12.90+deb13 lacks the
+// revision of 6.12.90-2, and the release 6.1.0-28 lacks the 119 of 6.1.119-1.
+func (p versionParts) hidesPackageVersion(other versionParts) bool {
+	if other.abi == "" || other.flavour != "" || strings.HasSuffix(other.upstream, ".0") {
+		return false
+	}
+	series, placeholder := strings.CutSuffix(p.upstream, ".0")
+	return p.abi == "" && p.upstream == other.upstream || p.abi != "" && placeholder && strings.HasPrefix(other.upstream, series+".")
+}
+
+// withoutUpload turns the version of an Ubuntu package, such as 5.15.0-130.140, into its kernel's release.
+func (p versionParts) withoutUpload() string {
+	if p.abi == "" {
+		return p.numbers
+	}
+	return p.upstream + "-" + p.abi
 }
 
 // isImage tells Flatcar's versions, which start with a count of days, from kernel releases.

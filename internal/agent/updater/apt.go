@@ -1,6 +1,7 @@
 package updater
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -9,8 +10,12 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// lockRetry is between looks at dpkg's lock, whose end sends no signal.
-const lockRetry = 2 * time.Second
+const (
+	// lockRetry is between looks at dpkg's lock, whose end sends no signal.
+	lockRetry = 2 * time.Second
+	// longestInstall is far longer than any install that needs no person.
+	longestInstall = 2 * time.Hour
+)
 
 // Apt is the package manager of Debian's family. It stages nothing but a kernel:
 // other packages are in use once installed, and ask for a reboot by the sentinel.
@@ -20,6 +25,10 @@ type Apt struct {
 	// Running is the OS, with its running kernel.
 	Running  protocol.Release
 	Sentinel Sentinel
+	// RebootWanted means that a request or the check command asks for a reboot.
+	RebootWanted bool
+	// LockedSince is when the agent first saw dpkg's lock held, without a break since.
+	LockedSince time.Time
 }
 
 // Name implements Source.
@@ -37,6 +46,10 @@ func (p Apt) Describe(c Context) Answer {
 
 	if a.Installing = p.Locked; p.Locked {
 		a.Wake = c.Now.Add(lockRetry)
+		if !p.LockedSince.IsZero() && c.Now.Sub(p.LockedSince) > longestInstall {
+			a.Fault = cmp.Or(a.Fault, &protocol.Fault{Source: protocol.FaultApt, Message: "dpkg's lock has been held for over two hours, " +
+				"so an install has hung or waits at a prompt; find it with lslocks"})
+		}
 	}
 	if p.Locked || p.Fault != nil { // a kernel is in /boot long before the boot loader has it
 		last := c.ThisBoot
@@ -61,14 +74,15 @@ func (p Apt) describeKernel(a *Answer, c Context) {
 	if p.Loader != nil {
 		next = p.Running.With(p.Loader.Next)
 	}
-	if next != p.Running && !next.Before(p.Running) {
+	if next != p.Running { // an older kernel counts too, so that a block and allowDowngrade apply to it
 		a.Staged, a.Target = true, next.Version
 	}
 	a.Untried = p.passedOver(c) && a.Target == c.Last.Target
 
 	// An admin who has moved the sentinel, or switched it off, decides when the host reboots.
-	certain := p.Loader != nil && p.Sentinel.Path == host.DefaultSentinel
-	if a.Staged && !a.Untried && (certain || p.Sentinel.Exists) {
+	certain := p.Loader != nil && p.Sentinel.Path == host.DefaultSentinel && !a.Untried
+	// Whatever else prompts a reboot, that reboot brings the new kernel, and must be judged by it.
+	if a.Staged && !next.Before(p.Running) && (certain || p.Sentinel.Exists || p.RebootWanted) {
 		a.Need = protocol.NeedUpdate
 	}
 
@@ -80,7 +94,7 @@ func (p Apt) describeKernel(a *Answer, c Context) {
 		a.Problem = fmt.Sprintf("Kernel %s is installed but not running, and the agent cannot read the boot loader to tell whether that has tried it; "+
 			"check its default on the host, then request a reboot.", a.Target)
 	case !next.Before(newest):
-	case slices.Contains(p.Loader.Failed, newest.Version):
+	case newest != p.Running && slices.Contains(p.Loader.Failed, newest.Version):
 		a.Problem = fmt.Sprintf("Kernel %s failed to boot, so %s starts %s instead; install that kernel again to retry it, or wait for a newer one.",
 			newest.Version, p.Loader.Name, next.Version)
 	default:

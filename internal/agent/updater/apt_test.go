@@ -47,6 +47,10 @@ func TestWhatAptSaysOfAKernel(t *testing.T) {
 			change: func(a *updater.Apt) { a.Loader, a.Sentinel.Exists = nil, true }},
 		"an unknown boot loader, without it": {staged: newer, problem: "cannot read the boot loader", change: func(a *updater.Apt) { a.Loader = nil }},
 		"an admin's own sentinel decides":    {staged: newer, change: func(a *updater.Apt) { a.Sentinel.Path = "/run/approved" }},
+		"a request makes a staged kernel the target": {need: protocol.NeedUpdate, staged: newer,
+			change: func(a *updater.Apt) { a.Sentinel.Path, a.RebootWanted = "", true }},
+		"an older kernel is staged, and no need": {need: protocol.NeedSentinel, staged: "6.8.0-9-generic", problem: "is set to start 6.8.0-9-generic",
+			change: func(a *updater.Apt) { a.Kernels, a.Loader.Next, a.Sentinel.Exists = nil, "6.8.0-9-generic", true }},
 		"another flavour is not newer": {change: func(a *updater.Apt) {
 			a.Kernels, a.Loader.Next = []protocol.Version{running, "6.8.0-1021-aws"}, running
 		}},
@@ -101,5 +105,35 @@ func TestAnUnreadableAptIsAFaultAndKeepsItsNeed(t *testing.T) {
 	broken := updater.Apt{Running: ubuntu().Running, Fault: &protocol.Fault{Source: protocol.FaultApt, Message: "permission denied"}}
 	if got := report(broken, report(ubuntu(), protocol.Report{}, "b1"), "b1"); got.Fault != broken.Fault || got.Staged != newer || got.Need != protocol.NeedUpdate {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestALockThatIsHeldForHoursIsAFault(t *testing.T) {
+	for held, want := range map[time.Duration]bool{time.Hour: false, 3 * time.Hour: true} {
+		apt := ubuntu()
+		apt.Locked, apt.LockedSince = true, now.Add(-held)
+		if got := report(apt, protocol.Report{}, "b1"); (got.Fault != nil) != want || got.Installing() == nil {
+			t.Errorf("after %s: %+v", held, got)
+		}
+	}
+}
+
+// apt checks once a day, and the check command every five minutes.
+func TestSeveralSourcesCostNoMoreWritesThanOne(t *testing.T) {
+	const days = 10
+	apt := ubuntu()
+	apt.Kernels, apt.Loader = nil, nil
+	var last protocol.Report
+	var writes int
+	for elapsed := time.Duration(0); elapsed < days*24*time.Hour; elapsed += 5 * time.Minute {
+		apt.Refreshed = now.Add((elapsed + 17*time.Hour).Truncate(24*time.Hour) - 17*time.Hour)
+		apt.Upgraded = apt.Refreshed
+		summary := updater.Describe([]updater.Source{apt, updater.Check{At: now.Add(elapsed)}}, last, "b1", now.Add(elapsed))
+		if next := (protocol.Report{BootID: "b1", Sources: summary.Sources}); next.Encode() != last.Encode() {
+			last, writes = next, writes+1
+		}
+	}
+	if writes < days || writes > 2*days {
+		t.Errorf("%d writes in %d days", writes, days)
 	}
 }

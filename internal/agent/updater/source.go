@@ -58,7 +58,7 @@ func Describe(sources []Source, last protocol.Report, boot protocol.BootID, now 
 		}
 		answer := source.Describe(c)
 		answer.Name = source.Name()
-		answer.Since, answer.Checked = since(answer, c), checked(answer, c)
+		answer.Since = since(answer, c)
 
 		summary.Sources = append(summary.Sources, answer.Source)
 		summary.Need, summary.Staged = cmp.Or(summary.Need, answer.Need), cmp.Or(summary.Staged, answer.Target)
@@ -67,6 +67,7 @@ func Describe(sources []Source, last protocol.Report, boot protocol.BootID, now 
 			summary.Wakes = append(summary.Wakes, answer.Wake)
 		}
 	}
+	coarsenChecks(summary.Sources, last, now)
 	return summary
 }
 
@@ -102,19 +103,34 @@ func since(answer Answer, c Context) time.Time {
 	return c.Last.Since
 }
 
-// checked keeps the reported time while checks succeed, until it is
-// CheckResolution old. A time in the future is from a clock that was wrong.
-func checked(answer Answer, c Context) time.Time {
-	reported, exact := c.Last.Checked, answer.Checked
-	if reported.After(c.Now) {
-		reported = time.Time{}
+// coarsenChecks puts back the times of the last good checks as they were reported, unless a write is due.
+// One is due when the newest has moved on by CheckResolution, so several sources cost no more writes than one.
+func coarsenChecks(sources []protocol.Source, last protocol.Report, now time.Time) {
+	var newest, newestReported time.Time
+	var changed bool
+	reported := make([]time.Time, len(sources))
+	for i := range sources {
+		source, before := &sources[i], Find(last, sources[i].Name)
+		if !before.Checked.After(now) { // a time in the future is from a clock that was wrong
+			reported[i] = before.Checked
+		}
+		if source.Checked.After(now) {
+			source.Checked = now
+		}
+		source.Checked = later(source.Checked.Truncate(time.Second), reported[i])
+		newest, newestReported = later(newest, source.Checked), later(newestReported, reported[i])
+		changed = changed || source.CheckFailed != before.CheckFailed || source.Need != before.Need || source.Checked.IsZero() != reported[i].IsZero()
 	}
-	if exact.After(c.Now) {
-		exact = c.Now
+	if !changed && newest.Sub(newestReported) <= protocol.CheckResolution {
+		for i := range sources {
+			sources[i].Checked = reported[i]
+		}
 	}
-	writing := answer.CheckFailed != c.Last.CheckFailed || answer.Need != c.Last.Need // the report changes in any case
-	if exact.After(reported) && (writing || exact.Sub(reported) > protocol.CheckResolution) {
-		return exact.Truncate(time.Second)
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
 	}
-	return reported
+	return a
 }

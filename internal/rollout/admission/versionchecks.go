@@ -60,13 +60,15 @@ func (c *Checker) versionIsRefused(s Subject) *protocol.Condition {
 // BlockedVersion gives the blocked version that a host has staged, is installing or may have staged, or nil.
 func (c *Checker) BlockedVersion(report *protocol.Report) *protocol.Condition {
 	blocked := c.ledger.Blocked
-	if source := report.Installing(); source != nil && blocked.Has(report.Running().With(source.Incoming)) {
-		return fails(protocol.VersionBlocked, "On the host, %s is installing version %s, which is blocked; unstage it once it is staged, or run `kubectl rota unblock %[2]s`.",
-			source.Name, source.Incoming)
+	if source := report.Installing(); source != nil {
+		if entry := blocked.Covering(report.Running().With(source.Incoming)); entry != nil {
+			return fails(protocol.VersionBlocked, "On the host, %s is installing version %s, which is blocked; unstage it once it is staged, or run `kubectl rota unblock %s`.",
+				source.Name, source.Incoming, entry.Version)
+		}
 	}
-	if blocked.Has(report.Target()) {
+	if entry := blocked.Covering(report.Target()); entry != nil {
 		return fails(protocol.VersionBlocked, "Version %s is blocked but staged, so an unplanned reboot would still apply it; "+
-			"unstage it on the host as the runbook says, or run `kubectl rota unblock %[1]s`.", report.Staged)
+			"unstage it on the host as the runbook says, or run `kubectl rota unblock %s`.", report.Staged, entry.Version)
 	}
 	if !report.TargetUnknown() {
 		return nil

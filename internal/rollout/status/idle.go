@@ -30,7 +30,11 @@ func (d *describer) idleCondition(node *cluster.Node) protocol.Condition {
 	if blocked := d.Checker.BlockedVersion(node.Report); blocked != nil && node.Report.Staged != "" { // the host asks for no reboot, but any would apply it
 		return *blocked
 	}
-	return d.notUpdating(node).Or(protocol.Condition{Reason: protocol.UpToDate, Message: "No reboot is needed."})
+	upToDate := protocol.Condition{Reason: protocol.UpToDate, Message: "No reboot is needed."}
+	if node.Report.Staged != "" {
+		upToDate = protocol.NewCondition(protocol.UpToDate, "The host asks for no reboot, but its next boot runs %s; to have that now, run `kubectl rota request %s`.", node.Report.Staged, node.Name)
+	}
+	return d.notUpdating(node).Or(upToDate)
 }
 
 // findAgentsNotRunning says, by node, why an agent's pod does not run. Its last
