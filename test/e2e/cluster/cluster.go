@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rota/rota/test/e2e/command"
 	"github.com/rota/rota/test/e2e/sandbox"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/observe"
@@ -139,7 +140,7 @@ func (c *Cluster) administer(ctx context.Context, tool tools.Tool, args []string
 	}
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Env = []string{"KUBECONFIG=" + c.Kubeconfig, "HOME=" + filepath.Dir(c.Kubeconfig), "PATH=" + c.kit.guest()}
-	return output(cmd)
+	return command.Output(cmd)
 }
 
 // SaveState adds what the API holds to the logs.

@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -10,29 +8,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"testing/fstest"
 
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/static"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rota/rota/test/e2e/command"
+	"github.com/rota/rota/test/e2e/images"
 	"github.com/rota/rota/test/e2e/sandbox"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/tools"
 )
 
-// The images that every node has, beside Rota's. No registry is in reach.
-const (
-	AppImage   = "localhost/app:e2e" // listens on port 8080
-	pauseImage = "localhost/pause:e2e"
-)
+// AppImage is on every node, for workloads.
+const AppImage = images.App
 
 // rootRecipe is how mmdebstrap builds the nodes' root file system.
 var rootRecipe = []string{
@@ -100,11 +88,11 @@ func installPackages(ctx context.Context) error {
 		return nil
 	}
 	fmt.Fprintln(os.Stderr, "installing", missing, "with apt-get")
-	_, stale := output(exec.CommandContext(ctx, "apt-get", "update")) // one dead source fails it, so the install decides
+	_, stale := command.Output(exec.CommandContext(ctx, "apt-get", "update")) // one dead source fails it, so the install decides
 	// Not under ctx: a killed dpkg leaves the machine's packages in need of repair.
 	install := exec.Command("apt-get", append([]string{"install", "--yes", "--no-install-recommends"}, missing...)...)
 	install.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
-	if _, err := output(install); err != nil {
+	if _, err := command.Output(install); err != nil {
 		return fmt.Errorf("install the packages %v yourself: %w", missing, errors.Join(err, stale))
 	}
 	return nil
@@ -119,7 +107,7 @@ func (k kit) buildRoot(ctx context.Context) error {
 	if err := os.RemoveAll(partial); err != nil {
 		return err
 	}
-	if _, err := output(sandbox.Contain(ctx, append(append([]string{"mmdebstrap"}, rootRecipe...), partial)...)); err != nil {
+	if _, err := command.Output(sandbox.Contain(ctx, append(append([]string{"mmdebstrap"}, rootRecipe...), partial)...)); err != nil {
 		return err
 	}
 	return os.Rename(partial, k.root())
@@ -136,46 +124,8 @@ func (k kit) buildGuest(ctx context.Context) error {
 	build := exec.CommandContext(ctx, "go", "build", "-C", string(checkout), "-trimpath", "-ldflags=-s",
 		"-o", k.guest(), "./test/e2e/guest/...")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if _, err := output(build); err != nil {
+	if _, err := command.Output(build); err != nil {
 		return err
 	}
-	return errors.Join(k.writeIdlerImage(pauseImage), k.writeIdlerImage(AppImage, ":8080"))
-}
-
-func (k kit) writeIdlerImage(ref string, args ...string) error {
-	program, err := os.ReadFile(filepath.Join(k.guest(), "idler"))
-	if err != nil {
-		return err
-	}
-	var layer bytes.Buffer
-	files := tar.NewWriter(&layer)
-	if err := errors.Join(files.AddFS(fstest.MapFS{"idler": {Data: program, Mode: 0o755}}), files.Close()); err != nil {
-		return err
-	}
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: append([]string{"/idler"}, args...)},
-	})
-	if err != nil {
-		return err
-	}
-	if image, err = mutate.AppendLayers(image, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer)); err != nil {
-		return err
-	}
-	tag, err := name.NewTag(ref)
-	if err != nil {
-		return err
-	}
-	return tarball.WriteToFile(filepath.Join(k.guest(), filepath.Base(ref)+".tar"), tag, image)
-}
-
-// output returns what the command printed. An error carries that and its complaints.
-func output(cmd *exec.Cmd) (string, error) {
-	var complaints bytes.Buffer
-	cmd.Stderr = &complaints
-	out, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s%s", cmd, err, out, &complaints)
-	}
-	return strings.TrimSpace(string(out)), err
+	return images.Write(filepath.Join(k.guest(), "idler"), k.guest())
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+
+	"github.com/rota/rota/test/e2e/command"
 )
 
 // gateway is the sandbox's own address on the nodes' bridge. No route leads out.
@@ -57,6 +59,6 @@ func ip(namespace string, commands ...string) error {
 	}
 	cmd := exec.Command("ip", args...)
 	cmd.Stdin = strings.NewReader(strings.Join(commands, "\n") + "\n")
-	_, err := output(cmd)
+	_, err := command.Output(cmd)
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/rota/rota/test/e2e/command"
 	"github.com/rota/rota/test/e2e/sandbox"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/standin"
@@ -41,7 +42,7 @@ type Node struct {
 }
 
 // Run runs a command in the node, and returns what it printed.
-func (n *Node) Run(ctx context.Context, command ...string) (string, error) {
+func (n *Node) Run(ctx context.Context, args ...string) (string, error) {
 	pid, err := n.systemd()
 	if err != nil {
 		return "", err
@@ -50,9 +51,9 @@ func (n *Node) Run(ctx context.Context, command ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "nsenter", append([]string{
 		"--target", strconv.Itoa(pid), "--mount", "--uts", "--ipc", "--net", "--pid", "--cgroup", "--root", "--wd", "--",
 		"/bin/sh", "-c", `[ "$(uname -n)" = "$0" ] && exec "$@"`, n.Name,
-	}, command...)...)
+	}, args...)...)
 	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin"}
-	return output(cmd)
+	return command.Output(cmd)
 }
 
 // Stage has update-engine install a version for the next boot.

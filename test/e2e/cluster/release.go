@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"github.com/rota/rota/test/e2e/command"
 	"github.com/rota/rota/test/lab"
 )
 
@@ -44,13 +45,13 @@ func (k kit) dist(r Release) string { return filepath.Join(k.guest(), string(r))
 // buildReleases also puts the current plugin where kubectl finds it, and the current image where nodes do.
 func (k kit) buildReleases(ctx context.Context, checkout lab.Checkout) error {
 	for _, r := range []Release{Current, Next} {
-		if _, err := output(exec.CommandContext(ctx, "make", "-C", string(checkout), "dist",
+		if _, err := command.Output(exec.CommandContext(ctx, "make", "-C", string(checkout), "dist",
 			"VERSION="+string(r), "IMAGE="+r.Image(), "PLATFORMS=linux/"+runtime.GOARCH, "DIST="+k.dist(r))); err != nil {
 			return err
 		}
 	}
 	plugin := filepath.Join(k.dist(Current), "kubectl-rota_"+string(Current)+"_linux_"+runtime.GOARCH+".tar.gz")
-	if _, err := output(exec.CommandContext(ctx, "tar", "-xzf", plugin, "-C", k.guest(), string(lab.Plugin))); err != nil {
+	if _, err := command.Output(exec.CommandContext(ctx, "tar", "-xzf", plugin, "-C", k.guest(), string(lab.Plugin))); err != nil {
 		return err
 	}
 	return os.Symlink(Current.ImageArchive(), filepath.Join(k.guest(), "rota.tar"))
