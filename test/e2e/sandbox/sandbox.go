@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +24,21 @@ const insideVariable = "ROTA_E2E_SANDBOX"
 
 // Main calls prepare, which has the machine's network, and then starts this
 // program again in a sandbox, where Main calls run. It exits with run's result.
+// It needs root, and lets the tests make cgroups.
 func Main(prepare func(context.Context) error, run func() int) {
+	enter(superviseWithCgroups, prepare, run)
+}
+
+// MainWithoutRoot is Main for tests that make no cgroups. For a user other than
+// root, the sandbox has a user namespace too.
+func MainWithoutRoot(prepare func(context.Context) error, run func() int) {
+	enter(superviseWithoutRoot, prepare, run)
+}
+
+// A supervisor is the part of the program that stays outside. It returns the exit status.
+type supervisor func(ctx context.Context, prepare func(context.Context) error) (int, error)
+
+func enter(supervise supervisor, prepare func(context.Context) error, run func() int) {
 	var err error
 	code := 1
 	if Inside() {
@@ -32,10 +47,14 @@ func Main(prepare func(context.Context) error, run func() int) {
 			code = run()
 		}
 	} else {
-		code, err = supervise(prepare)
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		// Pdeathsig fires when the forking thread ends.
+		runtime.LockOSThread()
+		code, err = supervise(ctx, prepare)
+		stop()
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "e2e:", err)
+		fmt.Fprintln(os.Stderr, "sandbox:", err)
 		code = 1
 	}
 	os.Exit(code)
@@ -44,11 +63,7 @@ func Main(prepare func(context.Context) error, run func() int) {
 // Inside reports whether this program runs in its sandbox.
 func Inside() bool { return os.Getenv(insideVariable) != "" && os.Getpid() == 1 }
 
-func supervise(prepare func(context.Context) error) (code int, err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// Pdeathsig fires when the forking thread ends.
-	runtime.LockOSThread()
+func superviseWithCgroups(ctx context.Context, prepare func(context.Context) error) (code int, err error) {
 	if err := checkMachine(ctx); err != nil {
 		return 0, err
 	}
@@ -65,12 +80,30 @@ func supervise(prepare func(context.Context) error) (code int, err error) {
 	if err := prepare(ctx); err != nil {
 		return 0, err
 	}
+	return runInside(ctx)
+}
 
+func superviseWithoutRoot(ctx context.Context, prepare func(context.Context) error) (int, error) {
+	var flags []string
+	if os.Geteuid() != 0 {
+		flags = []string{"--map-root-user"}
+	}
+	if out, err := Contain(ctx, append(flags, "--net", "true")...).CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("cannot create namespaces here; allow unprivileged user namespaces, or run as root outside a container: %w: %s", err, out)
+	}
+	if err := prepare(ctx); err != nil {
+		return 0, err
+	}
+	return runInside(ctx, flags...)
+}
+
+// runInside starts this program again in a sandbox, with more flags for unshare, and waits for it.
+func runInside(ctx context.Context, flags ...string) (int, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return 0, err
 	}
-	cmd := Contain(ctx, append([]string{"--net", "--uts", "--ipc", self}, os.Args[1:]...)...)
+	cmd := Contain(ctx, slices.Concat(flags, []string{"--net", "--uts", "--ipc", self}, os.Args[1:])...)
 	cmd.Env = append(os.Environ(), insideVariable+"=1")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	if err := cmd.Start(); err != nil {
