@@ -6,6 +6,7 @@ run:
     - distcheck
     - e2e
     - soak
+    - vm
 
 linters:
   default: standard

@@ -24,7 +24,7 @@ RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/d
 
 # Built as the programs are, everything else shares their compiled packages,
 # which spares a cold machine minutes.
-STATIC = image manifests dist push distcheck e2e demo picture bench sim soak mutants lint
+STATIC = image manifests dist push distcheck e2e vm demo picture bench sim soak mutants lint
 $(STATIC): export CGO_ENABLED := 0
 $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
@@ -32,7 +32,7 @@ $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 image dist push: export GOAMD64 := v1
 image dist push: export GOARM64 := v8.0
 
-.PHONY: build image manifests dist push test distcheck e2e demo picture bench sim soak mutants lint rules help
+.PHONY: build image manifests dist push test distcheck e2e vm demo picture bench sim soak mutants lint rules help
 
 build: ## Build the three static programs in bin/
 	@case "$$VERSION" in ''|*[!0-9A-Za-z.+_-]*) echo "VERSION must be letters, digits and .+_- only, such as v1.2.3" >&2; exit 1;; esac
@@ -60,6 +60,9 @@ distcheck: ## Test the release files, and installs from git; RUN=regexp picks te
 
 e2e: ## Test on nodes that really reboot; needs root; RUN=regexp picks tests
 	go test -tags e2e -count 1 -timeout 25m -v -run '$(RUN)' ./test/e2e
+
+vm: ## Test kernel upgrades on a Debian guest under QEMU; RUN=regexp picks tests
+	go test -tags vm -count 1 -timeout 90m -v -run '$(RUN)' ./test/vm
 
 # Not "go run", which would stand between the demo and its signals.
 demo: ## Roll a throw-away local cluster; KEEP=1 leaves it up
