@@ -19,14 +19,14 @@ ls -l --full-time /var/lib/apt/periodic /var/lib/apt/lists
 tail -v -n 100 /var/log/unattended-upgrades/*.log /var/log/pods/*/*/*.log
 true`
 
-// saveHost writes the guest's state to a file of the logs.
-func (s *story) saveHost(file string) {
-	s.save(file, func(ctx context.Context) (string, error) { return s.guest.Run(ctx, hostState) })
+// saveOutput writes what a script prints in the guest to a file of the logs.
+func (s *story) saveOutput(file, script string) {
+	s.save(file, func(ctx context.Context) (string, error) { return s.guest.Run(ctx, script) })
 }
 
 // saveState writes the state of the guest and the cluster to the logs.
 func (s *story) saveState() {
-	s.saveHost("host.txt")
+	s.saveOutput("host.txt", hostState)
 	s.save("coordinator.log", func(context.Context) (string, error) { return s.Logs(), nil })
 	s.save("status.txt", func(ctx context.Context) (string, error) { return s.Rota(ctx, "status") })
 	s.save("objects.yaml", func(ctx context.Context) (string, error) {

@@ -51,7 +51,7 @@ type story struct {
 func start(t *testing.T) *story {
 	t.Helper()
 	s := &story{t: t, began: time.Now()}
-	s.Steps = labtest.NewSteps(t.Context(), t, nil, "", nil)
+	s.Steps = labtest.NewSteps(t.Context(), t, nil, "", nil) // enough for Must, until there is a cluster
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	checkout, err := lab.FindCheckout(ctx)
@@ -135,7 +135,8 @@ func (s *story) node() (*corev1.Node, error) {
 	return s.Client.CoreV1().Nodes().Get(s.Context(), guest.Name, metav1.GetOptions{})
 }
 
-// manage has Rota take the Node over, and returns an app whose one pod runs on the Node.
+// manage has Rota take the Node over, and returns an app whose one pod runs on
+// the Node. minAvailable is the app's budget; 0 creates none.
 func (s *story) manage(minAvailable int32) workload.App {
 	s.t.Helper()
 	_, err := kubectl(s.Context(), s.ControlPlane, "label", "node", guest.Name, protocol.KeyManaged+"=true")

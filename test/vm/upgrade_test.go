@@ -30,14 +30,15 @@ func TestDaemonSetRebootsIntoANewKernel(t *testing.T) {
 	// The app's budget holds the drain, so that the test can look at the guest before it goes down.
 	app := s.manage(1)
 	s.expectVersions(kernels.Old, "")
-	t.Logf("the host's mounts in the agent's container:\n%s", s.run(agentMounts))
+	s.saveOutput("agent-mounts.txt", agentMounts)
 
 	s.run(upgrade)
-	s.saveHost("host-before-reboot.txt")
+	s.saveOutput("host-before-reboot.txt", hostState)
 	s.expectOutput("cat /run/reboot-required.pkgs", "linux-image-"+kernels.New)
 	s.expectVersions(kernels.Old, kernels.New)
 
 	s.Must(app.DeleteBudget(s.Context(), s.Client))
+	app.MinAvailable = 0
 	s.await("the guest has booted again", func() error { return s.guest.CheckBoots(2) })
 	s.expectOutput("uname -r", kernels.New)
 	s.expectTurn(protocol.OutcomeRebooted, app, firstBoot)
