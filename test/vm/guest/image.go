@@ -2,6 +2,7 @@ package guest
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"embed"
@@ -11,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"github.com/rota/rota/test/e2e/command"
@@ -33,7 +33,7 @@ var bootstrapFlags = []string{
 	"--customize-hook=copy-in recipe /",
 	`--customize-hook=chroot "$1" sh -eu /recipe/build`,
 	"--customize-hook=download /work/image.tar image.tar",
-	"trixie",
+	"trixie", os.DevNull,
 }
 
 // Kernels are the releases of the guest's two kernels, as uname -r prints them.
@@ -65,14 +65,12 @@ func (i image) kernels() (kernels Kernels, err error) {
 	return kernels, err
 }
 
-// build does nothing if the image is in the cache.
+func (i image) cached() bool {
+	_, err := os.Stat(string(i))
+	return err == nil
+}
+
 func (i image) build(ctx context.Context) error {
-	if _, err := os.Stat(string(i)); err == nil {
-		return nil
-	}
-	if err := checkBuilder(); err != nil {
-		return err
-	}
 	fmt.Fprintln(os.Stderr, "building the guest's disk in", i)
 	if err := os.MkdirAll(filepath.Dir(string(i)), 0o755); err != nil {
 		return err
@@ -87,13 +85,13 @@ func (i image) build(ctx context.Context) error {
 		return err
 	}
 
-	bootstrap := exec.CommandContext(ctx, "mmdebstrap", slices.Concat(bootstrapFlags, []string{os.DevNull})...)
+	bootstrap := exec.CommandContext(ctx, "mmdebstrap", bootstrapFlags...)
 	bootstrap.Dir = work
 	// It removes its temporary system when it is interrupted, but not when it is killed.
 	bootstrap.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	bootstrap.Cancel = func() error { return syscall.Kill(-bootstrap.Process.Pid, syscall.SIGINT) }
 	if _, err := command.Output(bootstrap); err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err) // its long log says nothing about an interruption
 	}
 	if _, err := command.Output(exec.CommandContext(ctx, "tar", "-xf", filepath.Join(work, "image.tar"), "-C", result)); err != nil {
 		return err

@@ -24,11 +24,20 @@ func Manifests(checkout lab.Checkout) string { return filepath.Join(built(checko
 // Prepare does all that is slow or needs the network.
 func Prepare(ctx context.Context) error {
 	disk, err := findImage()
-	if err := errors.Join(err, checkMachine()); err != nil {
+	if err != nil {
 		return err
 	}
+	needs := checkMachine()
+	if !disk.cached() {
+		needs = errors.Join(needs, checkBuilder())
+	}
+	if needs != nil {
+		return needs
+	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return disk.build(ctx) })
+	if !disk.cached() {
+		group.Go(func() error { return disk.build(ctx) })
+	}
 	group.Go(func() error { return buildPrograms(ctx) })
 	for _, tool := range []tools.Tool{tools.Etcd, tools.APIServer, tools.ControllerManager, tools.Scheduler, tools.Kubectl, tools.Kubelet} {
 		group.Go(func() error {
