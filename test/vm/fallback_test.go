@@ -61,4 +61,6 @@ func TestKernelThatPanicsIsBlocked(t *testing.T) {
 	if got, want := lease.Annotations[protocol.KeyBlocked], "debian/"+kernels.New; got != want {
 		t.Errorf("%s is %q, want %q", protocol.KeyBlocked, got, want)
 	}
+	// The boot loader will not try that kernel again, so it is installed but no longer staged.
+	s.expectVersions(kernels.Old, "")
 }
