@@ -13,7 +13,6 @@ import (
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
 	"github.com/rota/rota/internal/rollout/action"
-	"github.com/rota/rota/internal/rollout/status"
 	"github.com/rota/rota/internal/rollout/view"
 	"github.com/rota/rota/pkg/drain"
 )
@@ -31,68 +30,56 @@ type API interface {
 
 	WriteLease(ctx context.Context, before, after *cluster.Lease) (*cluster.Lease, error)
 	WriteNode(ctx context.Context, before, after *cluster.Node) (*cluster.Node, error)
-	Evict(ctx context.Context, rules drain.Rules, pods []drain.Pod) drain.Result
 
+	// Evict and Probe are called off the loop, and so at the same time as any other method.
+	Evict(ctx context.Context, rules drain.Rules, pods []drain.Pod) drain.Result
 	// Probe asks a question, and gives the problem that it found, or nil.
 	Probe(ctx context.Context, probe action.Probe) error
 }
 
 // Engine runs passes. Nothing else may change its Snapshot during one.
+//
+// A pass waits only for the API server's answers to its own writes and live reads,
+// whose order the protocol depends on. All that can be slow runs in the background.
 type Engine struct {
 	Snapshot  view.Snapshot
 	API       API
 	Now       func() time.Time
 	NewTurnID func() protocol.TurnID
-	// Performed hears of each action that took effect.
+	// Go runs a job off the loop. The job calls Wake when it has a result for the next pass.
+	Go   func(job func())
+	Wake func()
+	// Performed hears of each action that took effect. Failed hears of an action's error, unless it is the same as its last.
 	Performed func(action.Action)
+	Failed    func(error)
 
-	memory       rollout.Memory
-	failingSince time.Time
+	memory     rollout.Memory
+	background background
 	// leaseCheckedNode is a Node that was read before the last pass wrote its slot.
 	leaseCheckedNode *cluster.Node
 }
 
-// failureLasts is how long passes must fail before status says so.
-const failureLasts = 5 * time.Second
+// Pass decides once, and performs the decision. If the decision has steps, another pass is due at once.
+func (e *Engine) Pass(ctx context.Context) rollout.Decision {
+	e.collectResults()
+	e.forgetOldFailures()
+	e.stopUnwantedEvictions()
 
-// Pass decides once and acts on it. If the decision had any act, another
-// pass is due: at once, or after a pause if there was an error.
-func (e *Engine) Pass(ctx context.Context) (rollout.Decision, error) {
-	decision, err := e.pass(ctx)
-	switch now := e.Now(); {
-	case err == nil && !onlyAsks(decision):
-		e.failingSince = time.Time{}
-	case err == nil:
-	case e.failingSince.IsZero():
-		e.failingSince = now
-	case now.Sub(e.failingSince) >= failureLasts:
-		decision.Status = status.Failing(decision.Status, err)
-	}
-	return decision, err
-}
-
-// onlyAsks is true of the read before a write, whose success says nothing of the write's.
-func onlyAsks(decision rollout.Decision) bool {
-	return len(decision.Actions) > 0 && !slices.ContainsFunc(decision.Actions, func(act action.Action) bool {
-		_, node := act.(action.WriteNode)
-		_, lease := act.(action.WriteLease)
-		return node || lease
-	})
-}
-
-func (e *Engine) pass(ctx context.Context) (rollout.Decision, error) {
 	s := &e.Snapshot
 	s.NextTurn = e.NewTurnID()
 	decision := rollout.Decide(*s, e.memory, e.Now())
-	readLease := slices.ContainsFunc(decision.Actions, e.needsLiveLease)
+	needLease := slices.DeleteFunc(slices.Clone(decision.Actions), func(act action.Action) bool { return !e.needsLiveLease(act) })
 	e.leaseCheckedNode = nil
 
-	// Rule 1. The Nodes were read before this pass began.
-	if readLease {
+	// Rule 1: the Lease is read after the Nodes, which the cache gave before this pass began.
+	if len(needLease) > 0 {
 		lease, err := e.API.GetLease(ctx)
 		if err != nil {
 			s.Live = view.Live{}
-			return decision, fmt.Errorf("reading the reboot Lease: %w", err)
+			for _, act := range needLease {
+				e.recordFailure(act, fmt.Errorf("reading the reboot Lease: %w", err))
+			}
+			return decision
 		}
 		if lease.Version() != s.Lease.Version() {
 			s.Lease, s.Live = lease, view.Live{}
@@ -101,25 +88,30 @@ func (e *Engine) pass(ctx context.Context) (rollout.Decision, error) {
 	}
 
 	e.memory, s.Live = decision.Memory, view.Live{}
-	var errs []error
 	for _, act := range decision.Actions {
+		if probe, ok := act.(action.Probe); ok {
+			e.startProbe(ctx, probe)
+			continue
+		}
 		switch err := e.perform(ctx, act); {
 		case err == nil:
+			e.recordSuccess(act)
 			e.Performed(act)
 		case !errors.Is(err, ErrConflict):
-			errs = append(errs, err)
+			e.recordFailure(act, err)
 		}
+		e.stopUnwantedEvictions()
 	}
-	return decision, errors.Join(errs...)
+	return decision
 }
 
-// needsLiveLease leaves out writes to the Lease: one that succeeds proves that
-// the Lease had not changed, which is all that a live read could show. It also
-// stands for that read in the Node's write that follows at once.
+// needsLiveLease reports whether the Lease must be read live before an action. A write to the
+// Lease needs no such read, because its success proves that the Lease had not changed.
+// That proof also serves for the write to the slot's Node that follows at once.
 func (e *Engine) needsLiveLease(act action.Action) bool {
 	switch a := act.(type) {
 	case action.WriteNode:
-		return a.Before != e.leaseCheckedNode && a.Step != action.Taint // which only steers the scheduler
+		return a.Before != e.leaseCheckedNode && a.Step != action.Taint // a taint only steers the scheduler
 	case action.Evict, action.ListNodes:
 		return true
 	}
@@ -136,7 +128,7 @@ func (e *Engine) perform(ctx context.Context, act action.Action) (err error) {
 	case action.WriteNode:
 		return e.writeNode(ctx, a)
 	case action.Evict:
-		return e.evict(ctx, a)
+		return e.startEvictions(ctx, a)
 	case action.ListNodes:
 		if s.Live.Nodes, err = e.API.ListNodes(ctx); err != nil {
 			return fmt.Errorf("listing nodes: %w", err)
@@ -147,15 +139,7 @@ func (e *Engine) perform(ctx context.Context, act action.Action) (err error) {
 		if err != nil {
 			return fmt.Errorf("listing the pods of node %s: %w", a.Node, err)
 		}
-		if s.Live.Pods == nil {
-			s.Live.Pods = map[string][]*cluster.Pod{}
-		}
-		s.Live.Pods[a.Node] = pods
-	case action.Probe:
-		if s.Answers == nil {
-			s.Answers = map[action.ProbeKey]action.Answer{}
-		}
-		s.Answers[a.Key()] = action.Answer{Probe: a, Asked: e.Now(), Problem: e.API.Probe(ctx, a)}
+		put(&s.Live.Pods, a.Node, pods)
 	case action.FindNode:
 		if err := e.readNode(ctx, a.Slot.Node); err != nil {
 			return err
@@ -164,20 +148,6 @@ func (e *Engine) perform(ctx context.Context, act action.Action) (err error) {
 			e.memory.Turns.RecordNodeGone(a)
 		}
 	}
-	return nil
-}
-
-// evict reads the Node live, since an eviction has no precondition on it: a
-// rival may have backed the turn out, and still hold its slot.
-func (e *Engine) evict(ctx context.Context, evict action.Evict) error {
-	if err := e.readNode(ctx, evict.Node); err != nil {
-		return err
-	}
-	node := e.Snapshot.Node(evict.Node)
-	if node == nil || !node.Cordoned || node.Turn == nil || node.Turn.ID != evict.Turn || node.Turn.Phase != protocol.Draining {
-		return ErrConflict
-	}
-	e.memory.Turns.RecordEvictions(evict, e.API.Evict(ctx, evict.Rules, evict.Pods))
 	return nil
 }
 
@@ -192,7 +162,7 @@ func (e *Engine) writeLease(ctx context.Context, write action.WriteLease) error 
 		e.Snapshot.Lease = lease
 	}
 	unchanged := lease != nil && lease.Version() == write.Before.Version()
-	return fmt.Errorf("%s on the reboot Lease: %w", write.Step, verdict(err, readErr, unchanged))
+	return fmt.Errorf("%s on the reboot Lease: %w", write.Step, classifyWriteError(err, readErr, unchanged))
 }
 
 func (e *Engine) writeNode(ctx context.Context, write action.WriteNode) error {
@@ -204,12 +174,12 @@ func (e *Engine) writeNode(ctx context.Context, write action.WriteNode) error {
 	readErr := e.readNode(ctx, write.Before.Name)
 	node = e.Snapshot.Node(write.Before.Name)
 	unchanged := node != nil && node.ResourceVersion == write.Before.ResourceVersion
-	return fmt.Errorf("%s on node %s: %w", write.Step, write.Before.Name, verdict(err, readErr, unchanged))
+	return fmt.Errorf("%s on node %s: %w", write.Step, write.Before.Name, classifyWriteError(err, readErr, unchanged))
 }
 
-// verdict lets a failed write stand as a conflict, which is decided anew without
-// a pause, only if there is news to decide on. A webhook can answer 409 too.
-func verdict(writeErr, readErr error, unchanged bool) error {
+// classifyWriteError returns ErrConflict only if the object has really changed. A conflict is decided
+// anew with no back-off, so a webhook that answers 409 to every write would otherwise make the loop spin.
+func classifyWriteError(writeErr, readErr error, unchanged bool) error {
 	switch {
 	case !errors.Is(writeErr, ErrConflict):
 		return writeErr

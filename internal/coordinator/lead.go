@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
@@ -20,6 +21,10 @@ import (
 // heartbeat makes an idle leader pass anyway, which costs no request, so that
 // the time of its last pass shows whether it is stuck.
 const heartbeat = 30 * time.Second
+
+// maxStatusDelay is how long status waits for a run of steps to end. A decision that has
+// steps describes a state that is already past, so it is published only in a run that goes on.
+const maxStatusDelay = 500 * time.Millisecond
 
 // restPerNode spaces out the passes that no turn waits for. Each looks at every
 // node, and a large cluster changes a hundred times a second.
@@ -35,10 +40,13 @@ type leader struct {
 	wake      signal
 	metrics   *metrics
 	record    func(status.Event)
-	retry     retrier
 
 	// priority is the highest of all that has changed since the last pass.
 	priority rollout.Priority
+	// answered is set when a background job has a result, which is as urgent as any change.
+	answered atomic.Bool
+	// unpublishedSince is the time of the first pass whose status has not been published.
+	unpublishedSince time.Time
 	// silentAgents is how many nodes had no word from their agent in the last status.
 	silentAgents int
 }
@@ -54,13 +62,25 @@ func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, a
 		record:    recordEvents(ctx, client),
 	}
 	l.notifier = &notifier{client: client, namespace: self.Namespace, wake: newSignal(), report: l.publisher.offerTargets}
+	var running sync.WaitGroup
+	defer running.Wait()
 	snapshot := clustercache.NewSnapshot(self)
 	l.engine = Engine{
 		Snapshot:  snapshot,
 		API:       kubeAPI{client, self.Namespace, snapshot.Pods.Len, access},
 		Now:       time.Now,
 		NewTurnID: newTurnID,
+		Go:        running.Go,
+		Wake: func() {
+			l.answered.Store(true)
+			l.wake.raise()
+		},
 		Performed: l.performed,
+		Failed: func(err error) {
+			if ctx.Err() == nil {
+				slog.Warn("A step failed, and will be decided anew", "error", err)
+			}
+		},
 	}
 	l.cache = clustercache.New(client, &l.engine.Snapshot, l.wake.raise, func(before, after *cluster.Node) {
 		for _, event := range status.HostEvents(before, after, time.Now()) {
@@ -68,8 +88,6 @@ func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, a
 		}
 	})
 
-	var running sync.WaitGroup
-	defer running.Wait()
 	running.Go(func() { l.publisher.run(ctx) })
 	running.Go(func() { l.notifier.run(ctx) })
 	running.Go(func() { l.cache.Run(ctx) })
@@ -87,25 +105,24 @@ func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, a
 	}
 }
 
-// pass returns when the next is due, should nothing change.
+// pass runs one pass, and returns when the next is due if nothing changes.
 func (l *leader) pass(ctx context.Context) time.Time {
-	decision, err := l.engine.Pass(ctx)
-	if l.priority = rollout.Low; len(decision.Actions) > 0 {
+	decision := l.engine.Pass(ctx)
+	now := time.Now()
+	if l.priority = rollout.Low; decision.HasSteps() {
 		l.priority = rollout.High
 		l.wake.raise()
+		l.unpublishedSince = cmp.Or(l.unpublishedSince, now)
 	}
-	// Between two steps a decision describes a state that is already past.
-	if len(decision.Actions) == 0 || err != nil {
+	if !decision.HasSteps() || now.Sub(l.unpublishedSince) >= maxStatusDelay {
+		l.unpublishedSince = time.Time{}
 		l.publish(decision.Status)
 	}
-	if err != nil {
-		sleep(ctx, l.retry.after(ctx, "A step failed, and will be decided anew", err))
-	} else {
-		l.retry = retrier{}
-		l.metrics.lastPass.Store(time.Now().Unix())
+	if !decision.Failing {
+		l.metrics.lastPass.Store(now.Unix())
 	}
-	beat := time.Now().Add(heartbeat)
-	return earlier(beat, cmp.Or(decision.Wake, beat))
+	next := now.Add(heartbeat)
+	return earlier(next, cmp.Or(decision.Wake, next))
 }
 
 func earlier(a, b time.Time) time.Time {
@@ -120,6 +137,9 @@ func earlier(a, b time.Time) time.Time {
 func (l *leader) catchUp() bool {
 	s := &l.engine.Snapshot
 	complete := l.cache.Sync(func(changed cluster.Object) { l.priority = max(l.priority, rollout.PriorityOf(s.State, changed)) })
+	if l.answered.Swap(false) {
+		l.priority = rollout.High
+	}
 	missing := l.access.missing.Load()
 	if missing == nil {
 		return false

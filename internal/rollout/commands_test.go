@@ -51,8 +51,13 @@ var commands = map[string]func(*world, args){
 			w.gate = errors.New(a.from(0))
 		}
 	},
-	// guard-nodes: a webhook refuses the coordinator's writes from now on.
-	"guard-nodes": func(w *world, _ args) { w.guard = errors.New("denied by a webhook") },
+	// guard-nodes [NODE...]: a webhook refuses the coordinator's writes to these Nodes, or to all, from now on.
+	"guard-nodes": func(w *world, a args) { w.guard, w.guarded = errors.New("denied by a webhook"), a.words },
+	// unguard-nodes: the webhook is gone.
+	"unguard-nodes": func(w *world, _ args) { w.guard = nil },
+	// hang: probes and evictions get no further from now on. unhang: they go on at the next run.
+	"hang":   func(w *world, _ args) { w.jobsHang = true },
+	"unhang": func(w *world, _ args) { w.jobsHang = false },
 	// guard-nodes-with-409: the same, by one that calls each a conflict.
 	"guard-nodes-with-409": func(w *world, _ args) { w.guard = coordinator.ErrConflict },
 	"taint": eachNode(func(n *corev1.Node) {

@@ -34,6 +34,9 @@ type process struct {
 	last   rollout.Decision
 	// lagging names the caches that get no news: nodes, pods, lease.
 	lagging args
+	// hung are the background jobs that have not run yet, and woken means that one has ended since the pass began.
+	hung  []func()
+	woken bool
 
 	// next runs up to the next request and gives its method's name, or "" when there is nothing to do.
 	next  func() (string, bool)
@@ -54,7 +57,14 @@ func (w *world) process(name string) *process {
 		API:       p,
 		Now:       func() time.Time { return w.now },
 		NewTurnID: func() protocol.TurnID { return protocol.TurnID(fmt.Sprintf("t%d", w.turns+1)) },
+		Go:        p.startJob,
+		Wake:      func() { p.woken = true },
 		Performed: p.logAction,
+		Failed: func(err error) {
+			if !errors.Is(err, errStopped) {
+				p.logf("%s: %v", p.name, err)
+			}
+		},
 	}
 	p.refresh()
 	p.next, p.stop = iter.Pull(p.loop)
@@ -65,18 +75,31 @@ func (w *world) process(name string) *process {
 var errStopped = errors.New("stopped")
 
 func (p *process) loop(yield func(string) bool) {
-	p.yield = yield
-	for {
+	stopped := false
+	p.yield = func(method string) bool {
+		stopped = stopped || !yield(method)
+		return !stopped
+	}
+	for !stopped {
+		for len(p.hung) > 0 && !p.jobsHang {
+			job := p.hung[0]
+			p.hung = p.hung[1:]
+			job()
+		}
 		p.refresh()
-		decision, err := p.engine.Pass(context.Background())
-		if errors.Is(err, errStopped) {
-			return
-		} else if err != nil {
-			p.logf("%s: %v", p.name, err)
+		p.woken = false
+		if p.last = p.engine.Pass(context.Background()); !p.last.HasSteps() && !p.woken {
+			p.yield("")
 		}
-		if p.last = decision; (len(decision.Actions) == 0 || p.guard != nil && err != nil) && !yield("") {
-			return
-		}
+	}
+}
+
+// startJob runs a background job at once, so that a script reads in order, unless the script has made jobs hang.
+func (p *process) startJob(job func()) {
+	if p.jobsHang {
+		p.hung = append(p.hung, job)
+	} else {
+		job()
 	}
 }
 
@@ -285,7 +308,7 @@ func (p *process) WriteLease(_ context.Context, before, after *cluster.Lease) (*
 
 func (p *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cluster.Node, error) {
 	return request(p, method("WriteNode", slices.Equal(before.Taints, after.Taints) || before.Cordoned != after.Cordoned), func() (*cluster.Node, error) {
-		if p.guard != nil {
+		if p.guard != nil && (len(p.guarded) == 0 || slices.Contains(p.guarded, before.Name)) {
 			return nil, p.guard
 		}
 		node, err := patched(p, before.Name, p.nodes[before.Name], must(cluster.NodePatch(before, after)))
@@ -316,10 +339,15 @@ func (p *process) Probe(_ context.Context, probe action.Probe) error {
 	return nil
 }
 
-func (p *process) Evict(_ context.Context, _ drain.Rules, pods []drain.Pod) drain.Result {
+func (p *process) Evict(ctx context.Context, _ drain.Rules, pods []drain.Pod) drain.Result {
 	result, _ := request(p, "Evict", func() (result drain.Result, _ error) {
 		var answers []string
 		for _, asked := range pods {
+			if ctx.Err() != nil {
+				result.Remaining = append(result.Remaining, drain.Remaining{Pod: asked, Why: drain.Deferred})
+				answers = append(answers, asked.Name+" (not sent)")
+				continue
+			}
 			pod := p.pods[asked.Name]
 			if pod == nil || pod.UID != asked.UID {
 				answers = append(answers, asked.Name+" (gone)")

@@ -34,6 +34,14 @@ type Decision struct {
 	Memory  Memory
 	// Wake is when time alone may change the decision. Zero means never.
 	Wake time.Time
+	// Failing means that an action which is still wanted failed at its last try.
+	Failing bool
+}
+
+// HasSteps reports whether performing the decision changes the snapshot, so that another decision is due at once.
+// A probe does not: its answer comes later.
+func (d Decision) HasSteps() bool {
+	return slices.ContainsFunc(d.Actions, func(a action.Action) bool { return !is[action.Probe](a) })
 }
 
 // Decide moves each turn one step, and admits a node if one may go.
@@ -47,21 +55,23 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 		d.ledger.EndRoll()
 	}
 	admitted := d.checker.Admit(queue, d.turns.Running)
-	actions := keepFirstLeaseWrite(slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
+	actions, failing := withoutBackedOff(d.View, slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
+	actions = keepFirstLeaseWrite(actions)
 
 	// Taints use the moments in which no turn has a step to take, and the one just before evictions.
-	if d.hasLease() && d.Stale == nil && !d.turns.AboutToCordon && !slices.ContainsFunc(actions, isStep) {
+	if d.hasLease() && d.Stale == nil && !d.turns.AboutToCordon && !slices.ContainsFunc(actions, isWriteOrRead) {
 		var taints []action.Action
 		taints, memory.taintsResume = taint.Writes(d.View, taint.Roll{
 			Running: d.turns.Running, Started: !d.ledger.Roll().Started.IsZero(), Queue: admitted.Queue, AboutToEvict: slices.ContainsFunc(actions, is[action.Evict]),
 		}, memory.taintsResume)
-		actions = append(taints, actions...)
+		taints, failingTaints := withoutBackedOff(d.View, taints)
+		actions, failing = append(taints, actions...), append(failing, failingTaints...)
 	}
 
 	described := status.Describe(status.Input{
-		View: d.View, Ledger: d.ledger, Checker: d.checker, Blockers: d.blockers, Turns: d.turns, Admission: admitted, Remaining: remaining,
+		View: d.View, Ledger: d.ledger, Checker: d.checker, Blockers: d.blockers, Turns: d.turns, Admission: admitted, Remaining: remaining, Failing: failing,
 	})
-	return Decision{Actions: actions, Status: described, Memory: memory, Wake: d.Wake()}
+	return Decision{Actions: actions, Status: described, Memory: memory, Wake: d.Wake(), Failing: len(failing) > 0}
 }
 
 // decision is the first half of a decision, which Decide and Plan share.
@@ -137,8 +147,7 @@ func keepFirstLeaseWrite(actions []action.Action) []action.Action {
 	return append(actions[:next], slices.DeleteFunc(actions[next:], is[action.WriteLease])...)
 }
 
-// isStep reports whether an action is a write or a live read, which is followed by another at once.
-func isStep(a action.Action) bool { return !is[action.Evict](a) && !is[action.Probe](a) }
+func isWriteOrRead(a action.Action) bool { return !is[action.Evict](a) && !is[action.Probe](a) }
 
 func is[Kind action.Action](a action.Action) bool {
 	_, ok := a.(Kind)

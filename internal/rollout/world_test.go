@@ -34,8 +34,11 @@ type world struct {
 	apps   map[string]*app
 	lease  *coordinationv1.Lease
 	policy []string
-	// guard, if set, is the answer to every write to a Node.
-	guard error
+	// guard, if set, is the answer to every write to the guarded Nodes, or to all if none is named.
+	guard   error
+	guarded []string
+	// jobsHang keeps the coordinators' probes and evictions from running.
+	jobsHang bool
 	// gate is why Prometheus's gates are closed.
 	gate error
 	// attached maps a volume, named after its app, to the node that it is attached to.

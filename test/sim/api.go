@@ -2,9 +2,11 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -21,7 +23,7 @@ var errTimeout = errors.New("timeout")
 
 // call is one request. Time passes on its way there, and on the way back.
 func call[T any](c *process, write bool, serve func() (T, error)) (none T, _ error) {
-	if !c.pause(struct{}{}) {
+	if !c.current.pause() {
 		return none, errCrashed
 	}
 	lands, answered := c.request(write)
@@ -29,7 +31,7 @@ func call[T any](c *process, write bool, serve func() (T, error)) (none T, _ err
 		return none, errTimeout
 	}
 	answer, err := serve()
-	if !c.pause(struct{}{}) {
+	if !c.current.pause() {
 		return none, errCrashed
 	}
 	if !answered {
@@ -83,6 +85,9 @@ func (c *process) ListPods(_ context.Context, node string) ([]*cluster.Pod, erro
 }
 
 func (c *process) WriteLease(_ context.Context, before, after *cluster.Lease) (*cluster.Lease, error) {
+	if before != nil && len(after.Slots) > len(before.Slots) {
+		c.checkAdmission()
+	}
 	return write(c, leaseName, func() (*cluster.Lease, error) {
 		if (before == nil) != (c.lease == nil) || before != nil && !holds(precondition(cluster.LeasePatch(before, after)), c.lease.ResourceVersion) {
 			return nil, coordinator.ErrConflict
@@ -101,7 +106,7 @@ func (c *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cl
 	return write(c, before.Name, func() (*cluster.Node, error) {
 		m := c.named(before.Name)
 		old := m.node
-		if c.guarded {
+		if c.guarded || m.guardedAlone {
 			return nil, errors.New("denied by a webhook")
 		}
 		if old == nil || !holds(precondition(cluster.NodePatch(before, after)), old.ResourceVersion) {
@@ -121,11 +126,25 @@ func (c *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cl
 	})
 }
 
-func (c *process) Evict(_ context.Context, _ drain.Rules, pods []drain.Pod) (result drain.Result) {
+// latency is how long a webhook or Prometheus takes. It is often nothing, so that the answer races with the loop.
+func (c *process) latency(most time.Duration) time.Duration {
+	if c.chance(0.7) {
+		return 0
+	}
+	return c.between(0, most)
+}
+
+func (c *process) Evict(ctx context.Context, _ drain.Rules, pods []drain.Pod) (result drain.Result) {
+	job := c.current
 	for _, asked := range pods {
-		answer, err := call(c, true, func() (drain.Remaining, error) { return c.evict(c.name, asked), nil })
-		if err != nil {
-			answer = drain.Remaining{Pod: asked, Why: drain.Unanswered, Err: err}
+		answer := drain.Remaining{Pod: asked, Why: drain.Deferred}
+		if ctx.Err() == nil {
+			job.sleep(c.latency(15 * time.Second / time.Duration(len(pods))))
+			sent, err := call(c, true, func() (drain.Remaining, error) { return c.evict(c.name, asked), nil })
+			// A request that is cancelled on its way takes effect all the same.
+			if answer, err = sent, cmp.Or(err, ctx.Err()); err != nil {
+				answer = drain.Remaining{Pod: asked, Why: drain.Unanswered, Err: err}
+			}
 		}
 		if answer.Why != "" {
 			result.Remaining = append(result.Remaining, answer)
@@ -134,18 +153,28 @@ func (c *process) Evict(_ context.Context, _ drain.Rules, pods []drain.Pod) (res
 	return result
 }
 
-func (c *process) Probe(_ context.Context, probe action.Probe) error {
+// Probe looks at the world at one moment, with time passing before and after, so its answer may be out of date.
+func (c *process) Probe(_ context.Context, probe action.Probe) (problem error) {
+	job, slowest := c.current, 7*time.Second
+	if _, gates := probe.(action.CheckGates); gates {
+		slowest = 2 * time.Second
+	}
+	job.sleep(c.latency(slowest))
 	switch probe.(type) {
 	case action.CheckGates:
-		if c.gateClosed {
-			return errors.New("an alert is firing")
+		if c.prometheusHangs {
+			job.sleep(4 * time.Second)
+			problem = errTimeout
+		} else if c.gateClosed {
+			problem = errors.New("an alert is firing")
 		}
 	case action.CheckReplacements:
 		if c.replacementsRefused {
-			return errors.New("a replacement would be refused")
+			problem = errors.New("a replacement would be refused")
 		}
 	}
-	return nil
+	job.sleep(c.latency(slowest))
+	return problem
 }
 
 // precondition is the resourceVersion in the very patch that the coordinator would send.

@@ -153,7 +153,7 @@ var coordinatorFaults = []*fault{
 	once("requests fail", func(m *machine, _ *process) { m.failedRequests = 1 + m.rand.IntN(4) }),
 	once("clocks skew", func(m *machine, c *process) {
 		c.skew, m.agent.skew = m.between(-2*time.Minute, 2*time.Minute), m.between(-2*time.Minute, 2*time.Minute)
-		c.busy, c.wake = true, time.Time{}
+		c.busy, c.wake, c.skewed = true, time.Time{}, true
 	}),
 	once("the Lease is deleted", func(m *machine, _ *process) {
 		if !m.leaseDeleted { // twice within one pass is beyond the protocol
@@ -165,6 +165,7 @@ var coordinatorFaults = []*fault{
 		m.guarded = true
 		return func() { m.guarded = false }
 	}}),
+	switched("a webhook guards one Node", func(m *machine, _ *process) *bool { return &m.guardedAlone }, protocol.RequestFailing),
 	everywhere(switched("a watch is down", func(m *machine, _ *process) *bool { return &m.blind }, protocol.APIUnavailable)),
 	everywhere(switched("a permission is missing", func(m *machine, _ *process) *bool { return &m.denied }, protocol.MissingPermission)),
 	everywhere(&fault{name: "a record is of a newer format", explains: reasons(protocol.InvalidState), strike: func(m *machine, _ *process) func() {
@@ -310,7 +311,11 @@ var workloadFaults = []*fault{
 	stray("a pod with local data starts", "cache", func(p *corev1.Pod) {
 		p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 	}, protocol.LocalData),
-	everywhere(switched("a gate closes", func(m *machine, _ *process) *bool { return &m.gateClosed }, protocol.GateFailing)),
+	everywhere(switched("a gate closes", func(m *machine, _ *process) *bool {
+		m.gateLastOpen = m.now
+		return &m.gateClosed
+	}, protocol.GateFailing)),
+	everywhere(switched("Prometheus hangs", func(m *machine, _ *process) *bool { return &m.prometheusHangs }, protocol.GateFailing)),
 	everywhere(switched("replacements are refused", func(m *machine, _ *process) *bool { return &m.replacementsRefused }, protocol.ReplacementRefused)),
 	everywhere(switched("hooks do not answer", func(m *machine, _ *process) *bool { return &m.hooksStuck }, protocol.AwaitingHook)),
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -60,6 +61,15 @@ func (w *world) checkLeaseWrite(old slots, created bool) {
 		}
 	}
 	w.checkGrants()
+}
+
+// checkAdmission holds a coordinator to a fresh answer from Prometheus. A clock that has jumped can make an old one look fresh.
+func (c *process) checkAdmission() {
+	const freshFor = 10 * time.Second
+	gated := c.engine.Snapshot.Policy.Gates.Prometheus.URL != ""
+	if closedFor := c.passBegan.Sub(c.gateLastOpen); gated && c.gateClosed && !c.skewed && closedFor > freshFor {
+		c.violate("%s admits a node, though a gate has been closed for %s", c.name, closedFor)
+	}
 }
 
 func (w *world) checkFreed(slot protocol.Slot) {

@@ -18,6 +18,8 @@ import (
 // machine is a host, its kubelet, and its Node.
 type machine struct {
 	*world
+	// guardedAlone means that a webhook refuses the coordinator's writes to this Node only.
+	guardedAlone bool
 	name, zone   string
 	controlPlane bool
 	// object and node are nil while the Node is deleted.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
@@ -15,8 +14,8 @@ import (
 	"github.com/rota/rota/internal/rollout/view"
 )
 
-// process is a coordinator that believes it leads. It is a coroutine that
-// pauses before each request, so anything may happen between two of them.
+// process is a coordinator that believes it leads. Its loop and each of its background jobs
+// is a task that pauses around each request, so anything may happen between two of them.
 type process struct {
 	*world
 	name   string
@@ -29,15 +28,19 @@ type process struct {
 	frozen    bool
 	writes    int
 	throttled time.Time
-	// busy means that it is in a pass or owes one; wake is the timer that it has set.
-	busy bool
+	// busy means that it is in a pass or owes one, and woken that a job has ended since the last pass began.
+	busy, woken bool
+	// wake is the timer that it has set.
 	wake time.Time
 	// mustRead holds the objects whose last write failed.
 	mustRead map[string]bool
 
-	resume func() (struct{}, bool)
-	stop   func()
-	pause  func(struct{}) bool
+	// loop runs the passes, and jobs are the probes and evictions that run beside it. current is the one that is running.
+	loop, current *task
+	jobs          []*task
+	// passBegan is the time of the present pass, and skewed means that the clock has jumped at some time.
+	passBegan time.Time
+	skewed    bool
 }
 
 var errCrashed = errors.New("crashed")
@@ -54,13 +57,23 @@ func (c *process) start() {
 		API:       c,
 		Now:       func() time.Time { return c.now.Add(c.skew) },
 		NewTurnID: func() turnID { return turnID(fmt.Sprintf("t%d", c.next())) },
+		Go:        func(job func()) { c.jobs = append(c.jobs, c.newTask(job)) },
+		Wake:      func() { c.woken = true },
 		Performed: func(action.Action) {},
+		Failed:    func(error) {},
 	}
 	c.seen, c.busy, c.mustRead = [feeds]int{}, true, map[string]bool{}
 	for f := range feeds {
 		c.deliver(f, len(c.log[f]))
 	}
-	c.resume, c.stop = iter.Pull(c.loop)
+	c.loop = c.newTask(c.runPasses)
+}
+
+func (c *process) stop() {
+	for _, t := range append(c.jobs, c.loop) {
+		t.stop()
+	}
+	c.jobs = nil
 }
 
 func (c *process) ready() bool {
@@ -72,7 +85,7 @@ func (c *process) ready() bool {
 			return true
 		}
 	}
-	return c.busy
+	return c.busy || c.woken
 }
 
 // throttle stands for the client's rate limit. Without it, two leaders with
@@ -84,7 +97,7 @@ func (c *process) throttle() {
 	}
 }
 
-func (c *process) step() { c.resume() }
+func (c *process) step() { c.loop.step() }
 
 func (c *process) deliver(f feed, upTo int) {
 	for ; c.seen[f] < upTo; c.seen[f]++ {
@@ -92,24 +105,22 @@ func (c *process) deliver(f feed, upTo int) {
 	}
 }
 
-func (c *process) loop(pause func(struct{}) bool) {
-	c.pause = pause
+func (c *process) runPasses() {
 	for {
-		c.busy = true
+		c.busy, c.woken, c.passBegan = true, false, c.now
 		c.catchUp()
-		decision, err := c.engine.Pass(context.Background())
-		if errors.Is(err, errCrashed) {
+		decision := c.engine.Pass(context.Background())
+		if c.loop.stopped {
 			return
 		}
-		switch c.busy = len(decision.Actions) > 0 && err == nil; {
-		case err != nil:
+		// Status may be published after any pass, and always is after one with no steps.
+		if c.busy = decision.HasSteps(); !c.busy || c.chance(0.2) {
 			c.publishStatus(decision.Status)
-			c.wakeAt(c.engine.Now().Add(c.between(time.Second, 20*time.Second)))
-		case !c.busy:
-			c.publishStatus(decision.Status)
+		}
+		if !c.busy {
 			c.wakeAt(decision.Wake)
 		}
-		if !pause(struct{}{}) {
+		if !c.loop.pause() {
 			return
 		}
 	}

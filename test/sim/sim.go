@@ -79,6 +79,9 @@ type world struct {
 
 	// What faults have set.
 	gateClosed, replacementsRefused, hooksStuck, denied, guarded, blind bool
+	prometheusHangs                                                     bool
+	// gateLastOpen is when Prometheus last stopped saying that the gates are open.
+	gateLastOpen time.Time
 	// lostReplies and failedRequests count down the next requests that fail, after or before taking effect.
 	lostReplies, failedRequests int
 
@@ -106,6 +109,11 @@ func (w *world) runUntil(end time.Time) {
 		for _, c := range w.coordinators {
 			if c.ready() {
 				ready = append(ready, c)
+			}
+			for _, job := range c.jobs {
+				if job.ready() {
+					ready = append(ready, job)
+				}
 			}
 		}
 		for _, m := range w.machines {

@@ -64,8 +64,8 @@ type Result struct {
 	Actions []action.Action
 	// Queue has at least one condition for each candidate.
 	Queue Queue
-	// Admitting means that a node is about to get a slot.
-	Admitting bool
+	// Next is the node that is about to get a slot, if there is one.
+	Next string
 }
 
 // Admit gives the first node that may go a slot, if there is room. It tries only
@@ -82,18 +82,22 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 		return result
 	}
 
-	waiting := queuedBehind(running.Holders)
+	waiting, next := queuedBehind(running.Holders), protocol.Condition{}
 	if first := c.first(ready); c.hasRoomFor(first, running) {
 		gates := c.gates()
 		if result.Actions = gates.probes; gates.open {
 			result.Actions = []action.Action{c.ledger.Admit(first)}
 		}
-		result.Admitting = gates.closed == nil
+		if gates.closed == nil {
+			result.Next, next = first.Name, nextInLine(gates)
+		}
 		waiting = gates.closed.Or(queuedBehind(append(slices.Clone(running.Holders), first.Name)))
 	}
 	conditions := []protocol.Condition{waiting}
 	for i, candidate := range result.Queue {
-		if len(candidate.Conditions) == 0 {
+		if candidate.Node.Name == result.Next {
+			result.Queue[i].Conditions = []protocol.Condition{next}
+		} else if len(candidate.Conditions) == 0 {
 			result.Queue[i].Conditions = conditions
 		}
 	}
@@ -102,4 +106,11 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 
 func queuedBehind(holders []string) protocol.Condition {
 	return protocol.NewCondition(protocol.Queued, "Waiting for the turn of %s to end.", phrase.List(holders))
+}
+
+func nextInLine(gates gateState) protocol.Condition {
+	if !gates.open {
+		return protocol.NewCondition(protocol.Queued, "It is next, once Prometheus has answered that the gates are open.")
+	}
+	return protocol.NewCondition(protocol.Queued, "It is next, and is being given a slot.")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
 	"github.com/rota/rota/internal/rollout/admission"
 	"github.com/rota/rota/internal/rollout/ledger"
 	"github.com/rota/rota/internal/rollout/turn"
@@ -27,6 +28,8 @@ type Input struct {
 	Admission admission.Result
 	// Remaining counts the waiting nodes that can expect a turn in this roll.
 	Remaining int
+	// Failing are the failures of the actions that the decision still wants.
+	Failing []action.Failure
 }
 
 type describer struct {
@@ -43,7 +46,7 @@ func Describe(input Input) protocol.Status {
 	roll := d.Ledger.Roll()
 	status := protocol.Status{
 		Paused:     d.Policy.Paused || d.LeaseAnnotation(protocol.KeyPaused).Set,
-		Blockers:   d.Blockers,
+		Blockers:   d.withFailures("", d.Blockers),
 		Blocked:    d.Ledger.Blocked,
 		Checkpoint: roll.Checkpoint,
 		Nodes:      d.describeNodes(),
@@ -54,7 +57,7 @@ func Describe(input Input) protocol.Status {
 			Started: roll.Started, Finished: roll.Finished, Remaining: len(d.Turns.Holders) + d.Remaining, TurnSeconds: roll.TurnSeconds,
 		}
 	}
-	status.State = d.state(status.Nodes)
+	status.State = d.state(status)
 	status.Summary = summarize(status) + summarizeUpdates(status.Nodes)
 	return status
 }
@@ -77,7 +80,7 @@ func (d *describer) describeNodes() []protocol.NodeStatus {
 		default:
 			continue
 		}
-		nodes = append(nodes, d.describeNode(node, conditions))
+		nodes = append(nodes, d.describeNode(node, d.withFailures(node.Name, conditions)))
 	}
 	for _, slot := range d.Turns.Lost {
 		at, found := slices.BinarySearchFunc(nodes, slot.Node, func(n protocol.NodeStatus, name string) int { return cmp.Compare(n.Name, name) })
@@ -145,7 +148,7 @@ func (d *describer) needsPerson(node protocol.NodeStatus) bool {
 	case slices.Contains(d.Turns.Overdue, node.Name):
 		return true
 	case node.Phase != protocol.Idle && node.Phase != protocol.Released: // the turn's own timeouts end its other waits
-		return node.Reason == protocol.NodeLost || node.Reason == protocol.InvalidState
+		return node.Reason == protocol.NodeLost || node.Reason == protocol.InvalidState || node.Reason == protocol.RequestFailing
 	case node.Reason == protocol.ClusterUnhealthy: // while a turn runs, that turn may be the cause
 		return len(d.Turns.Holders) == 0
 	case node.Reason == protocol.Held || node.Reason == protocol.Frozen:
@@ -157,10 +160,13 @@ func (d *describer) needsPerson(node protocol.NodeStatus) bool {
 }
 
 // state is the verdict on the whole cluster.
-func (d *describer) state(nodes []protocol.NodeStatus) protocol.State {
+func (d *describer) state(status protocol.Status) protocol.State {
+	if len(status.Blockers) > 0 && status.Blockers[0].Reason == protocol.RequestFailing {
+		return protocol.StateHalted
+	}
 	var someNeedPerson, someWaitForTime bool
-	for _, node := range nodes {
-		if node.NeedsPerson && slices.Contains(d.Turns.Holders, node.Name) {
+	for _, node := range status.Nodes {
+		if node.NeedsPerson && (slices.Contains(d.Turns.Holders, node.Name) || node.Name == d.Admission.Next) {
 			return protocol.StateHalted
 		}
 		if node.WantsTurn && node.Reason != protocol.MarkedForRemoval {
@@ -170,7 +176,7 @@ func (d *describer) state(nodes []protocol.NodeStatus) protocol.State {
 		}
 	}
 	switch {
-	case len(d.Turns.Holders) > 0 || d.Admission.Admitting:
+	case len(d.Turns.Holders) > 0 || d.Admission.Next != "":
 		return protocol.StateRolling
 	case someWaitForTime:
 		return protocol.StateWaiting
@@ -178,19 +184,4 @@ func (d *describer) state(nodes []protocol.NodeStatus) protocol.State {
 		return protocol.StateHalted
 	}
 	return protocol.StateIdle
-}
-
-// Failing corrects the status of a decision whose requests keep failing, as
-// they do when an admission webhook guards Nodes.
-func Failing(status protocol.Status, err error) protocol.Status {
-	obstacle := protocol.NewCondition(protocol.RequestFailing, "The coordinator's next step keeps failing (%s); it keeps trying, so remove what refuses it.", phrase.Clause(err.Error()))
-	status.State, status.Summary = protocol.StateHalted, obstacle.Message
-	status.Blockers = append([]protocol.Condition{obstacle}, status.Blockers...)
-	status.Nodes = slices.Clone(status.Nodes)
-	for i, node := range status.Nodes {
-		if node.Phase != protocol.Idle || node.Reason == protocol.InProgress || node.Reason == protocol.Queued {
-			status.Nodes[i].Reason, status.Nodes[i].Message, status.Nodes[i].NeedsPerson = obstacle.Reason, obstacle.Message, true
-		}
-	}
-	return status
 }

@@ -26,8 +26,8 @@ type Snapshot struct {
 	Answers map[action.ProbeKey]action.Answer
 	// Evicting holds, for each turn, the evictions that have been sent and not yet answered.
 	Evicting map[protocol.TurnID]action.Evict
-	// Failures holds the actions that keep failing, by their subject.
-	Failures map[string]Failure
+	// Failures are the actions whose last try failed.
+	Failures []action.Failure
 
 	// NextTurn is an id that no turn has had.
 	NextTurn protocol.TurnID
@@ -51,12 +51,6 @@ type Live struct {
 	Nodes       []*cluster.Node
 	NodesListed bool
 	Pods        map[string][]*cluster.Pod // by node
-}
-
-// Failure is an action that the API server has refused, or not answered, for some time.
-type Failure struct {
-	Action action.Action
-	Err    error
 }
 
 // View is a snapshot at the time of one decision.

@@ -1,0 +1,51 @@
+package action
+
+import "time"
+
+const (
+	// An action that fails again waits for as long as it has been failing, between these bounds.
+	minRetryDelay, maxRetryDelay = 200 * time.Millisecond, 5 * time.Second
+	// lastingFailure is how long an action must go on failing before status reports it.
+	lastingFailure = 5 * time.Second
+)
+
+// Failure is an action that the API server has refused, or has not answered.
+type Failure struct {
+	// Subject is the action's. Step is empty if the action was a live read.
+	Subject string
+	Step    Step
+	// Err is the last error, and Count is how many there have been from First to Last.
+	Err         error
+	Count       int
+	First, Last time.Time
+}
+
+// StepOf names a write. It is empty for any other action.
+func StepOf(a Action) Step {
+	switch a := a.(type) {
+	case WriteNode:
+		return a.Step
+	case WriteLease:
+		return a.Step
+	}
+	return ""
+}
+
+// Covers reports whether an action is the one that failed, or a live read that may lead
+// up to it. Another write to the same node is not covered, so a refused step never delays a back-out.
+func (f Failure) Covers(a Action) bool {
+	_, probe := a.(Probe)
+	step := StepOf(a)
+	return !probe && a.Subject() == f.Subject && (step == f.Step || step == "")
+}
+
+// RetryAt is when the action may be tried again. The first retry is at once, since most failures do not repeat.
+func (f Failure) RetryAt() time.Time {
+	if f.Count == 1 {
+		return f.Last
+	}
+	return f.Last.Add(min(max(f.Last.Sub(f.First), minRetryDelay), maxRetryDelay))
+}
+
+// Lasting reports whether the action has been failing for long enough to tell people.
+func (f Failure) Lasting() bool { return f.Last.Sub(f.First) >= lastingFailure }
