@@ -81,5 +81,5 @@ func (o *options) cluster() (*rest.Config, error) {
 }
 
 func (o *options) newAgent(cluster *rest.Config, pulse func(status string)) (*agent.Agent, error) {
-	return agent.New(agent.Config{NodeName: o.name(), Cluster: cluster, Root: host.Root(o.hostRoot), Sentinel: o.sentinel, Check: o.check, Pulse: pulse})
+	return agent.New(agent.Config{NodeName: o.name(), Cluster: cluster, Root: host.Root(o.hostRoot), Sentinel: o.sentinel, Check: o.check, Heartbeat: pulse})
 }

@@ -62,7 +62,7 @@ func readSentinel(root host.Root, path host.Sentinel) updater.Sentinel {
 func watchEngine(ctx context.Context, bus host.Bus, seen *atomic.Pointer[updater.Daemon], changed func()) {
 	for status, err := range (updateengine.Client{Address: string(bus)}).Watch(ctx) {
 		if err != nil {
-			seen.Store(new(seen.Load().Lose(fault(protocol.FaultUpdater, err), time.Now())))
+			seen.Store(new(seen.Load().ObserveFault(fault(protocol.FaultUpdater, err), time.Now())))
 		} else {
 			seen.Store(new(seen.Load().Observe(status, time.Now())))
 		}

@@ -48,8 +48,8 @@ type Memory struct {
 }
 
 type unitMemory struct {
-	Survey
-	asked Look
+	UnitStates
+	asked ReadUnits
 	at    time.Time // zero before the first survey
 
 	// changeFault is why the last Mask or Unmask failed. No other is tried before retryAt.
@@ -103,14 +103,14 @@ type attempt struct {
 }
 
 // Done records the survey.
-func (e Look) Done(m Memory, survey Survey, now time.Time) Memory {
+func (e ReadUnits) Done(m Memory, survey UnitStates, now time.Time) Memory {
 	m.units.asked = e
 	m.units.note(survey, now)
 	return m
 }
 
 // Done records the outcome, and the survey that followed.
-func (e Mask) Done(m Memory, fault *protocol.Fault, survey Survey, now time.Time) Memory {
+func (e Mask) Done(m Memory, fault *protocol.Fault, survey UnitStates, now time.Time) Memory {
 	if e.Again && fault == nil {
 		m.units.remasks = max(m.units.remasks, m.report.Remasks) + 1
 	}
@@ -119,7 +119,7 @@ func (e Mask) Done(m Memory, fault *protocol.Fault, survey Survey, now time.Time
 }
 
 // Done records the outcome, and the survey that followed.
-func (e Unmask) Done(m Memory, fault *protocol.Fault, survey Survey, now time.Time) Memory {
+func (e Unmask) Done(m Memory, fault *protocol.Fault, survey UnitStates, now time.Time) Memory {
 	if e.Unit == protocol.UpdateEngine {
 		m.units.engineHeld, m.units.engineStarted = false, now
 	} else {
@@ -129,13 +129,13 @@ func (e Unmask) Done(m Memory, fault *protocol.Fault, survey Survey, now time.Ti
 	return m
 }
 
-func (u *unitMemory) noteChange(fault *protocol.Fault, survey Survey, now time.Time) {
+func (u *unitMemory) noteChange(fault *protocol.Fault, survey UnitStates, now time.Time) {
 	u.changeFault, u.retryAt = fault, now.Add(hostRetry)
 	u.note(survey, now)
 }
 
-func (u *unitMemory) note(survey Survey, now time.Time) {
-	u.Survey, u.at = survey, now
+func (u *unitMemory) note(survey UnitStates, now time.Time) {
+	u.UnitStates, u.at = survey, now
 	u.locksmithdHeld = u.locksmithdHeld || survey.Locksmithd.State == protocol.UnitMasked
 	u.engineHeld = u.engineHeld && survey.Engine.State != protocol.UnitRunning || survey.Engine.State == protocol.UnitMasked
 }

@@ -20,7 +20,7 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 	defer cancel()
 	root, bus := a.config.Root, a.config.Bus
 	switch effect := effect.(type) {
-	case Look:
+	case ReadUnits:
 		survey := a.survey(ctx)
 		a.memory = effect.Done(a.memory, survey, time.Now())
 	case ReadPartitions:
@@ -78,13 +78,13 @@ func (a *Agent) logChange(ctx context.Context, level slog.Level, message string,
 }
 
 // survey has a deadline of its own, or a change that ran out of time would pass for a dead bus.
-func (a *Agent) survey(ctx context.Context) Survey {
+func (a *Agent) survey(ctx context.Context) UnitStates {
 	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
 	defer cancel()
 	locksmithd, locksmithdErr := a.config.Bus.Unit(ctx, protocol.Locksmithd)
 	engine, engineErr := a.config.Bus.Unit(ctx, protocol.UpdateEngine)
 	masked, recordErr := a.config.Root.Masked()
-	survey := Survey{
+	survey := UnitStates{
 		Locksmithd:  locksmithd,
 		Engine:      engine,
 		Masked:      masked,

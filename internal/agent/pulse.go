@@ -11,7 +11,7 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// pulseEvery is the longest that an idle loop goes without calling Config.Pulse.
+// pulseEvery is the longest that an idle loop goes without calling Config.Heartbeat.
 const pulseEvery = 20 * time.Second
 
 // AwaitNode returns nil once the Node can be read. It is for an agent that
@@ -38,8 +38,8 @@ func (a *Agent) AwaitNode(ctx context.Context) error {
 }
 
 func (a *Agent) pulse(status string) {
-	if a.config.Pulse != nil {
-		a.config.Pulse(protocol.Clean(status))
+	if a.config.Heartbeat != nil {
+		a.config.Heartbeat(protocol.Clean(status))
 	}
 }
 

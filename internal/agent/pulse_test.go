@@ -59,7 +59,7 @@ func TestOnlyAHungAgentStopsFeedingTheWatchdog(t *testing.T) {
 		api := hangingAPI{events, make(chan struct{})}
 		var pulses atomic.Int32
 		config := buslessConfig(t, api)
-		config.Pulse = func(string) { pulses.Add(1) }
+		config.Heartbeat = func(string) { pulses.Add(1) }
 		a, err := agent.New(config)
 		r.must(err)
 		go func() { _ = a.Run(t.Context()) }() // an early end shows as silence

@@ -27,8 +27,8 @@ type Config struct {
 	Bus      host.Bus
 	Sentinel host.Sentinel
 	Check    host.Command
-	// Pulse, if set, is called with a line of status for as long as the loop turns.
-	Pulse func(status string)
+	// Heartbeat, if set, is called with a line of status for as long as the loop turns.
+	Heartbeat func(status string)
 }
 
 // Agent is the loop around Step.

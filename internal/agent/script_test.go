@@ -175,7 +175,7 @@ func (w *world) set(t *testing.T, key, value string) {
 		case "": // it has yet to be asked
 			w.facts.Engine = updater.Daemon{}
 		case protocol.UpdaterUnknown:
-			w.facts.Engine = w.facts.Engine.Lose(faultUnlessOK(protocol.FaultUpdater, "not running"), w.now)
+			w.facts.Engine = w.facts.Engine.ObserveFault(faultUnlessOK(protocol.FaultUpdater, "not running"), w.now)
 		case protocol.UpdaterChecking:
 			w.announce(updateengine.CheckingForUpdate, "")
 		default: // after a staged update, this is ResetStatus
@@ -293,7 +293,7 @@ func (w *world) read() agent.Node {
 
 func (w *world) perform(t *testing.T, p *process, effect agent.Effect, write string) string {
 	switch effect := effect.(type) {
-	case agent.Look:
+	case agent.ReadUnits:
 		survey := w.survey()
 		p.memory = effect.Done(p.memory, survey, w.now)
 		return "look"
@@ -367,13 +367,13 @@ func (w *world) setUnit(t *testing.T, unit protocol.Unit, state protocol.UnitSta
 	}
 }
 
-func (w *world) survey() agent.Survey {
+func (w *world) survey() agent.UnitStates {
 	w.pass(w.callTime)
 	if w.systemdFault != nil {
 		unknown := host.UnitStatus{State: protocol.UnitUnknown}
-		return agent.Survey{Locksmithd: unknown, Engine: unknown, Masked: w.masked, Fault: w.systemdFault}
+		return agent.UnitStates{Locksmithd: unknown, Engine: unknown, Masked: w.masked, Fault: w.systemdFault}
 	}
-	return agent.Survey{
+	return agent.UnitStates{
 		Locksmithd: host.UnitStatus{State: w.locksmithd},
 		Engine:     host.UnitStatus{State: w.engine, Off: w.engine == protocol.UnitMasked, ActiveFor: w.now.Sub(w.engineStart)},
 		Masked:     w.masked,

@@ -46,8 +46,8 @@ type Facts struct {
 	Signals int
 }
 
-// Survey is one look at the host's units, its record of masks, and its rivals.
-type Survey struct {
+// UnitStates is one look at the host's units, its record of masks, and its rivals.
+type UnitStates struct {
 	Locksmithd, Engine host.UnitStatus
 	Masked             host.Masked
 	OtherRebooters     []string
@@ -70,8 +70,8 @@ type Decision struct {
 // Effect is one of the types below. Each has a Done, which records its outcome.
 type Effect interface{ effect() }
 
-// Look takes a Survey.
-type Look struct {
+// ReadUnits takes a UnitStates.
+type ReadUnits struct {
 	// What prompted it: when any of these changes, another is due.
 	mode    protocol.Mode
 	updater protocol.UpdaterState
@@ -87,14 +87,14 @@ type ReadPartitions struct {
 	turn     protocol.TurnID
 }
 
-// Mask records, masks and stops a unit, and then takes a Survey.
+// Mask records, masks and stops a unit, and then takes a UnitStates.
 type Mask struct {
 	Unit protocol.Unit
 	// Again means that it was held before, and someone has freed it.
 	Again bool
 }
 
-// Unmask hands back a unit that Rota masked, and then takes a Survey.
+// Unmask hands back a unit that Rota masked, and then takes a UnitStates.
 type Unmask struct {
 	Unit  protocol.Unit
 	Start bool
@@ -124,7 +124,7 @@ type WriteReport struct {
 // Reboot calls logind.
 type Reboot struct{}
 
-func (Look) effect()           {}
+func (ReadUnits) effect()      {}
 func (ReadPartitions) effect() {}
 func (Mask) effect()           {}
 func (Unmask) effect()         {}

@@ -48,7 +48,7 @@ func (s *step) decide() Effect {
 	mode, labelled := s.node.mode()
 	// A report sent before update-engine's first answer would pass for "no need".
 	writable := readable && s.node.Current && s.facts.Engine.State != ""
-	look := Look{mode: mode, updater: s.facts.Engine.State, signals: s.facts.Signals}
+	look := ReadUnits{mode: mode, updater: s.facts.Engine.State, signals: s.facts.Signals}
 	units := s.Memory.units
 	if !labelled {
 		if !writable || !s.owesLastReport() {

@@ -57,7 +57,7 @@ func (a *notifier) run(ctx context.Context) {
 	urls := clustercache.NewInformer("secrets", api, func(s *corev1.Secret) secret { return secret{s} }, a, a.wake.raise)
 	go urls.Run(ctx)
 
-	courier := notify.Courier{Changed: a.wake.raise}
+	courier := notify.Dispatcher{Changed: a.wake.raise}
 	var retry retrier
 	for due := (time.Time{}); a.wake.await(ctx, due); {
 		due = time.Time{}
@@ -85,7 +85,7 @@ func (a *notifier) run(ctx context.Context) {
 
 // due records the notices before they are sent: a crash in between loses one,
 // where the other order would have a crashing coordinator repeat it for ever.
-func (a *notifier) due(ctx context.Context, latest notifierInput) ([]notify.Notice, time.Time, error) {
+func (a *notifier) due(ctx context.Context, latest notifierInput) ([]notify.Notification, time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	maps := a.client.Core.ConfigMaps(a.namespace)

@@ -16,9 +16,9 @@ const queueLength = 64
 // retries are the waits between the tries of one notice to one target.
 var retries = []time.Duration{time.Second, 5 * time.Second, 30 * time.Second, 2 * time.Minute}
 
-// Courier delivers notices in the background, in order, with a queue for each
+// Dispatcher delivers notices in the background, in order, with a queue for each
 // target so that a dead one delays no other. Its methods are for one goroutine.
-type Courier struct {
+type Dispatcher struct {
 	// Changed is called, from any goroutine, when Status would differ.
 	Changed func()
 	routes  []*route
@@ -27,7 +27,7 @@ type Courier struct {
 type route struct {
 	address string
 	send    sender // nil if the target cannot be used
-	queue   chan Notice
+	queue   chan Notification
 	stop    context.CancelFunc
 
 	mu     sync.Mutex
@@ -35,7 +35,7 @@ type route struct {
 }
 
 // Configure sets the targets, whose URLs are in secret by name. They last until ctx ends.
-func (c *Courier) Configure(ctx context.Context, names []string, secret map[string][]byte) {
+func (c *Dispatcher) Configure(ctx context.Context, names []string, secret map[string][]byte) {
 	old := c.routes
 	c.routes = nil
 	for _, name := range names {
@@ -44,7 +44,7 @@ func (c *Courier) Configure(ctx context.Context, names []string, secret map[stri
 			c.routes, old = append(c.routes, old[at]), slices.Delete(old, at, at+1)
 			continue
 		}
-		r := &route{address: address, queue: make(chan Notice, queueLength), status: protocol.TargetStatus{Name: name}}
+		r := &route{address: address, queue: make(chan Notification, queueLength), status: protocol.TargetStatus{Name: name}}
 		var err error
 		if r.send, err = newSender(address); address == "" {
 			r.status.Problem = fmt.Sprintf("Secret %s has no key of that name", protocol.NotifySecret)
@@ -61,7 +61,7 @@ func (c *Courier) Configure(ctx context.Context, names []string, secret map[stri
 }
 
 // Send never blocks. A target that is that far behind loses the notice.
-func (c *Courier) Send(notice Notice) {
+func (c *Dispatcher) Send(notice Notification) {
 	for _, r := range c.routes {
 		select {
 		case r.queue <- notice:
@@ -72,7 +72,7 @@ func (c *Courier) Send(notice Notice) {
 }
 
 // Status says how each target fares.
-func (c *Courier) Status() (targets []protocol.TargetStatus) {
+func (c *Dispatcher) Status() (targets []protocol.TargetStatus) {
 	for _, r := range c.routes {
 		targets = append(targets, r.snapshot())
 	}
@@ -106,7 +106,7 @@ func (r *route) run(ctx context.Context, changed func()) {
 }
 
 // deliver tries a test only once, since a person is waiting for the answer.
-func (r *route) deliver(ctx context.Context, notice Notice, changed func()) {
+func (r *route) deliver(ctx context.Context, notice Notification, changed func()) {
 	for try := 0; ; try++ {
 		status := r.snapshot()
 		if r.send != nil {

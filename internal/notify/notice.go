@@ -1,5 +1,5 @@
 // Package notify tells people when a roll starts, ends or needs them. Due
-// decides what to say, with no I/O and no clock, and a Courier delivers it.
+// decides what to say, with no I/O and no clock, and a Dispatcher delivers it.
 package notify
 
 import (
@@ -25,8 +25,8 @@ const (
 	Test           Kind = "Test"
 )
 
-// Notice is one message, and the body of a webhook.
-type Notice struct {
+// Notification is one message, and the body of a webhook.
+type Notification struct {
 	Kind   Kind            `json:"kind"`
 	Time   time.Time       `json:"time"`
 	Reason protocol.Reason `json:"reason,omitempty"`
@@ -52,7 +52,7 @@ type Memory struct {
 
 // Due says what is new in a status. test is the value of rota/test-notify, and
 // wake is when to call again if nothing changes.
-func Due(memory Memory, status protocol.Status, test string, now time.Time) (notices []Notice, next Memory, wake time.Time) {
+func Due(memory Memory, status protocol.Status, test string, now time.Time) (notices []Notification, next Memory, wake time.Time) {
 	stoppedBy := func(reason protocol.Reason) bool {
 		return slices.ContainsFunc(status.Blockers, func(o protocol.Condition) bool { return o.Reason == reason })
 	}
@@ -64,18 +64,18 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 		// A blind coordinator sees nothing begin or end, but knows what it may not do.
 		next.Roll, next.Halts = memory.Roll, slices.Clone(memory.Halts)
 		maps.Copy(next.firstSeen, memory.firstSeen)
-		maps.DeleteFunc(current, func(key string, _ Notice) bool { return key != string(protocol.MissingPermission) })
+		maps.DeleteFunc(current, func(key string, _ Notification) bool { return key != string(protocol.MissingPermission) })
 	case status.Roll != nil:
 		next.Roll = status.Roll.Started
 	case stoppedBy(protocol.InvalidState): // the roll is on the Lease, which cannot be read
 		next.Roll = memory.Roll
 	}
 	if !next.Roll.Equal(memory.Roll) && !memory.Roll.IsZero() {
-		notices = append(notices, Notice{Kind: RollFinished, Text: "The roll has ended. " + status.Summary})
+		notices = append(notices, Notification{Kind: RollFinished, Text: "The roll has ended. " + status.Summary})
 	}
 	if !next.Roll.Equal(memory.Roll) && !next.Roll.IsZero() {
 		text := fmt.Sprintf("A roll has started, with %d to go. %s", status.Roll.Remaining, status.Summary)
-		notices = append(notices, Notice{Kind: RollStarted, Text: text})
+		notices = append(notices, Notification{Kind: RollStarted, Text: text})
 	}
 
 	for _, key := range slices.Sorted(maps.Keys(current)) {
@@ -99,7 +99,7 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 	next.Halts = slices.Compact(slices.Sorted(slices.Values(next.Halts)))
 
 	if test != "" && test != memory.Test {
-		next.Test, notices = test, append(notices, Notice{Kind: Test, Text: "This is a test message.", test: test})
+		next.Test, notices = test, append(notices, Notification{Kind: Test, Text: "This is a test message.", test: test})
 	}
 	for i := range notices {
 		notices[i].Time, notices[i].Text = now.UTC().Truncate(time.Second), "Rota: "+defuse(notices[i].Text)
@@ -108,10 +108,10 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 }
 
 // halts gives one notice for each reason that a person is needed, however many nodes share it.
-func halts(status protocol.Status) map[string]Notice {
-	found := map[string]Notice{}
+func halts(status protocol.Status) map[string]Notification {
+	found := map[string]Notification{}
 	for _, release := range status.Blocked[:min(len(status.Blocked), maxNodes)] {
-		found["blocked "+release.String()] = Notice{
+		found["blocked "+release.String()] = Notification{
 			Kind: Halted, Reason: protocol.VersionBlocked,
 			Text: fmt.Sprintf("Version %s is blocked; no node reboots into it until `kubectl rota unblock %[1]s`.", release),
 		}
@@ -128,7 +128,7 @@ func halts(status protocol.Status) map[string]Notice {
 		}
 		notice, known := found[key]
 		if !known {
-			notice = Notice{Kind: kind, Reason: node.Reason, Text: node.Name + " is waiting: " + node.Message}
+			notice = Notification{Kind: kind, Reason: node.Reason, Text: node.Name + " is waiting: " + node.Message}
 		}
 		if len(notice.Nodes) < maxNodes {
 			notice.Nodes = append(notice.Nodes, node.Name)
@@ -144,7 +144,7 @@ func halts(status protocol.Status) map[string]Notice {
 	// The nodes only wait for one of these, so its sentence is not said of them.
 	for _, obstacle := range status.Blockers {
 		if key := string(obstacle.Reason); obstacle.Reason != protocol.Paused { // which matters only once a node waits
-			found[key] = Notice{Kind: Halted, Reason: obstacle.Reason, Nodes: found[key].Nodes, Text: obstacle.Message}
+			found[key] = Notification{Kind: Halted, Reason: obstacle.Reason, Nodes: found[key].Nodes, Text: obstacle.Message}
 		}
 	}
 	return found

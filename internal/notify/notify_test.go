@@ -80,7 +80,7 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 		if step.wait {
 			_, _, now = Due(memory, step.status, "", now)
 		}
-		var notices []Notice
+		var notices []Notification
 		var got []string
 		notices, memory, _ = Due(memory, step.status, "", now)
 		for _, notice := range notices {
@@ -102,7 +102,7 @@ func TestABlindCoordinatorStillNamesAMissingPermission(t *testing.T) {
 	}
 	var got []string
 	for range 3 {
-		var notices []Notice
+		var notices []Notification
 		notices, memory, _ = Due(memory, status, "1", now)
 		for _, notice := range notices {
 			got = append(got, fmt.Sprint(notice.Kind, " ", notice.Reason))
@@ -166,7 +166,7 @@ func TestDelivery(t *testing.T) {
 	defer untrusted.Close()
 
 	changed := make(chan struct{}, 1000)
-	courier := Courier{Changed: func() { changed <- struct{}{} }}
+	courier := Dispatcher{Changed: func() { changed <- struct{}{} }}
 	names := []string{"flaky", "chat", "dead", "dead-chat", "untrusted", "absent", "odd", "no-url"}
 	courier.Configure(t.Context(), names, map[string][]byte{
 		"flaky":     []byte(`"` + server.URL + "/flaky\"\n"),
@@ -177,8 +177,8 @@ func TestDelivery(t *testing.T) {
 		"odd":       []byte("pigeon://hunter2"),
 		"no-url":    []byte("hunter2"),
 	})
-	courier.Send(Notice{Kind: RollStarted, Text: "hello"})
-	courier.Send(Notice{Kind: Test, Text: "the test", test: "1"})
+	courier.Send(Notification{Kind: RollStarted, Text: "hello"})
+	courier.Send(Notification{Kind: Test, Text: "the test", test: "1"})
 
 	got := map[string]string{}
 	for len(got) < len(names) {
@@ -211,7 +211,7 @@ func TestDelivery(t *testing.T) {
 
 func TestABadTargetShowsBeforeAnyNotice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		courier := Courier{Changed: func() {}}
+		courier := Dispatcher{Changed: func() {}}
 		courier.Configure(t.Context(), []string{"saved-on-windows", "no-token"}, map[string][]byte{
 			"saved-on-windows": []byte("\ufeffhttps://127.0.0.1:1/hook\r\n"),
 			"no-token":         []byte("slack://hunter2"),
@@ -235,7 +235,7 @@ func TestAnOrdinaryHTTPSWebhookGetsJSON(t *testing.T) {
 
 	send, err := newSender(server.URL + "/hook?token=a")
 	if err == nil {
-		err = send(t.Context(), Notice{Kind: Test})
+		err = send(t.Context(), Notification{Kind: Test})
 	}
 	if want := "POST /hook?token=a application/json"; err != nil || got.Load() != want {
 		t.Errorf("got %v, %v, want %s", got.Load(), err, want)

@@ -21,7 +21,7 @@ const sendTimeout = 10 * time.Second
 
 // sender makes one try. A URL is a secret, and other packages' errors can quote
 // it, so no error here wraps one.
-type sender func(context.Context, Notice) error
+type sender func(context.Context, Notification) error
 
 // addressOf reads a Secret's value, which may have been a file saved by any editor.
 func addressOf(value []byte) string {
@@ -37,13 +37,13 @@ func newSender(address string) (sender, error) {
 		if parsed.Host == "" {
 			return nil, errors.New("its URL has no host")
 		}
-		return func(ctx context.Context, notice Notice) error { return post(ctx, address, notice) }, nil
+		return func(ctx context.Context, notice Notification) error { return post(ctx, address, notice) }, nil
 	}
 	if _, err := new(router.ServiceRouter).NewService(parsed.Scheme); err != nil && !strings.HasPrefix(parsed.Scheme, "generic+") {
 		return nil, errors.New("its URL is neither https:// nor that of a service that shoutrrr knows")
 	}
 	// Some services log in as they are set up, so that happens at each try, off everyone's path.
-	return func(_ context.Context, notice Notice) error {
+	return func(_ context.Context, notice Notification) error {
 		service, err := setUp(address)
 		if err != nil {
 			return err
@@ -82,7 +82,7 @@ var webhooks = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-func post(ctx context.Context, address string, notice Notice) error {
+func post(ctx context.Context, address string, notice Notification) error {
 	body, err := json.Marshal(notice)
 	if err != nil {
 		return err

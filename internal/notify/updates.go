@@ -9,8 +9,8 @@ import (
 // notUpdating gives one notice for each of UpdatesFailing and NoUpdateSource,
 // however many nodes share it. It gives another once that is half of the fleet,
 // so that one node that has long been failing does not hide an outage of the update server.
-func notUpdating(status protocol.Status) map[string]Notice {
-	notices, counts := map[protocol.Reason]Notice{}, map[protocol.Reason]int{}
+func notUpdating(status protocol.Status) map[string]Notification {
+	notices, counts := map[protocol.Reason]Notification{}, map[protocol.Reason]int{}
 	for _, node := range status.Nodes {
 		obstacle, ok := node.NotUpdating()
 		if !ok {
@@ -18,7 +18,7 @@ func notUpdating(status protocol.Status) map[string]Notice {
 		}
 		notice, known := notices[obstacle.Reason]
 		if !known {
-			notice = Notice{Kind: NotUpdating, Reason: obstacle.Reason, Text: node.Name + ": " + obstacle.Message}
+			notice = Notification{Kind: NotUpdating, Reason: obstacle.Reason, Text: node.Name + ": " + obstacle.Message}
 		}
 		if len(notice.Nodes) < maxNodes {
 			notice.Nodes = append(notice.Nodes, node.Name)
@@ -26,7 +26,7 @@ func notUpdating(status protocol.Status) map[string]Notice {
 		notices[obstacle.Reason] = notice
 		counts[obstacle.Reason]++
 	}
-	found := map[string]Notice{}
+	found := map[string]Notification{}
 	for reason, notice := range notices {
 		key := string(reason)
 		if 2*counts[reason] >= len(status.Nodes) {

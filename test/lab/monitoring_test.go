@@ -90,7 +90,7 @@ func TestNotificationsAndEventsTellEachThingOnce(t *testing.T) {
 	var heard []notify.Kind
 	hang := make(chan struct{})
 	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		var notice notify.Notice
+		var notice notify.Notification
 		if r.URL.Path == "/hung" {
 			<-hang
 		} else if json.NewDecoder(r.Body).Decode(&notice) == nil {

@@ -16,6 +16,7 @@ import (
 // releasedAs gives the name under which the list has a Go type that has since been
 // renamed or moved. Such a type is no promise, but its JSON fields and values are.
 var releasedAs = map[string]string{
+	"notify.Notification":    "notify.Notice",
 	"protocol.Condition":     "protocol.Obstacle",
 	"protocol.NodeDaemon":    "protocol.Resident",
 	"protocol.NoOpReboots":   "protocol.Streak",

@@ -76,7 +76,7 @@ func (a *agentProcess) facts() agent.Facts {
 		facts.OS = "debian"
 	}
 	if a.noEngine || a.engineDown || a.masked.Has(protocol.UpdateEngine) {
-		a.engine = a.engine.Lose(&protocol.Fault{Source: protocol.FaultUpdater, Message: "no owner"}, a.clock())
+		a.engine = a.engine.ObserveFault(&protocol.Fault{Source: protocol.FaultUpdater, Message: "no owner"}, a.clock())
 	} else {
 		a.engine = a.engine.Observe(a.engineStatus(), a.clock())
 	}
@@ -84,7 +84,7 @@ func (a *agentProcess) facts() agent.Facts {
 	return facts
 }
 
-func (a *agentProcess) survey() agent.Survey {
+func (a *agentProcess) survey() agent.UnitStates {
 	status := func(unit protocol.Unit) host.UnitStatus {
 		switch {
 		case a.noEngine:
@@ -94,12 +94,12 @@ func (a *agentProcess) survey() agent.Survey {
 		}
 		return host.UnitStatus{State: protocol.UnitRunning}
 	}
-	return agent.Survey{Locksmithd: status(protocol.Locksmithd), Engine: status(protocol.UpdateEngine), Masked: a.masked}
+	return agent.UnitStates{Locksmithd: status(protocol.Locksmithd), Engine: status(protocol.UpdateEngine), Masked: a.masked}
 }
 
 func (a *agentProcess) perform(effect agent.Effect) {
 	switch effect := effect.(type) {
-	case agent.Look:
+	case agent.ReadUnits:
 		a.memory = effect.Done(a.memory, a.survey(), a.clock())
 	case agent.ReadPartitions:
 		a.memory = effect.Done(a.memory, host.Partitions{Marked: true, OtherFirst: a.staged != ""}, nil, a.clock())

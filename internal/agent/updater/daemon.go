@@ -72,7 +72,7 @@ func (d Daemon) Observe(status updateengine.Status, now time.Time) Daemon {
 		d.State = protocol.UpdaterIdle
 		d.endAttempt()
 	default:
-		return d.Lose(&protocol.Fault{Source: protocol.FaultUpdater, Message: protocol.Clean("it reports an unknown operation, " + string(status.Operation))}, now)
+		return d.ObserveFault(&protocol.Fault{Source: protocol.FaultUpdater, Message: protocol.Clean("it reports an unknown operation, " + string(status.Operation))}, now)
 	}
 	if d.attempt == noAttempt && d.failedDownloads == 0 && !status.LastChecked.IsZero() {
 		d.checked = status.LastChecked
@@ -80,8 +80,8 @@ func (d Daemon) Observe(status updateengine.Status, now time.Time) Daemon {
 	return d
 }
 
-// Lose records that update-engine cannot be read.
-func (d Daemon) Lose(fault *protocol.Fault, now time.Time) Daemon {
+// ObserveFault records that update-engine cannot be read.
+func (d Daemon) ObserveFault(fault *protocol.Fault, now time.Time) Daemon {
 	if d.State == "" {
 		d.mayHaveStaged = now
 	}
