@@ -2,7 +2,7 @@ package main
 
 import "testing"
 
-func TestAPodMakesWayForTheUnitAndComesBack(t *testing.T) {
+func TestAPodYieldsTheLockToTheUnitAndTakesItBack(t *testing.T) {
 	root := t.TempDir()
 	open := func() hostLock {
 		lock, err := openHostLock(root)

@@ -80,6 +80,6 @@ func (o *options) cluster() (*rest.Config, error) {
 	return cluster, nil
 }
 
-func (o *options) newAgent(cluster *rest.Config, pulse func(status string)) (*agent.Agent, error) {
-	return agent.New(agent.Config{NodeName: o.name(), Cluster: cluster, Root: host.Root(o.hostRoot), Sentinel: o.sentinel, Check: o.check, Heartbeat: pulse})
+func (o *options) newAgent(cluster *rest.Config, heartbeat func(status string)) (*agent.Agent, error) {
+	return agent.New(agent.Config{NodeName: o.name(), Cluster: cluster, Root: host.Root(o.hostRoot), Sentinel: o.sentinel, Check: o.check, Heartbeat: heartbeat})
 }

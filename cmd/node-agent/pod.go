@@ -12,8 +12,8 @@ import (
 	"github.com/rota/rota/internal/program"
 )
 
-// lookEvery paces the checks of the lock and the kubeconfig, which are local.
-const lookEvery = time.Second
+// pollInterval paces the checks of the lock and the kubeconfig, which are local.
+const pollInterval = time.Second
 
 // runAsPod works whenever no host unit does, and is ready while it stands by.
 func (o *options) runAsPod(ctx context.Context) error {
@@ -67,16 +67,16 @@ func (o *options) serveProbes(ctx context.Context, working *atomic.Pointer[agent
 	}))
 }
 
-func await(ctx context.Context, holds func() bool) error {
-	return wait.PollUntilContextCancel(ctx, lookEvery, true, func(context.Context) (bool, error) { return holds(), nil })
+func await(ctx context.Context, condition func() bool) error {
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) { return condition(), nil })
 }
 
 // runUntil ends run once a condition holds, which is no error.
-func runUntil(ctx context.Context, holds func() bool, run func(context.Context) error) error {
+func runUntil(ctx context.Context, condition func() bool, run func(context.Context) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
-		_ = await(ctx, holds) // fails only once ctx has ended
+		_ = await(ctx, condition) // fails only once ctx has ended
 		stop()
 	}()
 	if err := run(ctx); ctx.Err() == nil {

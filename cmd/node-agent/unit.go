@@ -59,13 +59,13 @@ func (u *hostUnit) work(ctx context.Context) (err error) {
 	var cluster *rest.Config
 	if err := await(ctx, func() bool {
 		if cluster, err = u.cluster(); err != nil {
-			u.pulse(protocol.Clean("Waiting for a kubeconfig: " + err.Error()))
+			u.heartbeat(protocol.Clean("Waiting for a kubeconfig: " + err.Error()))
 		}
 		return err == nil
 	}); err != nil {
 		return err
 	}
-	a, err := u.newAgent(cluster, u.pulse)
+	a, err := u.newAgent(cluster, u.heartbeat)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (u *hostUnit) work(ctx context.Context) (err error) {
 	if err := await(ctx, func() bool {
 		taken := u.lock.takeForUnit()
 		if !taken {
-			u.pulse("Waiting for another agent on this host to stand by")
+			u.heartbeat("Waiting for another agent on this host to stand by")
 		}
 		return taken
 	}); err != nil {
@@ -90,7 +90,7 @@ func (u *hostUnit) work(ctx context.Context) (err error) {
 
 // pulse feeds the watchdog and sets the status line. Only the loop that does
 // the work calls it, so systemd restarts an agent that hangs.
-func (u *hostUnit) pulse(status string) {
+func (u *hostUnit) heartbeat(status string) {
 	if status != u.status {
 		slog.Info("Status", "status", status)
 		u.status = status

@@ -103,7 +103,7 @@ func (c nodeClient) send(ctx context.Context, request *rest.Request) (Node, erro
 // The watch starts from the cache, at version "0". The Node's own version can
 // be too old to start from, and with none the server fails the watch unless its
 // cache catches up with etcd within seconds.
-func (c nodeClient) watch(ctx context.Context, read bool, see func(Node)) error {
+func (c nodeClient) watch(ctx context.Context, getFirst bool, onNode func(Node)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	unanswered := time.AfterFunc(apiTimeout, func() { cancel(context.DeadlineExceeded) })
@@ -116,17 +116,17 @@ func (c nodeClient) watch(ctx context.Context, read bool, see func(Node)) error 
 		return err
 	}
 	defer stream.Close()
-	if read {
+	if getFirst {
 		node, err := c.get(ctx)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
-		see(node)
+		onNode(node)
 	}
-	return readEvents(stream, see)
+	return readEvents(stream, onNode)
 }
 
-func readEvents(stream io.Reader, see func(Node)) error {
+func readEvents(stream io.Reader, onNode func(Node)) error {
 	for events := json.NewDecoder(stream); ; {
 		var event metav1.WatchEvent
 		if err := events.Decode(&event); errors.Is(err, io.EOF) {
@@ -149,6 +149,6 @@ func readEvents(stream io.Reader, see func(Node)) error {
 		if kind == watch.Deleted {
 			node = Node{ResourceVersion: node.ResourceVersion}
 		}
-		see(node)
+		onNode(node)
 	}
 }

@@ -13,11 +13,11 @@ const (
 	recheckInterval = time.Minute
 	// hostRetry follows a failed check. Those cost the API nothing.
 	hostRetry = 2 * time.Second
-	// answerLife is how long logind's yes is good for an acknowledgement or an accept.
-	answerLife = 10 * time.Second
+	// logindAnswerTTL is how long logind's yes is good for an acknowledgement or an accept.
+	logindAnswerTTL = 10 * time.Second
 	// Each new reboot call costs a write, so the wait between them doubles.
-	firstRebootRetry = 5 * time.Second
-	rebootDoublings  = 6
+	firstRebootRetry        = 5 * time.Second
+	maxRebootRetryDoublings = 6
 	// checkInterval is between runs of the check command, and checkRetry follows a failed one.
 	checkInterval = 5 * time.Minute
 	checkRetry    = 30 * time.Second
@@ -25,8 +25,8 @@ const (
 	updateInterval = 3 * time.Minute
 	// markRetry is between readings of the partitions while the mark is soon to come.
 	markRetry = 5 * time.Second
-	// engineStartTime is how long an update-engine that Rota started has to answer.
-	engineStartTime = 5 * time.Second
+	// engineStartTimeout is how long an update-engine that Rota started has to answer.
+	engineStartTimeout = 5 * time.Second
 )
 
 // Memory is what one process of the agent knows beyond the Node and the host.
@@ -56,10 +56,10 @@ type unitMemory struct {
 	changeFault *protocol.Fault
 	retryAt     time.Time
 
-	locksmithdHeld bool      // seen masked, and not handed back since
-	engineHeld     bool      // the same, and not seen running since
-	engineStarted  time.Time // by Rota
-	remasks        int
+	locksmithdWasMasked bool      // seen masked, and not handed back since
+	engineWasMasked     bool      // the same, and not seen running since
+	engineStarted       time.Time // by Rota
+	remasks             int
 }
 
 type partitionMemory struct {
@@ -77,7 +77,7 @@ type checkMemory struct {
 }
 
 // occasion is the point in a turn at which logind was asked.
-type occasion struct {
+type turnPhase struct {
 	turn  protocol.TurnID
 	phase protocol.Phase
 }
@@ -103,41 +103,41 @@ type attempt struct {
 }
 
 // Done records the survey.
-func (e ReadUnits) Done(m Memory, survey UnitStates, now time.Time) Memory {
+func (e ReadUnits) Done(m Memory, states UnitStates, now time.Time) Memory {
 	m.units.asked = e
-	m.units.note(survey, now)
+	m.units.note(states, now)
 	return m
 }
 
 // Done records the outcome, and the survey that followed.
-func (e Mask) Done(m Memory, fault *protocol.Fault, survey UnitStates, now time.Time) Memory {
+func (e Mask) Done(m Memory, fault *protocol.Fault, states UnitStates, now time.Time) Memory {
 	if e.Again && fault == nil {
 		m.units.remasks = max(m.units.remasks, m.report.Remasks) + 1
 	}
-	m.units.noteChange(fault, survey, now)
+	m.units.noteChange(fault, states, now)
 	return m
 }
 
 // Done records the outcome, and the survey that followed.
-func (e Unmask) Done(m Memory, fault *protocol.Fault, survey UnitStates, now time.Time) Memory {
+func (e Unmask) Done(m Memory, fault *protocol.Fault, states UnitStates, now time.Time) Memory {
 	if e.Unit == protocol.UpdateEngine {
-		m.units.engineHeld, m.units.engineStarted = false, now
+		m.units.engineWasMasked, m.units.engineStarted = false, now
 	} else {
-		m.units.locksmithdHeld = false
+		m.units.locksmithdWasMasked = false
 	}
-	m.units.noteChange(fault, survey, now)
+	m.units.noteChange(fault, states, now)
 	return m
 }
 
-func (u *unitMemory) noteChange(fault *protocol.Fault, survey UnitStates, now time.Time) {
+func (u *unitMemory) noteChange(fault *protocol.Fault, states UnitStates, now time.Time) {
 	u.changeFault, u.retryAt = fault, now.Add(hostRetry)
-	u.note(survey, now)
+	u.note(states, now)
 }
 
-func (u *unitMemory) note(survey UnitStates, now time.Time) {
-	u.UnitStates, u.at = survey, now
-	u.locksmithdHeld = u.locksmithdHeld || survey.Locksmithd.State == protocol.UnitMasked
-	u.engineHeld = u.engineHeld && survey.Engine.State != protocol.UnitRunning || survey.Engine.State == protocol.UnitMasked
+func (u *unitMemory) note(states UnitStates, now time.Time) {
+	u.UnitStates, u.at = states, now
+	u.locksmithdWasMasked = u.locksmithdWasMasked || states.Locksmithd.State == protocol.UnitMasked
+	u.engineWasMasked = u.engineWasMasked && states.Engine.State != protocol.UnitRunning || states.Engine.State == protocol.UnitMasked
 }
 
 // Done records the flags, or the fault. A host on which cgpt has never run may
@@ -193,6 +193,6 @@ func (e WriteReport) Done(m Memory) Memory {
 // Done records the result of the call, with a fault unless it was taken.
 func (Reboot) Done(m Memory, result RebootResult, fault *protocol.Fault, now time.Time) Memory {
 	m.attempt.result, m.attempt.fault = result, fault
-	m.attempt.retryAt = now.Add(firstRebootRetry << min(m.attempt.retries, rebootDoublings))
+	m.attempt.retryAt = now.Add(firstRebootRetry << min(m.attempt.retries, maxRebootRetryDoublings))
 	return m
 }

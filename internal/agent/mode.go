@@ -16,7 +16,7 @@ func (s *step) changeUnits(mode protocol.Mode) Effect {
 }
 
 // progress gives the label's mode once the host is wholly in it, or else what it waits for.
-func (s *step) progress() (reached protocol.Mode, awaiting string) {
+func (s *step) modeProgress() (reached protocol.Mode, awaiting string) {
 	mode, _ := s.node.mode()
 	change, awaiting := s.nextChange(mode)
 	known := mode.TakesTurns() || mode == protocol.ModeRestore
@@ -31,11 +31,11 @@ func (s *step) progress() (reached protocol.Mode, awaiting string) {
 func (s *step) nextChange(mode protocol.Mode) (change Effect, awaiting string) {
 	units := s.Memory.units
 	restoreWaits := mode == protocol.ModeRestore && s.mayBeInTurn()
-	hold := mode.TakesTurns() || restoreWaits && units.Masked.Has(protocol.Locksmithd)
+	keepMasked := mode.TakesTurns() || restoreWaits && units.Masked.Has(protocol.Locksmithd)
 
 	switch state := units.Locksmithd.State; {
-	case hold && (state == protocol.UnitRunning || state == protocol.UnitStopped):
-		return Mask{Unit: protocol.Locksmithd, Again: units.locksmithdHeld || s.maskedBefore(protocol.Locksmithd)}, ""
+	case keepMasked && (state == protocol.UnitRunning || state == protocol.UnitStopped):
+		return Mask{Unit: protocol.Locksmithd, Again: units.locksmithdWasMasked || s.maskedBefore(protocol.Locksmithd)}, ""
 	case units.Fault != nil:
 		return nil, ""
 	case mode == protocol.ModeFrozen:
@@ -68,7 +68,7 @@ func (s *step) freeze() (change Effect, awaiting string) {
 		return nil, ""
 	case engine.Staged:
 		return nil, "a reboot into the update that is already staged"
-	case state == protocol.UpdaterOff || units.engineHeld:
+	case state == protocol.UpdaterOff || units.engineWasMasked:
 	case state == protocol.UpdaterUnknown:
 		return nil, "update-engine to answer"
 	case state == protocol.UpdaterDownloading:

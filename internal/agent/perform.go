@@ -21,8 +21,8 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 	root, bus := a.config.Root, a.config.Bus
 	switch effect := effect.(type) {
 	case ReadUnits:
-		survey := a.survey(ctx)
-		a.memory = effect.Done(a.memory, survey, time.Now())
+		states := a.unitStates(ctx)
+		a.memory = effect.Done(a.memory, states, time.Now())
 	case ReadPartitions:
 		flags, err := bus.Partitions(hostCtx)
 		if err != nil && a.memory.partitions.at.IsZero() {
@@ -36,13 +36,13 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 			a.logChange(ctx, slog.LevelInfo, "Masking and stopping a unit", slog.Any("unit", effect.Unit))
 		}
 		err := host.Mask(hostCtx, root, bus, effect.Unit)
-		survey := a.survey(ctx)
-		a.memory = effect.Done(a.memory, fault(protocol.FaultSystemd, err), survey, time.Now())
+		states := a.unitStates(ctx)
+		a.memory = effect.Done(a.memory, fault(protocol.FaultSystemd, err), states, time.Now())
 	case Unmask:
 		a.logChange(ctx, slog.LevelInfo, "Unmasking a unit", slog.Any("unit", effect.Unit), slog.Bool("start", effect.Start))
 		err := host.Unmask(hostCtx, root, bus, effect.Unit, effect.Start)
-		survey := a.survey(ctx)
-		a.memory = effect.Done(a.memory, fault(protocol.FaultSystemd, err), survey, time.Now())
+		states := a.unitStates(ctx)
+		a.memory = effect.Done(a.memory, fault(protocol.FaultSystemd, err), states, time.Now())
 	case StartCheck:
 		a.memory = effect.Done(a.memory)
 		go func() {
@@ -59,7 +59,7 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 		inhibitor, err := bus.CheckReboot(hostCtx)
 		a.memory = effect.Done(a.memory, inhibitor, fault(protocol.FaultLogind, err), time.Now())
 	case WriteReport:
-		if a.link.write(ctx, effect) {
+		if a.watcher.write(ctx, effect) {
 			a.memory = effect.Done(a.memory)
 			logReport(ctx, effect.Report)
 		}
@@ -78,13 +78,13 @@ func (a *Agent) logChange(ctx context.Context, level slog.Level, message string,
 }
 
 // survey has a deadline of its own, or a change that ran out of time would pass for a dead bus.
-func (a *Agent) survey(ctx context.Context) UnitStates {
+func (a *Agent) unitStates(ctx context.Context) UnitStates {
 	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
 	defer cancel()
 	locksmithd, locksmithdErr := a.config.Bus.Unit(ctx, protocol.Locksmithd)
 	engine, engineErr := a.config.Bus.Unit(ctx, protocol.UpdateEngine)
 	masked, recordErr := a.config.Root.Masked()
-	survey := UnitStates{
+	states := UnitStates{
 		Locksmithd:  locksmithd,
 		Engine:      engine,
 		Masked:      masked,
@@ -92,19 +92,19 @@ func (a *Agent) survey(ctx context.Context) UnitStates {
 		RecordFault: fault(protocol.FaultFiles, recordErr),
 	}
 	if a.config.Root.AptReboots() {
-		survey.OtherRebooters = append(survey.OtherRebooters, "unattended-upgrades")
+		states.OtherRebooters = append(states.OtherRebooters, "unattended-upgrades")
 	}
-	if rival, err := a.config.Bus.Unit(ctx, zincati); err == nil && rival.State == protocol.UnitRunning {
-		survey.OtherRebooters = append(survey.OtherRebooters, "zincati")
+	if status, err := a.config.Bus.Unit(ctx, zincati); err == nil && status.State == protocol.UnitRunning {
+		states.OtherRebooters = append(states.OtherRebooters, "zincati")
 	}
-	return survey
+	return states
 }
 
 // watchHost returns wake-ups from the bus and from the sentinel. Each folds a burst into one.
 func (a *Agent) watchHost(ctx context.Context) (signals, files <-chan struct{}) {
-	signals, signal := wakeUp()
+	signals, signal := newWakeChannel()
 	go a.config.Bus.Watch(ctx, signal, protocol.Locksmithd, protocol.UpdateEngine, zincati)
-	files, touch := wakeUp()
+	files, touch := newWakeChannel()
 	if a.config.Sentinel != "" {
 		go func() {
 			if err := a.config.Root.WatchSentinel(ctx, a.config.Sentinel, touch); err != nil {
@@ -115,7 +115,7 @@ func (a *Agent) watchHost(ctx context.Context) (signals, files <-chan struct{}) 
 	return signals, files
 }
 
-func wakeUp() (<-chan struct{}, func()) {
+func newWakeChannel() (<-chan struct{}, func()) {
 	pending := make(chan struct{}, 1)
 	return pending, func() {
 		select {

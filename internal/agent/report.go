@@ -7,8 +7,8 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// clockStep is how far the boot time must move to be worth a write.
-const clockStep = 5 * time.Second
+// bootTimeTolerance is how far the boot time must move to be worth a write.
+const bootTimeTolerance = 5 * time.Second
 
 // describeHost brings this boot's report up to date with the host, and leaves
 // what it says of turns as it is.
@@ -21,7 +21,7 @@ func (s *step) describeHost() protocol.Report {
 	if report.Updater == protocol.UpdaterAbsent {
 		report.OSVersion = s.facts.Version
 	}
-	if bootTime := s.now.Add(-s.facts.Uptime); bootTime.Sub(report.BootTime).Abs() > clockStep {
+	if bootTime := s.now.Add(-s.facts.Uptime); bootTime.Sub(report.BootTime).Abs() > bootTimeTolerance {
 		bootTime = bootTime.UTC().Truncate(time.Second)
 		if !report.NeedSince.IsZero() {
 			report.NeedSince = report.NeedSince.Add(bootTime.Sub(report.BootTime))
@@ -56,7 +56,7 @@ func (s *step) describeHost() protocol.Report {
 	}
 	report.Masked, report.OtherRebooters = units.Masked, units.OtherRebooters
 	report.Remasks = max(report.Remasks, units.remasks)
-	report.Mode, report.Awaiting = s.progress()
+	report.Mode, report.Awaiting = s.modeProgress()
 	report.Inhibitor = s.Memory.logind.inhibitor
 	// systemd's fault comes early, as it is the one that names an absent bus.
 	report.Fault = cmp.Or(s.rebootFault(), units.Fault, units.changeFault, units.RecordFault, s.Memory.logind.fault, updates.Fault, s.Memory.partitions.fault, s.facts.FilesFault)

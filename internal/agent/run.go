@@ -34,7 +34,7 @@ type Config struct {
 // Agent is the loop around Step.
 type Agent struct {
 	config  Config
-	link    link
+	watcher nodeWatcher
 	memory  Memory
 	signals int
 	checks  chan updater.Check
@@ -53,13 +53,13 @@ func New(config Config) (*Agent, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the cluster's client: %w", err)
 	}
-	return &Agent{config: config, link: link{client: client}, checks: make(chan updater.Check)}, nil
+	return &Agent{config: config, watcher: nodeWatcher{client: client}, checks: make(chan updater.Check)}, nil
 }
 
 // Ready returns nil while the agent is in touch with its Node. A fault on the
 // host goes into the report instead.
 func (a *Agent) Ready() error {
-	if !a.link.reachable.Load() {
+	if !a.watcher.reachable.Load() {
 		return errors.New("not in touch with the API server")
 	}
 	return nil
@@ -70,14 +70,14 @@ func (a *Agent) Ready() error {
 func (a *Agent) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	if err := a.link.open(ctx); err != nil {
+	if err := a.watcher.open(ctx); err != nil {
 		return err
 	}
 	// A check command's arguments may be secret.
 	slog.Info("Watching the host", "root", a.config.Root, "sentinel", a.config.Sentinel, "checkProgram", a.config.Check[:min(1, len(a.config.Check))])
 	var engine atomic.Pointer[updater.Daemon]
 	engine.Store(&updater.Daemon{})
-	readings, read := wakeUp()
+	readings, read := newWakeChannel()
 	go watchEngine(ctx, a.config.Bus, &engine, read)
 	signals, files := a.watchHost(ctx)
 	for ctx.Err() == nil {
@@ -86,7 +86,7 @@ func (a *Agent) Run(ctx context.Context) error {
 			return err
 		}
 		facts.Engine, facts.Signals = *engine.Load(), a.signals
-		decision := Step(a.link.node, facts, a.memory, time.Now())
+		decision := Step(a.watcher.node, facts, a.memory, time.Now())
 		a.memory = decision.Memory
 
 		var wake <-chan time.Time
@@ -94,17 +94,17 @@ func (a *Agent) Run(ctx context.Context) error {
 			a.perform(ctx, decision.Effect)
 			wake = time.After(0) // through the select, so that a run of slow effects starves no news
 		} else {
-			a.link.settle()
+			a.watcher.logRecovery()
 			a.logProblem(decision.Problem)
 			if !decision.Wake.IsZero() {
 				wake = time.After(time.Until(decision.Wake))
 			}
 		}
-		a.pulse(a.status())
+		a.heartbeat(a.status())
 		select {
-		case <-time.After(pulseEvery):
-		case event := <-a.link.events:
-			a.link.observe(ctx, event)
+		case <-time.After(heartbeatInterval):
+		case event := <-a.watcher.events:
+			a.watcher.observe(ctx, event)
 		case <-readings:
 		case answer := <-a.checks:
 			a.memory = a.memory.Checked(answer)

@@ -294,8 +294,8 @@ func (w *world) read() agent.Node {
 func (w *world) perform(t *testing.T, p *process, effect agent.Effect, write string) string {
 	switch effect := effect.(type) {
 	case agent.ReadUnits:
-		survey := w.survey()
-		p.memory = effect.Done(p.memory, survey, w.now)
+		states := w.unitStates()
+		p.memory = effect.Done(p.memory, states, w.now)
 		return "look"
 	case agent.ReadPartitions:
 		if !w.hasCgpt {
@@ -308,7 +308,7 @@ func (w *world) perform(t *testing.T, p *process, effect agent.Effect, write str
 		if w.maskFault == nil {
 			w.setUnit(t, effect.Unit, protocol.UnitMasked)
 		}
-		p.memory = effect.Done(p.memory, w.maskFault, w.survey(), w.now)
+		p.memory = effect.Done(p.memory, w.maskFault, w.unitStates(), w.now)
 		return "mask " + short(effect.Unit)
 	case agent.Unmask:
 		state := protocol.UnitStopped
@@ -316,7 +316,7 @@ func (w *world) perform(t *testing.T, p *process, effect agent.Effect, write str
 			state = protocol.UnitRunning
 		}
 		w.setUnit(t, effect.Unit, state)
-		p.memory = effect.Done(p.memory, nil, w.survey(), w.now)
+		p.memory = effect.Done(p.memory, nil, w.unitStates(), w.now)
 		return fmt.Sprint("unmask ", short(effect.Unit), ", ", state)
 	case agent.StartCheck:
 		w.check.At = w.now
@@ -367,7 +367,7 @@ func (w *world) setUnit(t *testing.T, unit protocol.Unit, state protocol.UnitSta
 	}
 }
 
-func (w *world) survey() agent.UnitStates {
+func (w *world) unitStates() agent.UnitStates {
 	w.pass(w.callTime)
 	if w.systemdFault != nil {
 		unknown := host.UnitStatus{State: protocol.UnitUnknown}

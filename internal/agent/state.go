@@ -108,8 +108,8 @@ type AttemptUpdate struct{}
 
 // AskLogind asks whether a reboot would be allowed.
 type AskLogind struct {
-	occasion occasion
-	signals  int
+	turnPhase turnPhase
+	signals   int
 }
 
 // WriteReport sets rota/report, provided that the Node is still at ResourceVersion.

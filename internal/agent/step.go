@@ -48,21 +48,21 @@ func (s *step) decide() Effect {
 	mode, labelled := s.node.mode()
 	// A report sent before update-engine's first answer would pass for "no need".
 	writable := readable && s.node.Current && s.facts.Engine.State != ""
-	look := ReadUnits{mode: mode, updater: s.facts.Engine.State, signals: s.facts.Signals}
+	readUnits := ReadUnits{mode: mode, updater: s.facts.Engine.State, signals: s.facts.Signals}
 	units := s.Memory.units
 	if !labelled {
-		if !writable || !s.owesLastReport() {
+		if !writable || !s.needsFinalReport() {
 			return nil
 		}
 		if units.at.IsZero() {
-			return look
+			return readUnits
 		}
 		return s.write(s.describeHost(), nil)
 	}
 
 	// On a hung bus, a look for each signal would keep the fault from being reported.
-	if units.at.IsZero() || units.asked != look && (units.Fault == nil || units.asked.mode != mode) {
-		return look
+	if units.at.IsZero() || units.asked != readUnits && (units.Fault == nil || units.asked.mode != mode) {
+		return readUnits
 	}
 	if read := s.readPartitions(mode); read != nil {
 		return read
@@ -74,7 +74,7 @@ func (s *step) decide() Effect {
 		return StartCheck{}
 	}
 	if writable && !s.engineIsStarting() {
-		if effect := s.takeTurn(mode); effect != nil {
+		if effect := s.reportAndAccept(mode); effect != nil {
 			return effect
 		}
 	}
@@ -87,8 +87,8 @@ func (s *step) decide() Effect {
 	if units.Fault != nil || units.RecordFault != nil {
 		interval = hostRetry
 	}
-	if units.asked != look || s.reached(units.at.Add(interval)) {
-		return look
+	if units.asked != readUnits || s.reached(units.at.Add(interval)) {
+		return readUnits
 	}
 	return nil
 }
@@ -97,7 +97,7 @@ func (s *step) decide() Effect {
 func (s *step) engineIsStarting() bool {
 	units := s.Memory.units
 	return units.Engine.State == protocol.UnitRunning && s.facts.Engine.State == protocol.UpdaterUnknown &&
-		!s.reached(units.engineStarted.Add(engineStartTime))
+		!s.reached(units.engineStarted.Add(engineStartTimeout))
 }
 
 // wantsNewerVersion reports whether a request waits for a version that update-engine may fetch now.
@@ -124,7 +124,7 @@ func (s *step) running() protocol.Release {
 	return protocol.Release{OS: s.facts.OS, Version: s.facts.Kernel}
 }
 
-func (s *step) wish(key string) protocol.UserAnnotation {
+func (s *step) userAnnotation(key string) protocol.UserAnnotation {
 	return protocol.ReadUserAnnotation(key, s.node.Annotations, s.node.Labels)
 }
 
@@ -174,8 +174,8 @@ func (s *step) readNode() bool {
 	return true
 }
 
-// owesLastReport lets the turn of a node that has opted out come to its end.
-func (s *step) owesLastReport() bool {
+// needsFinalReport lets the turn of a node that has opted out come to its end.
+func (s *step) needsFinalReport() bool {
 	return s.inTurn() && s.turn.BootID != s.facts.BootID && s.stored.BootID != s.facts.BootID
 }
 

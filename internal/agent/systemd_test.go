@@ -26,7 +26,7 @@ const (
 	systemdPath = "/org/freedesktop/systemd1"
 )
 
-func TestARunningZincatiIsARival(t *testing.T) {
+func TestARunningZincatiIsReportedAsAnotherRebooter(t *testing.T) {
 	r := newRig(t)
 	mock := r.mockSystemd("zincati.service", "")
 	r.start()

@@ -2,27 +2,27 @@ package agent
 
 import "github.com/rota/rota/internal/protocol"
 
-// takeTurn reports on a labelled node, and plays its part in any turn.
-func (s *step) takeTurn(mode protocol.Mode) Effect {
+// reportAndAccept reports on a labelled node, and plays its part in any turn.
+func (s *step) reportAndAccept(mode protocol.Mode) Effect {
 	report := s.describeHost()
-	if s.mayGiveBack() {
+	if s.mayWithdrawAccept() {
 		report.Refused = true
 		return s.write(report, nil)
 	}
 
 	// The coordinator checks the host too, but on an older report, and one of an older release does not.
 	safe := report.Installing() == nil && !report.Unmarked()
-	ours := mode.TakesTurns() && s.turn.BootID == s.facts.BootID && safe
-	acknowledge := ours && s.turn.Phase == protocol.Preparing && report.Acknowledged != s.turn.ID
-	accept := ours && s.turn.Expects(report.Cleaned()) && s.mayAccept()
+	mayTakePart := mode.TakesTurns() && s.turn.BootID == s.facts.BootID && safe
+	acknowledge := mayTakePart && s.turn.Phase == protocol.Preparing && report.Acknowledged != s.turn.ID
+	accept := mayTakePart && s.turn.Expects(report.Cleaned()) && s.mayAccept()
 
-	answer, ask := s.Memory.logind, AskLogind{occasion{s.turn.ID, s.turn.Phase}, s.facts.Signals}
+	answer, ask := s.Memory.logind, AskLogind{turnPhase{s.turn.ID, s.turn.Phase}, s.facts.Signals}
 	switch {
 	case answer.fault != nil || answer.inhibitor != nil:
 		// Report the no, then keep asking even outside a turn, so that it clears itself.
 		again := hostRetry
 		if answer.fault == nil {
-			again = answerLife // its end comes with a signal
+			again = logindAnswerTTL // its end comes with a signal
 		}
 		if write := s.write(report, nil); write != nil || answer.asked.signals == ask.signals && !s.reached(answer.at.Add(again)) {
 			return write
@@ -33,7 +33,7 @@ func (s *step) takeTurn(mode protocol.Mode) Effect {
 		if s.wantsTurn(mode, report) && (answer.asked.signals != ask.signals || s.reached(answer.at.Add(recheckInterval))) {
 			return ask
 		}
-	case answer.asked != ask || s.reached(answer.at.Add(answerLife)):
+	case answer.asked != ask || s.reached(answer.at.Add(logindAnswerTTL)):
 		return ask
 	case acknowledge:
 		report.Acknowledged = s.turn.ID
@@ -56,7 +56,7 @@ func (s *step) wantsTurn(mode protocol.Mode, report protocol.Report) bool {
 
 // mayAccept holds a repeated accept to the same conditions as a first one.
 func (s *step) mayAccept() bool {
-	held := s.wish(protocol.KeyHold).Set
+	held := s.userAnnotation(protocol.KeyHold).Set
 	if s.turn.Phase != protocol.Rebooting || !s.node.Cordoned || held {
 		return false
 	}
@@ -83,10 +83,10 @@ func (s *step) accept(report protocol.Report) Effect {
 	return s.write(report, &next)
 }
 
-// mayGiveBack reports whether the refused call is the only one that can have
+// mayWithdrawAccept reports whether the refused call is the only one that can have
 // been made. logind checks access first, so a refusal does not show that no
 // shutdown is under way.
-func (s *step) mayGiveBack() bool {
+func (s *step) mayWithdrawAccept() bool {
 	attempt := s.Memory.attempt
 	return attempt.first && attempt.result == RebootRefused &&
 		s.stored.AcceptStands(attempt.turn) && s.stored.Accepts == attempt.accepts

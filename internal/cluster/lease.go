@@ -28,10 +28,10 @@ type Lease struct {
 func LeaseOf(lease *coordinationv1.Lease) *Lease {
 	l := &Lease{ResourceVersion: lease.ResourceVersion, Annotations: maps.Clone(lease.Annotations)}
 	var slots *protocol.Slots
-	if slots, l.Err = take(l.Annotations, protocol.KeySlots, protocol.DecodeSlots); slots != nil {
+	if slots, l.Err = popAnnotation(l.Annotations, protocol.KeySlots, protocol.DecodeSlots); slots != nil {
 		l.Slots = *slots
 	}
-	roll, err := take(l.Annotations, protocol.KeyRoll, protocol.DecodeRoll)
+	roll, err := popAnnotation(l.Annotations, protocol.KeyRoll, protocol.DecodeRoll)
 	if l.Err = cmp.Or(l.Err, err); roll != nil {
 		l.Roll = *roll
 	}

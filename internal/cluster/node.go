@@ -72,8 +72,8 @@ func NodeOf(node *corev1.Node) *Node {
 	for _, volume := range node.Status.VolumesAttached {
 		n.Attached = append(n.Attached, string(volume.Name))
 	}
-	n.Report, n.ReportErr = take(n.Annotations, protocol.KeyReport, protocol.DecodeReport)
-	n.Turn, n.TurnErr = take(n.Annotations, protocol.KeyTurn, protocol.DecodeTurn)
+	n.Report, n.ReportErr = popAnnotation(n.Annotations, protocol.KeyReport, protocol.DecodeReport)
+	n.Turn, n.TurnErr = popAnnotation(n.Annotations, protocol.KeyTurn, protocol.DecodeTurn)
 	return n
 }
 
@@ -82,7 +82,7 @@ func marksRemoval(taint corev1.Taint) bool {
 }
 
 // take removes an annotation and decodes it.
-func take[T any](annotations map[string]string, key string, decode func(string) (T, error)) (*T, error) {
+func popAnnotation[T any](annotations map[string]string, key string, decode func(string) (T, error)) (*T, error) {
 	text, ok := annotations[key]
 	if !ok {
 		return nil, nil //nolint:nilnil // absent is neither a value nor an error

@@ -27,8 +27,8 @@ func NodePatch(before, after *Node) ([]byte, error) {
 		Taints        *[]corev1.Taint `json:"taints,omitempty"`
 	}]
 	patch.Metadata.ResourceVersion = before.ResourceVersion
-	patch.Metadata.Labels = changes(before.Labels, after.Labels)
-	patch.Metadata.Annotations = changes(before.Annotations, after.Annotations)
+	patch.Metadata.Labels = mapPatch(before.Labels, after.Labels)
+	patch.Metadata.Annotations = mapPatch(before.Annotations, after.Annotations)
 	if after.Turn != nil {
 		if record := after.Turn.Encode(); before.Turn == nil || before.Turn.Encode() != record {
 			patch.Metadata.Annotations[protocol.KeyTurn] = &record
@@ -49,13 +49,13 @@ func LeasePatch(before, after *Lease) ([]byte, error) {
 		HolderIdentity *string `json:"holderIdentity"`
 	}]
 	patch.Metadata.ResourceVersion = before.ResourceVersion
-	patch.Metadata.Annotations = changes(before.Stored(), after.Stored())
+	patch.Metadata.Annotations = mapPatch(before.Stored(), after.Stored())
 	patch.Spec.HolderIdentity = new(after.Slots.Holders())
 	return json.Marshal(patch)
 }
 
 // changes gives null for a key to remove.
-func changes(before, after map[string]string) map[string]*string {
+func mapPatch(before, after map[string]string) map[string]*string {
 	changed := map[string]*string{}
 	for key := range before {
 		if _, kept := after[key]; !kept {

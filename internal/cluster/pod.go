@@ -71,7 +71,7 @@ func PodOf(pod *corev1.Pod) *Pod {
 		Owner:         ownerOf(pod),
 		Container:     containerDigest(pod),
 		Ready:         isReady(pod),
-		IgnoresCordon: tolerates(pod.Spec.Tolerations, cordonTaint) || namesItsNode(pod),
+		IgnoresCordon: tolerates(pod.Spec.Tolerations, cordonTaint) || createdWithNodeName(pod),
 		Coordinator:   pod.Spec.ServiceAccountName == CoordinatorAccount,
 	}
 	p.Batch = p.Owner.Kind == KindJob || pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
@@ -149,9 +149,9 @@ func containerDigest(pod *corev1.Pod) string {
 	return fmt.Sprintf("%08x", digest.Sum32())
 }
 
-// namesItsNode tells a pod created on its node from a scheduled one: a binding
+// createdWithNodeName tells a pod created on its node from a scheduled one: a binding
 // leaves no manager on spec.nodeName.
-func namesItsNode(pod *corev1.Pod) bool {
+func createdWithNodeName(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Subresource == "" && entry.FieldsV1 != nil &&
 			bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))

@@ -7,13 +7,13 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// ownersRemembered is more than the largest cluster has at work.
-const ownersRemembered = 1 << 14
+// siblingCacheSize is more than the largest cluster has at work.
+const siblingCacheSize = 1 << 14
 
 // SharingPodOf returns a PodOf whose pods share what they have in common with
 // a sibling. Their labels alone would otherwise be half of a coordinator's memory.
 func SharingPodOf() func(*corev1.Pod) *Pod {
-	siblings := lru.New(ownersRemembered)
+	siblings := lru.New(siblingCacheSize)
 	return func(full *corev1.Pod) *Pod {
 		pod := PodOf(full)
 		if pod.Owner.UID == "" || pod.Batch { // which seldom have siblings

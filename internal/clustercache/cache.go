@@ -62,15 +62,15 @@ func NewSnapshot(self cluster.Key) view.Snapshot {
 func newInformers(client *Clients, s *view.Snapshot, changed func(), nodeChanged func(before, after *cluster.Node)) []Informer {
 	core, apps, namespace := client.Core.RESTClient(), client.Apps.RESTClient(), s.Self.Namespace
 	return []Informer{
-		NewInformer("nodes", nodeWatcher(client), cluster.NodeOf, &nodeSink{Table: s.Nodes, changed: nodeChanged, last: map[string]*cluster.Node{}}, changed),
-		NewInformer("pods", podWatcher(client, fields.Everything()), cluster.SharingPodOf(), s.Pods, changed),
-		NewInformer("daemonsets", everywhere(apps, "daemonsets"), cluster.DaemonSetOf, s.DaemonSets, changed),
-		NewInformer("deployments", everywhere(apps, "deployments"), cluster.DeploymentOf, s.Deployments, changed),
-		NewInformer("replicasets", everywhere(apps, "replicasets"), cluster.ReplicaSetOf, s.ReplicaSets, changed),
-		NewInformer("statefulsets", everywhere(apps, "statefulsets"), cluster.StatefulSetOf, s.StatefulSets, changed),
-		NewInformer("persistentvolumes", everywhere(core, "persistentvolumes"), cluster.VolumeOf, s.Volumes, changed),
-		NewInformer("volumeattachments", everywhere(client.Storage.RESTClient(), "volumeattachments"), cluster.AttachmentOf, s.Attachments, changed),
-		NewInformer("poddisruptionbudgets", everywhere(client.Policy.RESTClient(), "poddisruptionbudgets"), cluster.BudgetOf, s.Budgets, changed),
+		NewInformer("nodes", nodeListWatch(client), cluster.NodeOf, &nodeSink{Table: s.Nodes, changed: nodeChanged, last: map[string]*cluster.Node{}}, changed),
+		NewInformer("pods", podListWatch(client, fields.Everything()), cluster.SharingPodOf(), s.Pods, changed),
+		NewInformer("daemonsets", listWatchAll(apps, "daemonsets"), cluster.DaemonSetOf, s.DaemonSets, changed),
+		NewInformer("deployments", listWatchAll(apps, "deployments"), cluster.DeploymentOf, s.Deployments, changed),
+		NewInformer("replicasets", listWatchAll(apps, "replicasets"), cluster.ReplicaSetOf, s.ReplicaSets, changed),
+		NewInformer("statefulsets", listWatchAll(apps, "statefulsets"), cluster.StatefulSetOf, s.StatefulSets, changed),
+		NewInformer("persistentvolumes", listWatchAll(core, "persistentvolumes"), cluster.VolumeOf, s.Volumes, changed),
+		NewInformer("volumeattachments", listWatchAll(client.Storage.RESTClient(), "volumeattachments"), cluster.AttachmentOf, s.Attachments, changed),
+		NewInformer("poddisruptionbudgets", listWatchAll(client.Policy.RESTClient(), "poddisruptionbudgets"), cluster.BudgetOf, s.Budgets, changed),
 		NewInformer("leases", Named(client.Coordination.RESTClient(), "leases", namespace, protocol.RebootLease), cluster.LeaseOf, leaseSink{s.State}, changed),
 		NewInformer("configmaps", Named(core, "configmaps", namespace, protocol.ConfigMapName), ConfigMapOf, policySink{s}, changed),
 	}

@@ -86,7 +86,7 @@ func (i *informer[Full, Reduced]) load(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("listing %s: %w", i.name, err)
 	}
-	return i.Replace([]any{&listed[Reduced]{items}}, "")
+	return i.Replace([]any{&reducedList[Reduced]{items}}, "")
 }
 
 // IsWatchListSemanticsUnSupported keeps the reflector to plain lists: its
@@ -94,10 +94,10 @@ func (i *informer[Full, Reduced]) load(ctx context.Context) error {
 func (i *informer[Full, Reduced]) IsWatchListSemanticsUnSupported() bool { return true }
 
 // listed carries a whole reduced list through the reflector, as its one item.
-type listed[T any] struct{ items []T }
+type reducedList[T any] struct{ items []T }
 
-func (l *listed[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-func (l *listed[T]) DeepCopyObject() runtime.Object   { return l } // reduced objects never change
+func (l *reducedList[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (l *reducedList[T]) DeepCopyObject() runtime.Object   { return l } // reduced objects never change
 
 func (i *informer[Full, Reduced]) listForReflector(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	items, version, err := i.list(ctx)
@@ -105,7 +105,7 @@ func (i *informer[Full, Reduced]) listForReflector(ctx context.Context, _ metav1
 		i.setStale("list", err)
 		return nil, err
 	}
-	return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []runtime.Object{&listed[Reduced]{items}}}, nil
+	return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []runtime.Object{&reducedList[Reduced]{items}}}, nil
 }
 
 func (i *informer[Full, Reduced]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -137,13 +137,13 @@ func (i *informer[Full, Reduced]) setStale(verb string, err error) {
 
 // The five methods below make an informer the reflector's store.
 
-func (i *informer[Full, Reduced]) Add(object any) error    { return i.note(object, false) }
-func (i *informer[Full, Reduced]) Update(object any) error { return i.note(object, false) }
-func (i *informer[Full, Reduced]) Delete(object any) error { return i.note(object, true) }
+func (i *informer[Full, Reduced]) Add(object any) error    { return i.enqueue(object, false) }
+func (i *informer[Full, Reduced]) Update(object any) error { return i.enqueue(object, false) }
+func (i *informer[Full, Reduced]) Delete(object any) error { return i.enqueue(object, true) }
 func (i *informer[Full, Reduced]) Resync() error           { return nil }
 
 func (i *informer[Full, Reduced]) Replace(list []any, _ string) error {
-	items := list[0].(*listed[Reduced]).items
+	items := list[0].(*reducedList[Reduced]).items
 	pending := make(map[cluster.Key]change[Reduced], len(items))
 	for _, item := range items {
 		pending[item.Key()] = change[Reduced]{item: item}
@@ -155,7 +155,7 @@ func (i *informer[Full, Reduced]) Replace(list []any, _ string) error {
 	return nil
 }
 
-func (i *informer[Full, Reduced]) note(object any, deleted bool) error {
+func (i *informer[Full, Reduced]) enqueue(object any, deleted bool) error {
 	item := i.reduce(object.(Full))
 	i.mu.Lock()
 	i.pending[item.Key()] = change[Reduced]{item, deleted}

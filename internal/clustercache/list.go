@@ -52,25 +52,25 @@ func (s source[Full, Reduced]) list(ctx context.Context) (items []Reduced, resou
 
 // ListNodes reads all Nodes from the API server.
 func ListNodes(ctx context.Context, client *Clients) ([]*cluster.Node, error) {
-	nodes, _, err := source[*corev1.Node, *cluster.Node]{nodeWatcher(client), cluster.NodeOf}.list(ctx)
+	nodes, _, err := source[*corev1.Node, *cluster.Node]{nodeListWatch(client), cluster.NodeOf}.list(ctx)
 	return nodes, err
 }
 
 // ListPods reads the pods that match a selector from the API server.
 func ListPods(ctx context.Context, client *Clients, selector fields.Selector) ([]*cluster.Pod, error) {
-	pods, _, err := source[*corev1.Pod, *cluster.Pod]{podWatcher(client, selector), cluster.PodOf}.list(ctx)
+	pods, _, err := source[*corev1.Pod, *cluster.Pod]{podListWatch(client, selector), cluster.PodOf}.list(ctx)
 	return pods, err
 }
 
-func nodeWatcher(client *Clients) *cache.ListWatch {
-	return everywhere(client.Core.RESTClient(), "nodes")
+func nodeListWatch(client *Clients) *cache.ListWatch {
+	return listWatchAll(client.Core.RESTClient(), "nodes")
 }
 
-func podWatcher(client *Clients, selector fields.Selector) *cache.ListWatch {
+func podListWatch(client *Clients, selector fields.Selector) *cache.ListWatch {
 	return cache.NewListWatchFromClient(client.Core.RESTClient(), "pods", metav1.NamespaceAll, selector)
 }
 
-func everywhere(client cache.Getter, resource string) *cache.ListWatch {
+func listWatchAll(client cache.Getter, resource string) *cache.ListWatch {
 	return cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 }
 

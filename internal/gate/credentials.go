@@ -16,8 +16,8 @@ const (
 	keyCA    = "ca.crt"
 )
 
-// maxAnswer keeps a query that selects everything from filling the memory.
-const maxAnswer = 8 << 20
+// maxResponseBytes keeps a query that selects everything from filling the memory.
+const maxResponseBytes = 8 << 20
 
 // Credentials are how to trust Prometheus and be known to it. With none, the
 // system's CAs are trusted and no token is sent.
@@ -74,7 +74,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response, err := t.next.RoundTrip(request)
 	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)
+		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseBytes)
 	}
 	return response, err
 }

@@ -27,14 +27,14 @@ const (
 	// PromQL, and this answer stays small in a storm of alerts.
 	firingAlerts = `count by (alertname) (ALERTS{alertstate="firing"})`
 
-	concurrency = 8
-	mostNames   = 5
-	maxName     = 100
-	maxQuery    = 200
+	concurrency   = 8
+	maxAlertNames = 5
+	maxName       = 100
+	maxQuery      = 200
 )
 
-// ownAlert matches RotaStalled, which would keep itself firing, but not RotationFailed.
-var ownAlert = regexp.MustCompile(`^Rota(\P{Ll}|$)`)
+// rotaAlert matches RotaStalled, which would keep itself firing, but not RotationFailed.
+var rotaAlert = regexp.MustCompile(`^Rota(\P{Ll}|$)`)
 
 // Check returns nil if every gate is open. Otherwise it names the first that is
 // closed, or was not evaluated before ctx ended.
@@ -45,23 +45,23 @@ func Check(ctx context.Context, gates policy.Prometheus, credentials Credentials
 	}
 	server := server{prometheusv1.NewAPI(client), credentials}
 
-	verdicts := make([]error, 1+len(gates.Queries))
+	results := make([]error, 1+len(gates.Queries))
 	var checks errgroup.Group
 	checks.SetLimit(concurrency)
 	if gates.WatchesAlerts() {
 		checks.Go(func() error {
-			verdicts[0] = server.checkAlerts(ctx, gates)
+			results[0] = server.checkAlerts(ctx, gates)
 			return nil
 		})
 	}
 	for i, query := range gates.Queries {
 		checks.Go(func() error {
-			verdicts[1+i] = server.checkQuery(ctx, query)
+			results[1+i] = server.checkQuery(ctx, query)
 			return nil
 		})
 	}
 	_ = checks.Wait() // the errors are in verdicts
-	return cmp.Or(verdicts...)
+	return cmp.Or(results...)
 }
 
 type server struct {
@@ -91,7 +91,7 @@ func (s server) checkAlerts(ctx context.Context, gates policy.Prometheus) error 
 	}
 	var names []string
 	for _, alert := range alerts {
-		if name := string(alert.Metric[model.AlertNameLabel]); counts(gates, name) {
+		if name := string(alert.Metric[model.AlertNameLabel]); closesGate(gates, name) {
 			names = append(names, protocol.CleanTo(name, maxName))
 		}
 	}
@@ -101,14 +101,14 @@ func (s server) checkAlerts(ctx context.Context, gates policy.Prometheus) error 
 		return nil
 	case len(names) == 1:
 		return fmt.Errorf("alert %s is firing", names[0])
-	case len(names) > mostNames:
-		return fmt.Errorf("alerts %s and %d more are firing", strings.Join(names[:mostNames], ", "), len(names)-mostNames)
+	case len(names) > maxAlertNames:
+		return fmt.Errorf("alerts %s and %d more are firing", strings.Join(names[:maxAlertNames], ", "), len(names)-maxAlertNames)
 	}
 	return fmt.Errorf("alerts %s are firing", strings.Join(names, ", "))
 }
 
-func counts(gates policy.Prometheus, alert string) bool {
-	return !ownAlert.MatchString(alert) &&
+func closesGate(gates policy.Prometheus, alert string) bool {
+	return !rotaAlert.MatchString(alert) &&
 		(gates.Alerts == nil || gates.Alerts.MatchString(alert)) &&
 		(gates.IgnoreAlerts == nil || !gates.IgnoreAlerts.MatchString(alert))
 }

@@ -73,7 +73,7 @@ func (r Root) kernels() ([]protocol.Version, error) {
 		return kernels, err
 	}
 	packages, err := r.read(DefaultSentinel + ".pkgs")
-	return releasesAfter("linux-image-", strings.Fields(strings.ReplaceAll(packages, "-unsigned", ""))), unlessMissing(err)
+	return releasesAfter("linux-image-", strings.Fields(strings.ReplaceAll(packages, "-unsigned", ""))), ignoreNotExist(err)
 }
 
 // releasesAfter gives the kernel releases that follow a prefix in some names.
@@ -91,7 +91,7 @@ func releasesAfter(prefix string, names []string) (releases []protocol.Version) 
 // dpkgLocked asks the kernel who holds dpkg's locks, and never takes them.
 func (r Root) dpkgLocked() (bool, error) {
 	for _, hostPath := range []string{"/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock"} {
-		if locked, err := r.locked(hostPath); locked || unlessMissing(err) != nil {
+		if locked, err := r.locked(hostPath); locked || ignoreNotExist(err) != nil {
 			return locked, err
 		}
 	}

@@ -36,7 +36,7 @@ func (r Root) aptConfig() (aptConfig, error) {
 	config := aptConfig{}
 	for _, path := range append(paths, "/etc/apt/apt.conf") {
 		content, readErr := r.read(path)
-		err = cmp.Or(err, unlessMissing(readErr))
+		err = cmp.Or(err, ignoreNotExist(readErr))
 		config.read(content)
 	}
 	return config, err

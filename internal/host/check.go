@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	checkLimit = 2 * time.Minute
+	checkTimeout = 2 * time.Minute
 	// checkGrace is for systemd to kill a command that is over the limit, and say so.
 	checkGrace = 10 * time.Second
 
-	exitedByItself = int32(1)   // CLD_EXITED
-	statusNoExec   = int32(203) // systemd's own, when it cannot run the program
+	codeExited   = int32(1)   // CLD_EXITED
+	statusNoExec = int32(203) // systemd's own, when it cannot run the program
 	// env and the shells exit with these when they cannot run a program, or cannot find it.
 	statusCannotRun, statusNotFound = int32(126), int32(127)
 )
@@ -27,7 +27,7 @@ const (
 // Check runs the command on the host as a transient unit. Exit status 0 means
 // that a reboot is needed and 1 that it is not. Anything else is an error.
 func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, checkLimit+3*checkGrace)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout+3*checkGrace)
 	defer cancel()
 	conn, err := b.connectSystemd(ctx)
 	if err != nil {
@@ -37,7 +37,7 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 
 	unit := "rota-check-" + strings.ToLower(rand.Text()[:8]) + ".service"
 	start := func(ctx context.Context, _, mode string, done chan<- string) (int, error) {
-		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(command.withWholePath()), done)
+		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(command.withAbsolutePath()), done)
 	}
 	// The unit's name stays out of errors, so that a lasting fault costs one report.
 	if err := runJob(ctx, "running", protocol.Unit(command[0]), start); err != nil {
@@ -50,8 +50,8 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 	var failure string
 	switch status := service["ExecMainStatus"]; {
 	case service["Result"] == "timeout":
-		failure = fmt.Sprint("took more than ", checkLimit)
-	case service["ExecMainCode"] != exitedByItself:
+		failure = fmt.Sprint("took more than ", checkTimeout)
+	case service["ExecMainCode"] != codeExited:
 		failure = fmt.Sprintf("did not exit by itself (%v)", service["Result"])
 	case status == int32(0), status == int32(1):
 		return status == int32(0), nil
@@ -65,9 +65,9 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 	return false, fmt.Errorf("the check command %q %s; see journalctl -u 'rota-check-*' on the host", command[0], failure)
 }
 
-// withWholePath has env look for a program that is given by its name alone, since systemd
+// withAbsolutePath has env look for a program that is given by its name alone, since systemd
 // before 247 takes only a whole path. env would read "-" as an option, and "a=b" as a variable.
-func (c Command) withWholePath() Command {
+func (c Command) withAbsolutePath() Command {
 	if c[0] == "-" || strings.ContainsAny(c[0], "/=") {
 		return c
 	}
@@ -85,7 +85,7 @@ func checkProperties(command Command) []systemd.Property {
 		systemd.PropType("oneshot"),
 		systemd.PropExecStart(argv, ignoreFailure),
 		{Name: "SuccessExitStatus", Value: dbus.MakeVariant(struct{ Statuses, Signals []int32 }{Statuses: []int32{1}})},
-		{Name: "TimeoutStartUSec", Value: dbus.MakeVariant(uint64(checkLimit / time.Microsecond))},
+		{Name: "TimeoutStartUSec", Value: dbus.MakeVariant(uint64(checkTimeout / time.Microsecond))},
 		{Name: "TimeoutStopUSec", Value: dbus.MakeVariant(uint64(checkGrace / time.Microsecond))},
 		// The unit can be read until this connection closes, and then goes, even if it failed.
 		{Name: "AddRef", Value: dbus.MakeVariant(true)},

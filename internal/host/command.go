@@ -45,7 +45,7 @@ func ParseCommand(line string) (Command, error) {
 		if len(command) > 0 && startsCommand(line[end:parsed.Pos().Offset()], next) {
 			return nil, needsShell(fmt.Sprintf(`its line %d reads as a second command, since no "\" ends the line before`, parsed.Pos().Line()))
 		}
-		if err := command.admit(next); err != nil {
+		if err := command.checkNextWord(next); err != nil {
 			return nil, err
 		}
 		command, end = append(command, next.text), parsed.End().Offset()
@@ -78,12 +78,12 @@ func startsCommand(gap string, next word) bool {
 
 // admit refuses a next word that cannot do what its writer meant. It only warns of one that
 // a shell would expand, since a program such as find may want that as it is written.
-func (c Command) admit(next word) error {
+func (c Command) checkNextWord(next word) error {
 	place := len(c) + 1
 	isScript := slices.ContainsFunc(c, interpreter.MatchString)
 	isForTest := len(c) > 0 && slices.Contains([]string{"test", "["}, path.Base(c[0]))
 	switch {
-	case next.isTypeset:
+	case next.hasTypographicChar:
 		return fmt.Errorf("word %d has a curly quote, a long dash or a special space, as from a web page; type it again, or put it in straight quotes", place)
 	case strings.HasPrefix(next.source, `\ `) && next.text != " ":
 		return fmt.Errorf(`word %d starts with "\ ", as when YAML has joined two lines; remove the backslash`, place)

@@ -113,7 +113,7 @@ func (r Root) list(hostPath string) (names []string, err error) {
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
-	return names, unlessMissing(err)
+	return names, ignoreNotExist(err)
 }
 
 // Modified is when a file last changed, or zero if it is missing.
@@ -124,12 +124,12 @@ func (r Root) Modified(hostPath string) (time.Time, error) {
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return time.Time{}, unlessMissing(err)
+		return time.Time{}, ignoreNotExist(err)
 	}
 	return info.ModTime(), nil
 }
 
-func unlessMissing(err error) error {
+func ignoreNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

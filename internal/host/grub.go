@@ -45,7 +45,7 @@ func (r Root) grub() (BootLoader, error) {
 	if entry := cmp.Or(menu.find(cmp.Or(env["next_entry"], choice)), menu.find("0")); entry != nil {
 		loader.Next = entry.kernel
 	}
-	return loader, cmp.Or(unlessMissing(configErr), unlessMissing(savedErr))
+	return loader, cmp.Or(ignoreNotExist(configErr), ignoreNotExist(savedErr))
 }
 
 // parseGrubConfig gives the top menu and its default, and collects the kernels of all entries.

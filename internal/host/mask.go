@@ -25,7 +25,7 @@ func Mask(ctx context.Context, root Root, bus Bus, unit protocol.Unit) error {
 	}
 	defer conn.Close()
 
-	if !status.linked {
+	if !status.maskedOnDisk {
 		err = root.record(unit, true)
 	}
 	if err != nil {

@@ -54,7 +54,7 @@ func (r Root) Exists(sentinel Sentinel) (bool, error) {
 		if run := filepath.Join(string(r), "run"); strings.HasPrefix(dir, run+"/") {
 			dir = run
 		}
-		if _, err = os.Stat(dir); err == nil && r.isScaffold(dir) {
+		if _, err = os.Stat(dir); err == nil && r.isMountPointParent(dir) {
 			err = errors.New("it is not mounted")
 		}
 	}
@@ -65,9 +65,9 @@ func (r Root) Exists(sentinel Sentinel) (bool, error) {
 	return false, nil
 }
 
-// isScaffold reports whether dir is one that the container runtime made to hang
+// isMountPointParent reports whether dir is one that the container runtime made to hang
 // mounts on, such as /host/etc, rather than the host's own.
-func (r Root) isScaffold(dir string) bool {
+func (r Root) isMountPointParent(dir string) bool {
 	device := func(path string) uint64 {
 		var stat unix.Stat_t
 		_ = unix.Stat(path, &stat) // zero then matches no directory

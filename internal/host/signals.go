@@ -19,7 +19,7 @@ const (
 // systemd. It reports no errors: the reading that follows a call finds them.
 func (b Bus) Watch(ctx context.Context, changed func(), units ...protocol.Unit) {
 	for ctx.Err() == nil {
-		b.follow(ctx, changed, units)
+		b.watchConnection(ctx, changed, units)
 		select {
 		case <-ctx.Done():
 		case <-time.After(resubscribeDelay):
@@ -27,10 +27,10 @@ func (b Bus) Watch(ctx context.Context, changed func(), units ...protocol.Unit) 
 	}
 }
 
-func (b Bus) follow(ctx context.Context, changed func(), units []protocol.Unit) {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	deadline := time.AfterFunc(subscribeTimeout, hangUp)
+func (b Bus) watchConnection(ctx context.Context, changed func(), units []protocol.Unit) {
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	deadline := time.AfterFunc(subscribeTimeout, disconnect)
 	defer deadline.Stop()
 	conn, err := b.connect(ctx)
 	if err != nil {

@@ -30,7 +30,7 @@ type UnitStatus struct {
 	ActiveFor time.Duration
 
 	// linked means a persistent mask on disk, loaded or not, running or not.
-	linked bool
+	maskedOnDisk bool
 }
 
 // Unit asks systemd about a unit, and changes nothing.
@@ -67,7 +67,7 @@ func unitStatus(ctx context.Context, conn *dbus.Conn, unit protocol.Unit) (statu
 		if err := conn.Object(systemdName, systemdPath).CallWithContext(ctx, systemdManager+".GetUnitFileState", 0, string(unit)).Store(&file); err != nil {
 			return status, err
 		}
-		status.linked = file == "masked" // not "masked-runtime"
+		status.maskedOnDisk = file == "masked" // not "masked-runtime"
 	}
 
 	switch {
@@ -75,7 +75,7 @@ func unitStatus(ctx context.Context, conn *dbus.Conn, unit protocol.Unit) (statu
 		status.State = protocol.UnitRunning
 	case load == "not-found":
 		status.State = protocol.UnitAbsent
-	case load == "masked" && status.linked:
+	case load == "masked" && status.maskedOnDisk:
 		status.State, status.Off = protocol.UnitMasked, true
 	default:
 		tested, _ := all["ConditionTimestampMonotonic"].(uint64)
@@ -95,18 +95,18 @@ func (b Bus) connectSystemd(ctx context.Context) (*systemd.Conn, error) {
 	return systemd.NewConnection(func() (*dbus.Conn, error) { return b.connect(ctx) })
 }
 
-const untilReboot = false
+const runtimeOnly = false
 
 func mask(ctx context.Context, conn *systemd.Conn, unit protocol.Unit) error {
 	const replaceLinks = false // an admin's link could not be put back
-	if _, err := conn.MaskUnitFilesContext(ctx, []string{string(unit)}, untilReboot, replaceLinks); err != nil {
+	if _, err := conn.MaskUnitFilesContext(ctx, []string{string(unit)}, runtimeOnly, replaceLinks); err != nil {
 		return fmt.Errorf("masking %s: %w", unit, err)
 	}
 	return reload(ctx, conn)
 }
 
 func unmask(ctx context.Context, conn *systemd.Conn, unit protocol.Unit) error {
-	if _, err := conn.UnmaskUnitFilesContext(ctx, []string{string(unit)}, untilReboot); err != nil {
+	if _, err := conn.UnmaskUnitFilesContext(ctx, []string{string(unit)}, runtimeOnly); err != nil {
 		return fmt.Errorf("unmasking %s: %w", unit, err)
 	}
 	return reload(ctx, conn)

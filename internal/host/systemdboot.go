@@ -30,14 +30,14 @@ func (r Root) systemdBoot() (loader BootLoader, err error) {
 	for _, dir := range []string{"/boot/loader", "/boot/efi/loader"} {
 		config, readErr := r.read(dir + "/loader.conf")
 		names, listErr := r.list(dir + "/entries")
-		pattern, err = cmp.Or(bootOption(config, "default"), pattern), cmp.Or(err, unlessMissing(readErr), listErr)
+		pattern, err = cmp.Or(bootOption(config, "default"), pattern), cmp.Or(err, ignoreNotExist(readErr), listErr)
 		for _, name := range names {
 			parts := bootEntryName.FindStringSubmatch(name)
 			if parts == nil {
 				continue
 			}
 			content, readErr := r.read(dir + "/entries/" + name)
-			err = cmp.Or(err, unlessMissing(readErr))
+			err = cmp.Or(err, ignoreNotExist(readErr))
 			left, made := parts[2], parts[3]
 			entry := bootEntry{id: parts[1], kernel: protocol.ParseVersion(bootOption(content, "version"))}
 			if entry.failed = left != "" && strings.Trim(left, "0") == ""; entry.failed {

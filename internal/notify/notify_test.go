@@ -17,7 +17,7 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-func TestEachThingIsSaidOnce(t *testing.T) {
+func TestEachEventIsNotifiedOnce(t *testing.T) {
 	start := time.Date(2027, 1, 9, 12, 0, 0, 0, time.UTC)
 	roll := &protocol.Progress{Started: start, Remaining: 2}
 	stuck := func(reason protocol.Reason, names ...string) (nodes []protocol.NodeStatus) {
@@ -80,11 +80,11 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 		if step.wait {
 			_, _, now = Due(memory, step.status, "", now)
 		}
-		var notices []Notification
+		var notifications []Notification
 		var got []string
-		notices, memory, _ = Due(memory, step.status, "", now)
-		for _, notice := range notices {
-			got = append(got, fmt.Sprintf("%s %s %v", notice.Kind, notice.Reason, notice.Nodes))
+		notifications, memory, _ = Due(memory, step.status, "", now)
+		for _, notification := range notifications {
+			got = append(got, fmt.Sprintf("%s %s %v", notification.Kind, notification.Reason, notification.Nodes))
 		}
 		if diff := cmp.Diff(step.want, got); diff != "" {
 			t.Errorf("%s:\n%s", step.name, diff)
@@ -102,12 +102,12 @@ func TestABlindCoordinatorStillNamesAMissingPermission(t *testing.T) {
 	}
 	var got []string
 	for range 3 {
-		var notices []Notification
-		notices, memory, _ = Due(memory, status, "1", now)
-		for _, notice := range notices {
-			got = append(got, fmt.Sprint(notice.Kind, " ", notice.Reason))
+		var notifications []Notification
+		notifications, memory, _ = Due(memory, status, "1", now)
+		for _, notification := range notifications {
+			got = append(got, fmt.Sprint(notification.Kind, " ", notification.Reason))
 		}
-		now = now.Add(lasting)
+		now = now.Add(announceDelay)
 	}
 	if diff := cmp.Diff([]string{"Test ", "Halted MissingPermission"}, got); diff != "" {
 		t.Error(diff)
@@ -125,28 +125,28 @@ func TestNodesThatWaitForALostOneAreNotCalledLost(t *testing.T) {
 			Name: name, Phase: protocol.Idle, Reason: lost.Reason, Message: lost.Message, NeedsPerson: true, WantsTurn: true,
 		})
 	}
-	notices, _, _ := Due(Memory{}, status, "", time.Now())
-	if want := "Rota: Node c was deleted."; len(notices) != 1 || notices[0].Text != want {
-		t.Errorf("got %+v, want only %q", notices, want)
+	notifications, _, _ := Due(Memory{}, status, "", time.Now())
+	if want := "Rota: Node c was deleted."; len(notifications) != 1 || notifications[0].Text != want {
+		t.Errorf("got %+v, want only %q", notifications, want)
 	}
 }
 
 func TestTextCannotMentionOrLink(t *testing.T) {
 	hostile := "@everyone <!channel> <@U1> [x](https://a.b.example/p) www.example.com 10.0.0.1/x #general &lt;!here&gt;"
 	status := protocol.Status{Blockers: []protocol.Condition{{Reason: protocol.NodeLost, Message: hostile + " on 4593.2.5."}}}
-	notices, _, _ := Due(Memory{}, status, "", time.Now())
-	if live := regexp.MustCompile(`[@<>\[\]#&]|://|\.[a-z]|10\.0`).FindString(notices[0].Text); live != "" {
-		t.Errorf("%q is left in %q", live, notices[0].Text)
+	notifications, _, _ := Due(Memory{}, status, "", time.Now())
+	if live := regexp.MustCompile(`[@<>\[\]#&]|://|\.[a-z]|10\.0`).FindString(notifications[0].Text); live != "" {
+		t.Errorf("%q is left in %q", live, notifications[0].Text)
 	}
-	if !strings.HasSuffix(notices[0].Text, " on 4593.2.5.") {
-		t.Errorf("a version was changed in %q", notices[0].Text)
+	if !strings.HasSuffix(notifications[0].Text, " on 4593.2.5.") {
+		t.Errorf("a version was changed in %q", notifications[0].Text)
 	}
 }
 
 func TestDelivery(t *testing.T) {
-	shipped := retries
-	retries = make([]time.Duration, len(shipped))
-	t.Cleanup(func() { retries = shipped })
+	shipped := retryDelays
+	retryDelays = make([]time.Duration, len(shipped))
+	t.Cleanup(func() { retryDelays = shipped })
 
 	var deadTries, flakyTries atomic.Int32
 	bodies := make(chan string, 8)
@@ -200,7 +200,7 @@ func TestDelivery(t *testing.T) {
 	}, got); diff != "" {
 		t.Error(diff)
 	}
-	if want := int32(len(retries) + 2); deadTries.Load() != want {
+	if want := int32(len(retryDelays) + 2); deadTries.Load() != want {
 		t.Errorf("the dead target was tried %d times, want %d", deadTries.Load(), want)
 	}
 	delivered := map[string]bool{<-bodies: true, <-bodies: true}
@@ -209,7 +209,7 @@ func TestDelivery(t *testing.T) {
 	}
 }
 
-func TestABadTargetShowsBeforeAnyNotice(t *testing.T) {
+func TestABadTargetShowsBeforeAnyNotification(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		courier := Dispatcher{Changed: func() {}}
 		courier.Configure(t.Context(), []string{"saved-on-windows", "no-token"}, map[string][]byte{

@@ -37,26 +37,26 @@ func newSender(address string) (sender, error) {
 		if parsed.Host == "" {
 			return nil, errors.New("its URL has no host")
 		}
-		return func(ctx context.Context, notice Notification) error { return post(ctx, address, notice) }, nil
+		return func(ctx context.Context, notification Notification) error { return post(ctx, address, notification) }, nil
 	}
 	if _, err := new(router.ServiceRouter).NewService(parsed.Scheme); err != nil && !strings.HasPrefix(parsed.Scheme, "generic+") {
 		return nil, errors.New("its URL is neither https:// nor that of a service that shoutrrr knows")
 	}
 	// Some services log in as they are set up, so that happens at each try, off everyone's path.
-	return func(_ context.Context, notice Notification) error {
-		service, err := setUp(address)
+	return func(_ context.Context, notification Notification) error {
+		service, err := newShoutrrrRouter(address)
 		if err != nil {
 			return err
 		}
 		service.Timeout = sendTimeout
-		if errors.Join(service.Send(notice.Text, nil)...) != nil {
+		if errors.Join(service.Send(notification.Text, nil)...) != nil {
 			return fmt.Errorf("%s did not take the message", parsed.Scheme)
 		}
 		return nil
 	}, nil
 }
 
-func setUp(address string) (*router.ServiceRouter, error) {
+func newShoutrrrRouter(address string) (*router.ServiceRouter, error) {
 	service, err := router.New(nil, address)
 	if err != nil {
 		scheme, _, _ := strings.Cut(address, ":")
@@ -66,11 +66,11 @@ func setUp(address string) (*router.ServiceRouter, error) {
 }
 
 // vet finds what is wrong with an address that newSender took, short of sending. It may block.
-func vet(address string) error {
+func validateAddress(address string) error {
 	if parsed, err := url.Parse(address); err == nil && isWebhook(parsed) {
 		return nil
 	}
-	_, err := setUp(address)
+	_, err := newShoutrrrRouter(address)
 	return err
 }
 
@@ -82,8 +82,8 @@ var webhooks = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-func post(ctx context.Context, address string, notice Notification) error {
-	body, err := json.Marshal(notice)
+func post(ctx context.Context, address string, notification Notification) error {
+	body, err := json.Marshal(notification)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ var (
 
 const firstYear = 1900
 
-var ownHead = fmt.Appendf(nil, `{"format":%d,`, format)
+var currentHeader = fmt.Appendf(nil, `{"format":%d,`, format)
 
 // decode reads the format first, since a newer one may give a field another type.
 func decode[T any](data []byte, limit limits) (T, error) {
@@ -49,7 +49,7 @@ func decode[T any](data []byte, limit limits) (T, error) {
 		return none, fmt.Errorf("%d bytes long, over the limit of %d", len(data), limit.bytes)
 	}
 	head := header{format}
-	if !bytes.HasPrefix(data, ownHead) { // which spares our own values a second parse
+	if !bytes.HasPrefix(data, currentHeader) { // which spares our own values a second parse
 		head = header{}
 		if err := json.Unmarshal(data, &head); err != nil {
 			return none, notJSON(err)

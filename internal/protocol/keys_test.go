@@ -9,7 +9,7 @@ import (
 
 func hold(value string) map[string]string { return map[string]string{protocol.KeyHold: value} }
 
-func TestAWishIsReadFromAnAnnotationOrALabel(t *testing.T) {
+func TestAUserAnnotationIsReadFromAnAnnotationOrALabel(t *testing.T) {
 	set := func(text string) protocol.UserAnnotation { return protocol.UserAnnotation{Set: true, Text: text} }
 	for value, want := range map[string]protocol.UserAnnotation{
 		"false": {}, "No": {}, " OFF\n": {}, "0": {}, `"false"`: {}, `' no '`: {},
@@ -25,7 +25,7 @@ func TestAWishIsReadFromAnAnnotationOrALabel(t *testing.T) {
 	}
 }
 
-func TestAWishSetBothWaysCountsIfEitherDoes(t *testing.T) {
+func TestAKeySetAsAnnotationAndLabelCountsIfEitherDoes(t *testing.T) {
 	for values, want := range map[[2]string]string{{"one", "two"}: "one", {"false", "two"}: "two", {"one", "false"}: "one"} {
 		if got := protocol.ReadUserAnnotation(protocol.KeyHold, hold(values[0]), hold(values[1])); !got.Set || got.Text != want {
 			t.Errorf("%q: got %+v, want %q", values, got, want)

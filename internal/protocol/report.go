@@ -174,33 +174,33 @@ func DecodeReport(value string) (Report, error) {
 
 // Cleaned is the report as it reads back, with its text plain and bounded.
 func (r Report) Cleaned() Report {
-	r.BootID, r.OS = token(r.BootID), word(cmp.Or(r.OS, "linux")) // os-release's own default
+	r.BootID, r.OS = cleanToken(r.BootID), leaseSafe(cmp.Or(r.OS, "linux")) // os-release's own default
 	r.BootTime, r.NeedSince, r.Unplanned = r.BootTime.UTC(), r.NeedSince.UTC(), r.Unplanned.UTC()
-	r.Version, r.Staged = ParseVersion(string(r.Version)), word(ParseVersion(string(r.Staged)))
-	r.Updater, r.Need = token(r.Updater), token(r.Need)
+	r.Version, r.Staged = ParseVersion(string(r.Version)), leaseSafe(ParseVersion(string(r.Staged)))
+	r.Updater, r.Need = cleanToken(r.Updater), cleanToken(r.Need)
 	r.Sources = cleanSources(r.Sources)
 	units := r.Units
 	r.Units = maps.Clone(units)
 	for unit, state := range units {
 		delete(r.Units, unit)
-		r.Units[token(unit)] = token(state)
+		r.Units[cleanToken(unit)] = cleanToken(state)
 	}
-	r.OSVersion, r.Mode, r.Awaiting = token(r.OSVersion), token(r.Mode), Clean(r.Awaiting)
-	r.Masked, r.OtherRebooters = tokens(r.Masked), tokens(r.OtherRebooters)
+	r.OSVersion, r.Mode, r.Awaiting = cleanToken(r.OSVersion), cleanToken(r.Mode), Clean(r.Awaiting)
+	r.Masked, r.OtherRebooters = cleanTokens(r.Masked), cleanTokens(r.OtherRebooters)
 	if r.Inhibitor != nil {
-		r.Inhibitor = &Inhibitor{Who: token(r.Inhibitor.Who), Why: Clean(r.Inhibitor.Why)}
+		r.Inhibitor = &Inhibitor{Who: cleanToken(r.Inhibitor.Who), Why: Clean(r.Inhibitor.Why)}
 	}
 	if r.Fault != nil {
-		r.Fault = &Fault{Source: token(r.Fault.Source), Message: Clean(r.Fault.Message)}
+		r.Fault = &Fault{Source: cleanToken(r.Fault.Source), Message: Clean(r.Fault.Message)}
 	}
 	return r
 }
 
-func token[T ~string](text T) T { return T(CleanTo(string(text), maxToken)) }
+func cleanToken[T ~string](text T) T { return T(CleanTo(string(text), maxToken)) }
 
 // word is for what may go on to the Lease, where a separator would split it
 // and JSON's escapes would multiply its size.
-func word[T ~string](text T) T {
+func leaseSafe[T ~string](text T) T {
 	const most = 64
 	plain := strings.Map(func(r rune) rune {
 		if r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || strings.ContainsRune(".+~-", r) {
@@ -211,10 +211,10 @@ func word[T ~string](text T) T {
 	return T(plain[:min(len(plain), most)])
 }
 
-func tokens[T ~string](texts []T) (cleaned []T) {
+func cleanTokens[T ~string](texts []T) (cleaned []T) {
 	const most = 8
 	for _, text := range texts[:min(len(texts), most)] {
-		cleaned = append(cleaned, token(text))
+		cleaned = append(cleaned, cleanToken(text))
 	}
 	return cleaned
 }

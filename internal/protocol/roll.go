@@ -91,7 +91,7 @@ func ParseBlocked(value string) (blocked Blocked) {
 	return blocked
 }
 
-func visible(r rune) rune {
+func dropUnprintable(r rune) rune {
 	if unicode.IsPrint(r) {
 		return r
 	}

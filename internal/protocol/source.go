@@ -101,9 +101,9 @@ func (r Report) TargetUnknown() bool {
 func cleanSources(sources []Source) []Source {
 	cleaned := slices.Clone(sources[:min(len(sources), maxSources)]) // nil stays nil, and empty stays empty
 	for i, s := range cleaned {
-		s.Name, s.Can, s.Need = token(s.Name), tokens(s.Can), token(s.Need)
-		s.Off, s.Problem, s.Log = Clean(s.Off), Clean(s.Problem), token(s.Log)
-		s.Target, s.Incoming = word(ParseVersion(string(s.Target))), word(ParseVersion(string(s.Incoming)))
+		s.Name, s.Can, s.Need = cleanToken(s.Name), cleanTokens(s.Can), cleanToken(s.Need)
+		s.Off, s.Problem, s.Log = Clean(s.Off), Clean(s.Problem), cleanToken(s.Log)
+		s.Target, s.Incoming = leaseSafe(ParseVersion(string(s.Target))), leaseSafe(ParseVersion(string(s.Incoming)))
 		s.Since, s.Checked = s.Since.UTC(), s.Checked.UTC()
 		cleaned[i] = s
 	}

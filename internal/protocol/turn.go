@@ -192,7 +192,7 @@ func DecodeTurn(value string) (Turn, error) {
 	case t.ID == "":
 		return Turn{}, errors.New("no turn id")
 	case !slices.Contains(Phases(), t.Phase):
-		return Turn{}, fmt.Errorf("unknown phase %q", token(t.Phase))
+		return Turn{}, fmt.Errorf("unknown phase %q", cleanToken(t.Phase))
 	}
 	return t, nil
 }

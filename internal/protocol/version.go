@@ -36,9 +36,9 @@ type Release struct {
 // ParseRelease reads VERSION or OS/VERSION as a person types it.
 func ParseRelease(text string) Release {
 	// An invisible character, as comes with a pasted version, would make it match nothing.
-	text = strings.TrimLeft(Unquote(strings.Map(visible, text)), "/:=")
+	text = strings.TrimLeft(Unquote(strings.Map(dropUnprintable, text)), "/:=")
 	if at := strings.IndexAny(text, "/:="); at >= 0 {
-		return Release{OS: strings.ToLower(token(text[:at])), Version: ParseVersion(text[at+1:])}
+		return Release{OS: strings.ToLower(cleanToken(text[:at])), Version: ParseVersion(text[at+1:])}
 	}
 	return Release{Version: ParseVersion(text)}
 }
@@ -47,7 +47,7 @@ func ParseRelease(text string) Release {
 func (r Release) String() string { return strings.TrimPrefix(r.OS+"/"+string(r.Version), "/") }
 
 // Storable reports whether it names a version that the Lease can hold.
-func (r Release) Storable() bool { return r.Version != "" && r.Version == word(r.Version) }
+func (r Release) Storable() bool { return r.Version != "" && r.Version == leaseSafe(r.Version) }
 
 // With gives another version of the same OS.
 func (r Release) With(version Version) Release { return Release{r.OS, version} }

@@ -28,8 +28,8 @@ const concurrency = 8
 
 // The API server has no code that tells RBAC's 403, or a full quota's, from any other.
 var (
-	missingRight = regexp.MustCompile(`is forbidden: User "[^"]*" cannot (\w+) resource "(\w+)"`)
-	fullQuota    = regexp.MustCompile(`^pods "[^"]*" is forbidden: exceeded quota: `)
+	missingPermission = regexp.MustCompile(`is forbidden: User "[^"]*" cannot (\w+) resource "(\w+)"`)
+	fullQuota         = regexp.MustCompile(`^pods "[^"]*" is forbidden: exceeded quota: `)
 )
 
 // API is the groups that a check reads from.
@@ -43,7 +43,7 @@ type API struct {
 // whose replacement is not known to be admitted.
 func Check(ctx context.Context, client API, pods []*cluster.Pod) error {
 	pods = slices.SortedFunc(slices.Values(pods), func(a, b *cluster.Pod) int { return strings.Compare(a.String(), b.String()) })
-	verdicts, asked := make([]error, len(pods)), map[types.UID]bool{}
+	results, asked := make([]error, len(pods)), map[types.UID]bool{}
 	var checks errgroup.Group
 	checks.SetLimit(concurrency)
 	for i, pod := range pods {
@@ -52,15 +52,15 @@ func Check(ctx context.Context, client API, pods []*cluster.Pod) error {
 		}
 		asked[pod.Owner.UID] = true
 		checks.Go(func() error {
-			verdicts[i] = explain(pod, try(ctx, client, pod))
+			results[i] = explain(pod, dryRun(ctx, client, pod))
 			return nil
 		})
 	}
 	_ = checks.Wait() // the errors are in verdicts
-	return cmp.Or(verdicts...)
+	return cmp.Or(results...)
 }
 
-func try(ctx context.Context, client API, pod *cluster.Pod) error {
+func dryRun(ctx context.Context, client API, pod *cluster.Pod) error {
 	next, err := predict(ctx, client, pod)
 	if errors.Is(err, errNotReplaced) {
 		return nil
@@ -82,9 +82,9 @@ func explain(pod *cluster.Pod, err error) error {
 	if err == nil {
 		return nil
 	}
-	if right := missingRight.FindStringSubmatch(err.Error()); right != nil {
+	if match := missingPermission.FindStringSubmatch(err.Error()); match != nil {
 		return fmt.Errorf("the coordinator may not %s %s, as it must to check the replacement of pod %s: "+
-			"install the component deploy/check-replacements", right[1], right[2], pod)
+			"install the component deploy/check-replacements", match[1], match[2], pod)
 	}
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
 		return fmt.Errorf("the replacement of pod %s would be refused: %w", pod, err)

@@ -54,11 +54,11 @@ func withoutMutations(pod *corev1.Pod) (*corev1.Pod, error) {
 	}
 	// client-go extracts the fields of one applier, so pose as one that wrote them all.
 	const everyone = "everyone"
-	posed := *pod
-	posed.ManagedFields = []metav1.ManagedFieldsEntry{{
+	asOneApplier := *pod
+	asOneApplier.ManagedFields = []metav1.ManagedFieldsEntry{{
 		Manager: everyone, Operation: metav1.ManagedFieldsOperationApply, FieldsV1: metav1.NewFieldsV1(string(union)),
 	}}
-	extracted, err := applycorev1.ExtractPod(&posed, everyone)
+	extracted, err := applycorev1.ExtractPod(&asOneApplier, everyone)
 	if err != nil {
 		return nil, err
 	}

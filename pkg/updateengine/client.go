@@ -42,8 +42,8 @@ type Client struct {
 
 // Status asks update-engine for its state.
 func (c Client) Status(ctx context.Context) (Status, error) {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
 	conn, err := c.connect(ctx)
 	if err != nil {
 		return Status{}, err
@@ -55,8 +55,8 @@ func (c Client) Status(ctx context.Context) (Status, error) {
 // AttemptUpdate has an idle update-engine check for an update now, and download
 // and stage any that it finds. It returns at once. A busy daemon ignores it.
 func (c Client) AttemptUpdate(ctx context.Context) error {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
 	conn, err := c.connect(ctx)
 	if err != nil {
 		return err
@@ -71,9 +71,9 @@ func (c Client) timeout() time.Duration { return cmp.Or(c.Timeout, 10*time.Secon
 func (c Client) connect(ctx context.Context, rules ...[]dbus.MatchOption) (*dbus.Conn, error) {
 	address := cmp.Or(c.Address, os.Getenv("DBUS_SYSTEM_BUS_ADDRESS"), systemBus)
 	// godbus has no deadline for the handshake; only closing the connection ends it.
-	life, giveUp := context.WithCancel(ctx)
-	deadline := time.AfterFunc(c.timeout(), giveUp)
-	conn, err := dbus.Connect(address, dbus.WithContext(life))
+	connCtx, closeConn := context.WithCancel(ctx)
+	deadline := time.AfterFunc(c.timeout(), closeConn)
+	conn, err := dbus.Connect(address, dbus.WithContext(connCtx))
 	for _, rule := range rules {
 		if err == nil {
 			err = conn.AddMatchSignal(rule...)
@@ -83,7 +83,7 @@ func (c Client) connect(ctx context.Context, rules ...[]dbus.MatchOption) (*dbus
 		err = context.DeadlineExceeded
 	}
 	if err != nil {
-		giveUp()
+		closeConn()
 		return nil, fmt.Errorf("connecting to D-Bus at %s: %w", address, cmp.Or(ctx.Err(), err))
 	}
 	return conn, nil

@@ -12,7 +12,7 @@ import (
 
 const (
 	firstRetry = 100 * time.Millisecond
-	lastRetry  = 10 * time.Second
+	maxRetry   = 10 * time.Second
 )
 
 // Watch yields the current status and then each change, until ctx ends or the
@@ -27,7 +27,7 @@ func (c Client) Watch(ctx context.Context) iter.Seq2[Status, error] {
 		defer stop()
 		w := watcher{client: c, yield: yield, stop: stop}
 		for ctx.Err() == nil {
-			w.report(ctx, Status{}, w.follow(ctx))
+			w.report(ctx, Status{}, w.watchConnection(ctx))
 			select {
 			case <-ctx.Done():
 			case <-time.After(w.retry):
@@ -48,9 +48,9 @@ type watcher struct {
 }
 
 // follow reports over one connection, and returns why that ended.
-func (w *watcher) follow(ctx context.Context) error {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
+func (w *watcher) watchConnection(ctx context.Context) error {
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
 	conn, err := w.client.connect(ctx,
 		[]dbus.MatchOption{dbus.WithMatchSender(busName), dbus.WithMatchInterface(interfaceName), dbus.WithMatchMember("StatusUpdate")},
 		[]dbus.MatchOption{dbus.WithMatchSender("org.freedesktop.DBus"), dbus.WithMatchMember("NameOwnerChanged"), dbus.WithMatchArg(0, busName)},
@@ -118,7 +118,7 @@ func (w *watcher) report(ctx context.Context, status Status, err error) {
 		w.retry = 0
 	} else {
 		text = err.Error()
-		w.retry = min(max(2*w.retry, firstRetry), lastRetry)
+		w.retry = min(max(2*w.retry, firstRetry), maxRetry)
 	}
 	if ctx.Err() != nil || w.reported && status == w.lastStatus && text == w.lastError {
 		return

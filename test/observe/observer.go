@@ -41,15 +41,15 @@ func Start(ctx context.Context, client kubernetes.Interface) (*Observer, error) 
 	for _, object := range objects {
 		o.record(object, false)
 	}
-	go follow[*corev1.Node](ctx, o, "nodes", objects, at)
-	go follow[*corev1.Pod](ctx, o, "pods", objects, at)
+	go recordResource[*corev1.Node](ctx, o, "nodes", objects, at)
+	go recordResource[*corev1.Pod](ctx, o, "pods", objects, at)
 	return o, nil
 }
 
 // Shutdown is the harness's notice that a node's host has begun to go down.
 // It must come before the node's kubelet reports the next boot.
 func (o *Observer) Shutdown(ctx context.Context, node string) {
-	pods, err := outlast(ctx, func() (*corev1.PodList, error) {
+	pods, err := retryUntilAnswered(ctx, func() (*corev1.PodList, error) {
 		return o.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{
 			FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
 		})

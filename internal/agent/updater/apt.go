@@ -13,8 +13,8 @@ import (
 const (
 	// lockRetry is between looks at dpkg's lock, whose end sends no signal.
 	lockRetry = 2 * time.Second
-	// longestInstall is far longer than any install that needs no person.
-	longestInstall = 2 * time.Hour
+	// maxInstallTime is far longer than any install that needs no person.
+	maxInstallTime = 2 * time.Hour
 )
 
 // Apt is the package manager of Debian's family. It stages nothing but a kernel:
@@ -46,7 +46,7 @@ func (p Apt) Describe(c Context) Answer {
 
 	if a.Installing = p.Locked; p.Locked {
 		a.Wake = c.Now.Add(lockRetry)
-		if !p.LockedSince.IsZero() && c.Now.Sub(p.LockedSince) > longestInstall {
+		if !p.LockedSince.IsZero() && c.Now.Sub(p.LockedSince) > maxInstallTime {
 			a.Fault = cmp.Or(a.Fault, &protocol.Fault{Source: protocol.FaultApt, Message: "dpkg's lock has been held for over two hours, " +
 				"so an install has hung or waits at a prompt; find it with lslocks"})
 		}
@@ -54,7 +54,7 @@ func (p Apt) Describe(c Context) Answer {
 	if p.Locked || p.Fault != nil { // a kernel is in /boot long before the boot loader has it
 		last := c.ThisBoot
 		a.Need, a.Staged, a.Target, a.Problem = last.Need, last.Staged, last.Target, last.Problem
-		if a.Untried = p.passedOver(c); a.Untried {
+		if a.Untried = p.bootLoaderSkippedTarget(c); a.Untried {
 			a.Staged, a.Target = true, c.Last.Target
 		}
 		return a
@@ -77,7 +77,7 @@ func (p Apt) describeKernel(a *Answer, c Context) {
 	if next != p.Running { // an older kernel counts too, so that a block and allowDowngrade apply to it
 		a.Staged, a.Target = true, next.Version
 	}
-	a.Untried = p.passedOver(c) && a.Target == c.Last.Target
+	a.Untried = p.bootLoaderSkippedTarget(c) && a.Target == c.Last.Target
 
 	// An admin who has moved the sentinel, or switched it off, decides when the host reboots.
 	certain := p.Loader != nil && p.Sentinel.Path == host.DefaultSentinel && !a.Untried
@@ -103,10 +103,10 @@ func (p Apt) describeKernel(a *Answer, c Context) {
 	}
 }
 
-// passedOver reports whether the host has booted since the last report's target
+// bootLoaderSkippedTarget reports whether the host has booted since the last report's target
 // was staged, and the boot loader's own count shows no attempt at it. Nothing
 // else is proof: a default that names the old kernel is also what a fallback leaves.
-func (p Apt) passedOver(c Context) bool {
+func (p Apt) bootLoaderSkippedTarget(c Context) bool {
 	bootedSince := c.ThisBoot.Name == "" || c.ThisBoot.Untried
 	return bootedSince && c.Last.Staged && p.Loader != nil && slices.Contains(p.Loader.Untried, c.Last.Target)
 }

@@ -27,17 +27,17 @@ type Daemon struct {
 	// otherwise from the first reading.
 	failedDownloads int
 	sawSuccess      bool
-	// mayHaveStaged is the last time at which update-engine is known to have had
+	// lastPossiblyStaged is the last time at which update-engine is known to have had
 	// an update staged, or else the time of the first reading.
-	mayHaveStaged time.Time
+	lastPossiblyStaged time.Time
 }
 
 type attempt int
 
 const (
 	noAttempt attempt = iota
-	asking
-	askingFailed
+	checking
+	checkFailed
 	downloading
 )
 
@@ -53,20 +53,20 @@ const (
 // failure only for a moment, and renews its check time even if the download then fails.
 func (d Daemon) Observe(status updateengine.Status, now time.Time) Daemon {
 	if d.State == "" {
-		d.mayHaveStaged = now
+		d.lastPossiblyStaged = now
 	}
 	d.Fault, d.version = nil, protocol.ParseVersion(status.NewVersion)
 	switch status.Operation {
 	case updateengine.CheckingForUpdate:
-		d.State, d.attempt = protocol.UpdaterChecking, asking
+		d.State, d.attempt = protocol.UpdaterChecking, checking
 	case updateengine.UpdateAvailable, updateengine.Downloading, updateengine.Verifying, updateengine.Finalizing:
 		d.State, d.attempt = protocol.UpdaterDownloading, downloading
 	case updateengine.ReportingError:
-		if d.State, d.attempt = protocol.UpdaterChecking, max(d.attempt, askingFailed); d.version != "" {
+		if d.State, d.attempt = protocol.UpdaterChecking, max(d.attempt, checkFailed); d.version != "" {
 			d.State, d.attempt = protocol.UpdaterDownloading, downloading
 		}
 	case updateengine.UpdatedNeedReboot:
-		d.State, d.mayHaveStaged, d.attempt = protocol.UpdaterStaged, now, noAttempt
+		d.State, d.lastPossiblyStaged, d.attempt = protocol.UpdaterStaged, now, noAttempt
 		d.succeed()
 	case updateengine.Idle:
 		d.State = protocol.UpdaterIdle
@@ -83,9 +83,9 @@ func (d Daemon) Observe(status updateengine.Status, now time.Time) Daemon {
 // ObserveFault records that update-engine cannot be read.
 func (d Daemon) ObserveFault(fault *protocol.Fault, now time.Time) Daemon {
 	if d.State == "" {
-		d.mayHaveStaged = now
+		d.lastPossiblyStaged = now
 	}
-	if d.attempt == asking { // how that check ends will not be seen
+	if d.attempt == checking { // how that check ends will not be seen
 		d.attempt = noAttempt
 	}
 	d.State, d.Fault, d.version = protocol.UpdaterUnknown, fault, ""
@@ -98,9 +98,9 @@ func (d Daemon) Answers() bool { return d.State != "" && d.State != protocol.Upd
 func (d *Daemon) endAttempt() {
 	switch d.attempt {
 	case noAttempt:
-	case asking:
+	case checking:
 		d.succeed()
-	case askingFailed:
+	case checkFailed:
 		d.outcome = failed
 	case downloading:
 		d.outcome = failed

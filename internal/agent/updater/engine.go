@@ -73,7 +73,7 @@ func (e Engine) describeNextBoot(a *Answer, c Context) {
 		a.Staged, a.Target = true, cmp.Or(last.Target, last.Incoming)
 	case e.Partitions == nil && last.Staged:
 		// Without cgpt, the only sign of a new boot order is that a new run of the daemon has made its mark.
-		if !readable || !e.Started.After(e.Daemon.mayHaveStaged) || !e.markIsDue(a, c.Now) {
+		if !readable || !e.Started.After(e.Daemon.lastPossiblyStaged) || !e.markIsDue(a, c.Now) {
 			a.Staged, a.Target = true, last.Target
 		}
 	}

@@ -58,7 +58,7 @@ func Describe(sources []Source, last protocol.Report, boot protocol.BootID, now 
 		}
 		answer := source.Describe(c)
 		answer.Name = source.Name()
-		answer.Since = since(answer, c)
+		answer.Since = checksExpectedSince(answer, c)
 
 		summary.Sources = append(summary.Sources, answer.Source)
 		summary.Need, summary.Staged = cmp.Or(summary.Need, answer.Need), cmp.Or(summary.Staged, answer.Target)
@@ -67,7 +67,7 @@ func Describe(sources []Source, last protocol.Report, boot protocol.BootID, now 
 			summary.Wakes = append(summary.Wakes, answer.Wake)
 		}
 	}
-	coarsenChecks(summary.Sources, last, now)
+	throttleCheckTimes(summary.Sources, last, now)
 	return summary
 }
 
@@ -93,7 +93,7 @@ func Find(report protocol.Report, name protocol.SourceName) protocol.Source {
 // since stops the clock while a source is off or has an update waiting, and
 // starts it afresh afterwards. Otherwise a node that waited a week for its
 // window would count as failing as soon as it was updated.
-func since(answer Answer, c Context) time.Time {
+func checksExpectedSince(answer Answer, c Context) time.Time {
 	switch {
 	case !answer.Checks || answer.Off != "" || answer.Need == protocol.NeedUpdate:
 		return time.Time{}
@@ -103,9 +103,9 @@ func since(answer Answer, c Context) time.Time {
 	return c.Last.Since
 }
 
-// coarsenChecks puts back the times of the last good checks as they were reported, unless a write is due.
+// throttleCheckTimes puts back the times of the last good checks as they were reported, unless a write is due.
 // One is due when the newest has moved on by CheckResolution, so several sources cost no more writes than one.
-func coarsenChecks(sources []protocol.Source, last protocol.Report, now time.Time) {
+func throttleCheckTimes(sources []protocol.Source, last protocol.Report, now time.Time) {
 	var newest, newestReported time.Time
 	var changed bool
 	reported := make([]time.Time, len(sources))

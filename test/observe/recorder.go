@@ -25,7 +25,7 @@ type object interface {
 
 // follower records every version of one resource. It is not an informer, which
 // would paper over a gap by listing again.
-type follower[T object] struct {
+type recorder[T object] struct {
 	observer *Observer
 	api      *cache.ListWatch
 	// present is the resource as it was at the resourceVersion at.
@@ -33,8 +33,8 @@ type follower[T object] struct {
 	at      string
 }
 
-func follow[T object](ctx context.Context, o *Observer, resource string, listed []runtime.Object, at string) {
-	f := follower[T]{
+func recordResource[T object](ctx context.Context, o *Observer, resource string, listed []runtime.Object, at string) {
+	f := recorder[T]{
 		observer: o, present: map[types.UID]T{}, at: at,
 		api: cache.NewListWatchFromClient(o.client.CoreV1().RESTClient(), resource, "", fields.Everything()),
 	}
@@ -45,14 +45,14 @@ func follow[T object](ctx context.Context, o *Observer, resource string, listed 
 	}
 	var err error
 	for err == nil {
-		if _, err = outlast(ctx, func() (struct{}, error) { return struct{}{}, f.watch(ctx) }); expired(err) {
+		if _, err = retryUntilAnswered(ctx, func() (struct{}, error) { return struct{}{}, f.watch(ctx) }); expired(err) {
 			err = f.replay(ctx)
 		}
 	}
 	o.add(event{}, fmt.Errorf("the watch of %s ended: %w", resource, err))
 }
 
-func (f *follower[T]) watch(ctx context.Context) error {
+func (f *recorder[T]) watch(ctx context.Context) error {
 	watcher, err := f.api.WatchWithContext(ctx, metav1.ListOptions{ResourceVersion: f.at, AllowWatchBookmarks: true})
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (f *follower[T]) watch(ctx context.Context) error {
 
 // replay fills the gap that a restarted API server cannot serve from its cache.
 // etcd still has each revision in it, so this lists them one by one.
-func (f *follower[T]) replay(ctx context.Context) error {
+func (f *recorder[T]) replay(ctx context.Context) error {
 	_, now, err := f.list(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return err
@@ -103,8 +103,8 @@ func (f *follower[T]) replay(ctx context.Context) error {
 	return nil
 }
 
-func (f *follower[T]) list(ctx context.Context, options metav1.ListOptions) (map[types.UID]T, revision, error) {
-	list, err := outlast(ctx, func() (runtime.Object, error) { return f.api.ListWithContext(ctx, options) })
+func (f *recorder[T]) list(ctx context.Context, options metav1.ListOptions) (map[types.UID]T, revision, error) {
+	list, err := retryUntilAnswered(ctx, func() (runtime.Object, error) { return f.api.ListWithContext(ctx, options) })
 	if err != nil {
 		return nil, 0, err
 	}
@@ -120,7 +120,7 @@ func (f *follower[T]) list(ctx context.Context, options metav1.ListOptions) (map
 	return items, at, err
 }
 
-func (f *follower[T]) record(item T, deleted bool) {
+func (f *recorder[T]) record(item T, deleted bool) {
 	if f.present[item.GetUID()] = item; deleted {
 		delete(f.present, item.GetUID())
 	}
@@ -129,7 +129,7 @@ func (f *follower[T]) record(item T, deleted bool) {
 
 // outlast repeats a request for as long as the API is away. It gives up when
 // ctx ends, or if what it asks for is too old.
-func outlast[T any](ctx context.Context, request func() (T, error)) (T, error) {
+func retryUntilAnswered[T any](ctx context.Context, request func() (T, error)) (T, error) {
 	for {
 		answer, err := request()
 		if err == nil || expired(err) {

@@ -40,8 +40,8 @@ type Notification struct {
 const (
 	// lasting is how long a halt that often passes by itself, such as a silent
 	// agent, must stand before it is announced.
-	lasting  = 30 * time.Second
-	maxNodes = 20
+	announceDelay = 30 * time.Second
+	maxNodes      = 20
 )
 
 // Memory is what Due carries from one call to the next. Only Notified is stored.
@@ -52,13 +52,13 @@ type Memory struct {
 
 // Due says what is new in a status. test is the value of rota/test-notify, and
 // wake is when to call again if nothing changes.
-func Due(memory Memory, status protocol.Status, test string, now time.Time) (notices []Notification, next Memory, wake time.Time) {
+func Due(memory Memory, status protocol.Status, test string, now time.Time) (notifications []Notification, next Memory, wake time.Time) {
 	stoppedBy := func(reason protocol.Reason) bool {
 		return slices.ContainsFunc(status.Blockers, func(o protocol.Condition) bool { return o.Reason == reason })
 	}
 	next = Memory{Notified: protocol.Notified{Test: memory.Test}, firstSeen: map[string]time.Time{}}
-	current := halts(status)
-	maps.Copy(current, notUpdating(status))
+	current := haltNotifications(status)
+	maps.Copy(current, notUpdatingNotifications(status))
 	switch {
 	case stoppedBy(protocol.APIUnavailable):
 		// A blind coordinator sees nothing begin or end, but knows what it may not do.
@@ -71,11 +71,11 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 		next.Roll = memory.Roll
 	}
 	if !next.Roll.Equal(memory.Roll) && !memory.Roll.IsZero() {
-		notices = append(notices, Notification{Kind: RollFinished, Text: "The roll has ended. " + status.Summary})
+		notifications = append(notifications, Notification{Kind: RollFinished, Text: "The roll has ended. " + status.Summary})
 	}
 	if !next.Roll.Equal(memory.Roll) && !next.Roll.IsZero() {
 		text := fmt.Sprintf("A roll has started, with %d to go. %s", status.Roll.Remaining, status.Summary)
-		notices = append(notices, Notification{Kind: RollStarted, Text: text})
+		notifications = append(notifications, Notification{Kind: RollStarted, Text: text})
 	}
 
 	for _, key := range slices.Sorted(maps.Keys(current)) {
@@ -84,13 +84,13 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 			since = now
 		}
 		next.firstSeen[key] = since
-		switch ripe := since.Add(lasting); {
+		switch announceAt := since.Add(announceDelay); {
 		case slices.Contains(memory.Halts, key):
-		case current[key].Reason.Is(protocol.Definite) || !now.Before(ripe):
-			notices = append(notices, current[key])
+		case current[key].Reason.Is(protocol.Definite) || !now.Before(announceAt):
+			notifications = append(notifications, current[key])
 		default:
-			if wake.IsZero() || ripe.Before(wake) {
-				wake = ripe
+			if wake.IsZero() || announceAt.Before(wake) {
+				wake = announceAt
 			}
 			continue
 		}
@@ -99,16 +99,16 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 	next.Halts = slices.Compact(slices.Sorted(slices.Values(next.Halts)))
 
 	if test != "" && test != memory.Test {
-		next.Test, notices = test, append(notices, Notification{Kind: Test, Text: "This is a test message.", test: test})
+		next.Test, notifications = test, append(notifications, Notification{Kind: Test, Text: "This is a test message.", test: test})
 	}
-	for i := range notices {
-		notices[i].Time, notices[i].Text = now.UTC().Truncate(time.Second), "Rota: "+defuse(notices[i].Text)
+	for i := range notifications {
+		notifications[i].Time, notifications[i].Text = now.UTC().Truncate(time.Second), "Rota: "+escapeChatMarkup(notifications[i].Text)
 	}
-	return notices, next, wake
+	return notifications, next, wake
 }
 
 // halts gives one notice for each reason that a person is needed, however many nodes share it.
-func halts(status protocol.Status) map[string]Notification {
+func haltNotifications(status protocol.Status) map[string]Notification {
 	found := map[string]Notification{}
 	for _, release := range status.Blocked[:min(len(status.Blocked), maxNodes)] {
 		found["blocked "+release.String()] = Notification{
@@ -126,25 +126,25 @@ func halts(status protocol.Status) map[string]Notification {
 		} else if node.Phase != protocol.Idle {
 			key += " " + string(node.Turn)
 		}
-		notice, known := found[key]
+		notification, known := found[key]
 		if !known {
-			notice = Notification{Kind: kind, Reason: node.Reason, Text: node.Name + " is waiting: " + node.Message}
+			notification = Notification{Kind: kind, Reason: node.Reason, Text: node.Name + " is waiting: " + node.Message}
 		}
-		if len(notice.Nodes) < maxNodes {
-			notice.Nodes = append(notice.Nodes, node.Name)
+		if len(notification.Nodes) < maxNodes {
+			notification.Nodes = append(notification.Nodes, node.Name)
 		}
-		found[key] = notice
+		found[key] = notification
 	}
-	for key, notice := range found {
-		if len(notice.Nodes) > 1 {
-			notice.Text += " So are others: " + strings.Join(notice.Nodes[1:min(len(notice.Nodes), 4)], ", ") + "; see `kubectl rota status`."
-			found[key] = notice
+	for key, notification := range found {
+		if len(notification.Nodes) > 1 {
+			notification.Text += " So are others: " + strings.Join(notification.Nodes[1:min(len(notification.Nodes), 4)], ", ") + "; see `kubectl rota status`."
+			found[key] = notification
 		}
 	}
 	// The nodes only wait for one of these, so its sentence is not said of them.
-	for _, obstacle := range status.Blockers {
-		if key := string(obstacle.Reason); obstacle.Reason != protocol.Paused { // which matters only once a node waits
-			found[key] = Notification{Kind: Halted, Reason: obstacle.Reason, Nodes: found[key].Nodes, Text: obstacle.Message}
+	for _, condition := range status.Blockers {
+		if key := string(condition.Reason); condition.Reason != protocol.Paused { // which matters only once a node waits
+			found[key] = Notification{Kind: Halted, Reason: condition.Reason, Nodes: found[key].Nodes, Text: condition.Message}
 		}
 	}
 	return found

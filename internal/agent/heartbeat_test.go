@@ -57,18 +57,18 @@ func TestOnlyAHungAgentStopsFeedingTheWatchdog(t *testing.T) {
 		r := rig{t: t}
 		events, send := io.Pipe()
 		api := hangingAPI{events, make(chan struct{})}
-		var pulses atomic.Int32
+		var heartbeats atomic.Int32
 		config := buslessConfig(t, api)
-		config.Heartbeat = func(string) { pulses.Add(1) }
+		config.Heartbeat = func(string) { heartbeats.Add(1) }
 		a, err := agent.New(config)
 		r.must(err)
 		go func() { _ = a.Run(t.Context()) }() // an early end shows as silence
 		t.Cleanup(func() { close(api.release); r.must(send.Close()) })
 		fed := func() bool {
 			synctest.Wait()
-			pulses.Store(0)
+			heartbeats.Store(0)
 			time.Sleep(watchdog / 2)
-			return pulses.Load() > 0
+			return heartbeats.Load() > 0
 		}
 
 		if !fed() {

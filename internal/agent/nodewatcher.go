@@ -20,16 +20,16 @@ import (
 const (
 	// Jitter adds up to as much again to each wait.
 	firstAPIRetry = 200 * time.Millisecond
-	lastAPIRetry  = 10 * time.Second
+	maxAPIRetry   = 10 * time.Second
 	// outageGap without a failure ends an outage. A success does not, since
 	// reads can work while every write fails.
-	outageGap = time.Minute
-	logEvery  = 5 * time.Minute
+	outageGap   = time.Minute
+	logInterval = 5 * time.Minute
 )
 
 // link keeps the agent's view of its Node, through one watch at a time. A new
 // watch begins with the Node as it is, so starting one is also how to read again.
-type link struct {
+type nodeWatcher struct {
 	client nodeClient
 	node   Node
 	// reachable is the only field that other goroutines may read.
@@ -40,9 +40,9 @@ type link struct {
 
 	retry                time.Duration
 	lastFailure, lastLog time.Time
-	complained           bool
+	outageLogged         bool
 	// logged are the kinds of failure seen in this outage: a 401 must not hide behind a timeout.
-	logged []metav1.StatusReason
+	loggedReasons []metav1.StatusReason
 }
 
 // event is a version of the Node, or the end of the watch.
@@ -53,54 +53,54 @@ type event struct {
 
 // open waits for the API for as long as it takes, but not for the Node: a wrong
 // name would otherwise look like a healthy agent.
-func (l *link) open(ctx context.Context) error {
+func (w *nodeWatcher) open(ctx context.Context) error {
 	for {
-		node, err := l.client.get(ctx)
+		node, err := w.client.get(ctx)
 		if apierrors.IsNotFound(err) {
-			return fmt.Errorf("the cluster has no Node named %q: check --node-name against kubectl get nodes", l.client.name)
+			return fmt.Errorf("the cluster has no Node named %q: check --node-name against kubectl get nodes", w.client.name)
 		}
 		if err == nil {
-			slog.Info("Found the Node", "node", l.client.name, "managed", node.Labels[protocol.KeyManaged])
-			l.node = node
-			l.reachable.Store(true)
-			l.startWatch(ctx, 0)
+			slog.Info("Found the Node", "node", w.client.name, "managed", node.Labels[protocol.KeyManaged])
+			w.node = node
+			w.reachable.Store(true)
+			w.startWatch(ctx, 0)
 			return nil
 		}
-		if ctx.Err() != nil || !sleep(ctx, l.backOff(err)) {
+		if ctx.Err() != nil || !sleep(ctx, w.backOff(err)) {
 			return ctx.Err()
 		}
 	}
 }
 
 // reread replaces the watch after a delay.
-func (l *link) reread(ctx context.Context, delay time.Duration) {
-	l.stopWatch()
-	l.node.Current = false
-	l.startWatch(ctx, delay)
+func (w *nodeWatcher) reread(ctx context.Context, delay time.Duration) {
+	w.stopWatch()
+	w.node.Current = false
+	w.startWatch(ctx, delay)
 }
 
-func (l *link) startWatch(ctx context.Context, delay time.Duration) {
+func (w *nodeWatcher) startWatch(ctx context.Context, delay time.Duration) {
 	ctx, stop := context.WithCancel(ctx)
-	events, read := make(chan event), !l.node.Current
-	l.events, l.stopWatch = events, stop
+	events, getFirst := make(chan event), !w.node.Current
+	w.events, w.stopWatch = events, stop
 	go func() {
 		if sleep(ctx, delay) {
-			err := l.client.watch(ctx, read, func(node Node) { deliver(ctx, events, event{node: node}) })
+			err := w.client.watch(ctx, getFirst, func(node Node) { deliver(ctx, events, event{node: node}) })
 			deliver(ctx, events, event{end: err})
 		}
 	}()
 }
 
-func (l *link) observe(ctx context.Context, e event) {
+func (w *nodeWatcher) observe(ctx context.Context, e event) {
 	switch {
 	case ctx.Err() != nil:
 	case errors.Is(e.end, errWatchClosed): // the server ends each watch within the hour
-		l.reread(ctx, wait.Jitter(firstAPIRetry, 1))
+		w.reread(ctx, wait.Jitter(firstAPIRetry, 1))
 	case e.end != nil:
-		l.reread(ctx, l.backOff(e.end))
-	case !l.node.Current || !older(e.node, l.node): // the watch lags behind live reads and our writes
-		l.node = e.node
-		l.reachable.Store(true)
+		w.reread(ctx, w.backOff(e.end))
+	case !w.node.Current || !older(e.node, w.node): // the watch lags behind live reads and our writes
+		w.node = e.node
+		w.reachable.Store(true)
 	}
 }
 
@@ -110,44 +110,44 @@ func older(a, b Node) bool {
 }
 
 // write reports whether the write is known to have succeeded.
-func (l *link) write(ctx context.Context, write WriteReport) bool {
-	node, err := l.client.patch(ctx, write)
+func (w *nodeWatcher) write(ctx context.Context, write WriteReport) bool {
+	node, err := w.client.patch(ctx, write)
 	switch {
 	case err == nil:
-		l.node = node
+		w.node = node
 	case ctx.Err() != nil:
 	case apierrors.IsConflict(err):
-		l.reread(ctx, 0)
+		w.reread(ctx, 0)
 	default:
-		l.reread(ctx, l.backOff(err))
+		w.reread(ctx, w.backOff(err))
 	}
 	return err == nil
 }
 
 // backOff notes a failure, and returns how long to wait.
-func (l *link) backOff(err error) time.Duration {
+func (w *nodeWatcher) backOff(err error) time.Duration {
 	now := time.Now()
-	if now.Sub(l.lastFailure) > outageGap {
-		l.retry, l.logged = 0, nil
+	if now.Sub(w.lastFailure) > outageGap {
+		w.retry, w.loggedReasons = 0, nil
 	}
 	asked, _ := apierrors.SuggestsClientDelay(err) // Retry-After, from a server that sheds load
-	l.retry, l.lastFailure = min(max(2*l.retry, firstAPIRetry, time.Duration(asked)*time.Second), lastAPIRetry), now
-	l.reachable.Store(false)
-	if reason := apierrors.ReasonForError(err); now.Sub(l.lastLog) > logEvery || !slices.Contains(l.logged, reason) {
+	w.retry, w.lastFailure = min(max(2*w.retry, firstAPIRetry, time.Duration(asked)*time.Second), maxAPIRetry), now
+	w.reachable.Store(false)
+	if reason := apierrors.ReasonForError(err); now.Sub(w.lastLog) > logInterval || !slices.Contains(w.loggedReasons, reason) {
 		slog.Warn("A request to the API failed; retrying quietly", "reason", reason, "error", err)
-		l.lastLog, l.complained = now, true
-		if !slices.Contains(l.logged, reason) {
-			l.logged = append(l.logged, reason)
+		w.lastLog, w.outageLogged = now, true
+		if !slices.Contains(w.loggedReasons, reason) {
+			w.loggedReasons = append(w.loggedReasons, reason)
 		}
 	}
-	return wait.Jitter(l.retry, 1)
+	return wait.Jitter(w.retry, 1)
 }
 
 // settle is for when the agent has nothing left to write.
-func (l *link) settle() {
-	if l.complained && l.node.Current {
+func (w *nodeWatcher) logRecovery() {
+	if w.outageLogged && w.node.Current {
 		slog.Info("The API answers again")
-		l.complained = false
+		w.outageLogged = false
 	}
 }
 

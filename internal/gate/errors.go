@@ -46,7 +46,7 @@ func (s server) describe(err error) error {
 	case is[*tls.CertificateVerificationError](err):
 		return errors.New("the server's certificate has expired or is not valid")
 	case is[*http.MaxBytesError](err):
-		return fmt.Errorf("the answer is over %d MiB", maxAnswer>>20)
+		return fmt.Errorf("the answer is over %d MiB", maxResponseBytes>>20)
 	}
 	return errors.New("the connection to the server failed")
 }

@@ -16,7 +16,7 @@ var lookAlikes = strings.NewReplacer(
 var hostName = regexp.MustCompile(`\S\.\pL|\d+(\.\d+){3}`)
 
 // defuse keeps text from pods and nodes from mentioning anyone or linking anywhere.
-func defuse(text string) string {
+func escapeChatMarkup(text string) string {
 	text = lookAlikes.Replace(text)
 	for hostName.MatchString(text) {
 		text = hostName.ReplaceAllStringFunc(text, func(match string) string { return strings.ReplaceAll(match, ".", "․") })

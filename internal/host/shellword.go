@@ -12,11 +12,11 @@ type word struct {
 	source string // as it was written
 	text   string // without its quotes and escapes
 
-	needsShell      bool // it has $'...', or an unquoted part that only a shell can read, such as $(...)
-	hasSubstitution bool // it has $(...), `...` or $((...)) inside double quotes
-	hasVariable     bool // it has $NAME outside single quotes
-	hasPattern      bool // it has an unquoted wildcard, or starts with ~
-	isTypeset       bool // it has an unquoted character that only looks like one of the shell's
+	needsShell         bool // it has $'...', or an unquoted part that only a shell can read, such as $(...)
+	hasSubstitution    bool // it has $(...), `...` or $((...)) inside double quotes
+	hasVariable        bool // it has $NAME outside single quotes
+	hasPattern         bool // it has an unquoted wildcard, or starts with ~
+	hasTypographicChar bool // it has an unquoted character that only looks like one of the shell's
 }
 
 var (
@@ -33,7 +33,7 @@ func readWord(line string, parsed *syntax.Word) word {
 	source := func(node syntax.Node) string { return line[node.Pos().Offset():node.End().Offset()] }
 	w := word{source: source(parsed)}
 	w.hasPattern = strings.HasPrefix(w.source, "~")
-	w.isTypeset = strings.IndexAny(w.source, "‘’“”„–—") == 0
+	w.hasTypographicChar = strings.IndexAny(w.source, "‘’“”„–—") == 0
 	for _, part := range parsed.Parts {
 		text := source(part)
 		switch part := part.(type) {
@@ -41,7 +41,7 @@ func readWord(line string, parsed *syntax.Word) word {
 			unescaped := bareEscape.ReplaceAllString(text, "")
 			w.text += unescapeBare(text)
 			w.hasPattern = w.hasPattern || wildcard.MatchString(unescaped)
-			w.isTypeset = w.isTypeset || strings.ContainsAny(unescaped, "\u00a0\u200b\ufeff")
+			w.hasTypographicChar = w.hasTypographicChar || strings.ContainsAny(unescaped, "\u00a0\u200b\ufeff")
 		case *syntax.ParamExp:
 			w.text += text
 			w.hasVariable = true

@@ -1,0 +1,139 @@
+package notify
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+const queueLength = 64
+
+// retries are the waits between the tries of one notice to one target.
+var retryDelays = []time.Duration{time.Second, 5 * time.Second, 30 * time.Second, 2 * time.Minute}
+
+// Dispatcher delivers notices in the background, in order, with a queue for each
+// target so that a dead one delays no other. Its methods are for one goroutine.
+type Dispatcher struct {
+	// Changed is called, from any goroutine, when Status would differ.
+	Changed func()
+	targets []*target
+}
+
+type target struct {
+	address string
+	send    sender // nil if the target cannot be used
+	queue   chan Notification
+	stop    context.CancelFunc
+
+	mu     sync.Mutex
+	status protocol.TargetStatus
+}
+
+// Configure sets the targets, whose URLs are in secret by name. They last until ctx ends.
+func (d *Dispatcher) Configure(ctx context.Context, names []string, secret map[string][]byte) {
+	old := d.targets
+	d.targets = nil
+	for _, name := range names {
+		address := addressOf(secret[name])
+		if at := slices.IndexFunc(old, func(t *target) bool { return t.snapshot().Name == name && t.address == address }); at >= 0 {
+			d.targets, old = append(d.targets, old[at]), slices.Delete(old, at, at+1)
+			continue
+		}
+		t := &target{address: address, queue: make(chan Notification, queueLength), status: protocol.TargetStatus{Name: name}}
+		var err error
+		if t.send, err = newSender(address); address == "" {
+			t.status.Problem = fmt.Sprintf("Secret %s has no key of that name", protocol.NotifySecret)
+		} else if err != nil {
+			t.status.Problem = err.Error()
+		}
+		targetCtx, stop := context.WithCancel(ctx)
+		t.stop, d.targets = stop, append(d.targets, t)
+		go t.run(targetCtx, d.Changed)
+	}
+	for _, t := range old {
+		t.stop()
+	}
+}
+
+// Send never blocks. A target that is that far behind loses the notice.
+func (d *Dispatcher) Send(notification Notification) {
+	for _, t := range d.targets {
+		select {
+		case t.queue <- notification:
+		default:
+			slog.Warn("Dropped a notification, as its target is far behind", "target", t.snapshot().Name, "kind", notification.Kind)
+		}
+	}
+}
+
+// Status says how each target fares.
+func (d *Dispatcher) Status() (targets []protocol.TargetStatus) {
+	for _, t := range d.targets {
+		targets = append(targets, t.snapshot())
+	}
+	return targets
+}
+
+func (t *target) snapshot() protocol.TargetStatus {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.status
+}
+
+func (t *target) run(ctx context.Context, changed func()) {
+	// A bad URL must show now, and not by losing the first notice that matters.
+	if t.send != nil {
+		if err := validateAddress(t.address); err != nil {
+			t.mu.Lock()
+			t.status.Problem = err.Error()
+			t.mu.Unlock()
+			changed()
+		}
+	}
+	for {
+		select {
+		case notification := <-t.queue:
+			t.deliver(ctx, notification, changed)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// deliver tries a test only once, since a person is waiting for the answer.
+func (t *target) deliver(ctx context.Context, notification Notification, changed func()) {
+	for try := 0; ; try++ {
+		status := t.snapshot()
+		if t.send != nil {
+			status.Problem = ""
+			if err := t.send(ctx, notification); err != nil {
+				status.Problem = err.Error()
+			}
+		}
+		if notification.Kind == Test {
+			status.Tested = notification.test
+		}
+		t.mu.Lock()
+		t.status = status
+		t.mu.Unlock()
+		changed()
+
+		if status.Problem == "" {
+			return
+		}
+		if t.send == nil || notification.Kind == Test || try == len(retryDelays) {
+			slog.Warn("Gave up on a notification", "target", status.Name, "kind", notification.Kind, "problem", status.Problem)
+			return
+		}
+		select {
+		case <-time.After(retryDelays[try]):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
