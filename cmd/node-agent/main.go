@@ -34,8 +34,10 @@ func main() {
 		Summary:    "Keeps a host from rebooting itself, and reboots it when Rota grants it a turn.",
 		Flags:      o.declare,
 		ConfigFile: true,
-		GCPercent:  25, // Go would let a heap of under 1 MiB gather 4 MiB of garbage
-		Run:        o.run,
+		// The live heap is under 1 MiB, and by default Go would let it grow to 4 MiB before
+		// collecting.
+		GCPercent: 25,
+		Run:       o.run,
 	}.Main()
 }
 
@@ -57,7 +59,8 @@ func (o *options) run(ctx context.Context) (err error) {
 		return program.SettingError{Flag: "sentinel", Err: fmt.Errorf("%q: %w", o.sentinelPath, err)}
 	}
 	if o.check, err = host.ParseCommand(o.checkLine); err != nil {
-		return program.SettingError{Flag: "check-command", Err: err} // without the command, which may hold a secret
+		// The error leaves the command out, because it may contain a secret.
+		return program.SettingError{Flag: "check-command", Err: err}
 	}
 	if o.hostUnit {
 		return o.runAsUnit(ctx)
@@ -65,7 +68,7 @@ func (o *options) run(ctx context.Context) (err error) {
 	return o.runAsPod(ctx)
 }
 
-// name defaults as kubelet's does.
+// name returns the Node's name. Like kubelet, it defaults to the host name in lower case.
 func (o *options) name() string {
 	hostname, _ := os.Hostname() // agent.New refuses an empty name
 	return cmp.Or(o.nodeName, strings.ToLower(strings.TrimSpace(hostname)))

@@ -12,10 +12,12 @@ import (
 	"github.com/rota/rota/internal/program"
 )
 
-// pollInterval paces the checks of the lock and the kubeconfig, which are local.
+// pollInterval is how often the host lock and the kubeconfig are checked. Both are local files, so
+// checking is cheap.
 const pollInterval = time.Second
 
-// runAsPod works whenever no host unit does, and is ready while it stands by.
+// runAsPod runs the agent in a pod. While a host unit manages the host, the pod stands by and still
+// reports ready.
 func (o *options) runAsPod(ctx context.Context) error {
 	cluster, err := o.cluster()
 	if err != nil {
@@ -44,7 +46,8 @@ func (o *options) runAsPod(ctx context.Context) error {
 			}
 			slog.Info("The host unit has stopped; taking over")
 		}
-		// A new one each time: what the last one meant to do next is out of date.
+		// Start with a new agent each time, because what the last one remembered is out of date
+		// after standing by.
 		if a, err = o.newAgent(cluster, nil); err != nil {
 			return err
 		}
@@ -57,7 +60,8 @@ func (o *options) runAsPod(ctx context.Context) error {
 	return nil
 }
 
-// serveProbes answers for the agent at work, and says ready while there is none.
+// serveProbes serves the health probes of the running agent. While no agent is running, as when
+// standing by, the process counts as ready.
 func (o *options) serveProbes(ctx context.Context, working *atomic.Pointer[agent.Agent]) error {
 	return program.Serve(ctx, o.listen, program.Probes(func() error {
 		if a := working.Load(); a != nil {
@@ -67,11 +71,12 @@ func (o *options) serveProbes(ctx context.Context, working *atomic.Pointer[agent
 	}))
 }
 
+// await polls until the condition is true. It fails only if ctx ends first.
 func await(ctx context.Context, condition func() bool) error {
 	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) { return condition(), nil })
 }
 
-// runUntil ends run once a condition holds, which is no error.
+// runUntil calls run, and cancels it once the condition is true. Being cancelled is not an error.
 func runUntil(ctx context.Context, condition func() bool, run func(context.Context) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

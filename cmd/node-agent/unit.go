@@ -35,7 +35,8 @@ func (o *options) runAsUnit(ctx context.Context) (err error) {
 	if err := o.serveProbes(ctx, &u.working); err != nil {
 		return err
 	}
-	// Ready at once: a boot must not hang on a cluster that may need this very host.
+	// Tell systemd at once that the service is ready. Otherwise the boot would wait for the
+	// cluster, which may itself be waiting for this host.
 	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
 		return fmt.Errorf("notifying systemd: %w", err)
 	}
@@ -46,8 +47,9 @@ func (o *options) runAsUnit(ctx context.Context) (err error) {
 	return err
 }
 
-// identity is what can change as a host joins a cluster, or joins again. A
-// certificate that the kubeconfig only names is reloaded by client-go.
+// identity is the configuration that can change when a host joins a cluster, or joins again. The
+// agent is restarted when it changes. It leaves out certificate files that the kubeconfig refers
+// to, because client-go reloads those itself.
 type identity struct{ nodeName, kubeconfig string }
 
 func (u *hostUnit) identity() identity {
@@ -55,6 +57,8 @@ func (u *hostUnit) identity() identity {
 	return identity{u.name(), string(content)}
 }
 
+// work waits for a kubeconfig, for the Node and for the host lock, in that order, and then runs the
+// agent.
 func (u *hostUnit) work(ctx context.Context) (err error) {
 	var cluster *rest.Config
 	if err := await(ctx, func() bool {
@@ -69,7 +73,8 @@ func (u *hostUnit) work(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// Before the lock, so that a unit that is set up wrongly displaces no pod.
+	// Wait for the Node before taking the lock, so that a misconfigured unit does not stop a
+	// working pod.
 	if err := a.AwaitNode(ctx); err != nil {
 		return err
 	}
@@ -88,8 +93,8 @@ func (u *hostUnit) work(ctx context.Context) (err error) {
 	return a.Run(ctx)
 }
 
-// pulse feeds the watchdog and sets the status line. Only the loop that does
-// the work calls it, so systemd restarts an agent that hangs.
+// heartbeat pings systemd's watchdog and sets the unit's status line. It is called from the agent's
+// own loop and not from a timer, so that systemd restarts an agent that hangs.
 func (u *hostUnit) heartbeat(status string) {
 	if status != u.status {
 		slog.Info("Status", "status", status)

@@ -23,12 +23,12 @@ import (
 
 const apiTimeout = 15 * time.Second
 
-// errWatchClosed is the orderly end of a watch. io.EOF will not do: that is also
-// what a request gets from a load balancer with no server behind it.
+// errWatchClosed means that the server ended a watch normally. It is distinct from io.EOF, which is
+// also what a request gets from a load balancer with no server behind it.
 var errWatchClosed = errors.New("the server closed the watch")
 
-// nodeClient makes the agent's three requests. It speaks plain JSON, since the
-// typed clients would double the agent's memory on every node.
+// nodeClient gets, patches and watches the agent's own Node. It uses plain JSON, because
+// client-go's typed clients would double the agent's memory on every node.
 type nodeClient struct {
 	rest *rest.RESTClient
 	name string
@@ -86,7 +86,8 @@ func (c nodeClient) patch(ctx context.Context, write WriteReport) (Node, error) 
 	return c.send(ctx, c.rest.Patch(types.MergePatchType).Param("fieldManager", "rota-node-agent").Body(body))
 }
 
-// send turns off client-go's retries: a write is decided again, never sent again.
+// send makes one request for the Node. It turns off client-go's retries, because after a failed
+// write the agent must read the Node and decide again, not repeat the same write.
 func (c nodeClient) send(ctx context.Context, request *rest.Request) (Node, error) {
 	result := request.Resource("nodes").Name(c.name).Timeout(apiTimeout).MaxRetries(0).Do(ctx)
 	if err := result.Error(); err != nil {
@@ -96,12 +97,12 @@ func (c nodeClient) send(ctx context.Context, request *rest.Request) (Node, erro
 	return decodeNode(body)
 }
 
-// watch calls see with each version that the server's cache sends, the first of
-// which may be old; with read, first with the Node as it is now. It returns why
-// it ended, which is errWatchClosed if the server closed it.
+// watch calls onNode with each version of the Node that the server's cache sends. The first of
+// those may be old, so with getFirst it begins with a live read. It returns why the watch ended,
+// which is errWatchClosed if the server closed it.
 //
-// The watch starts from the cache, at version "0". The Node's own version can
-// be too old to start from, and with none the server fails the watch unless its
+// The watch starts from the cache, at resourceVersion "0". The Node's own resourceVersion can be
+// too old to start from. With no resourceVersion at all, the server fails the watch unless its
 // cache catches up with etcd within seconds.
 func (c nodeClient) watch(ctx context.Context, getFirst bool, onNode func(Node)) error {
 	ctx, cancel := context.WithCancelCause(ctx)

@@ -14,7 +14,9 @@ import (
 	"github.com/rota/rota/pkg/updateengine"
 )
 
-// readFacts fails only for what no report can do without.
+// readFacts reads the host's files and clocks. It fails only if the boot id, the uptime or the
+// kernel's release cannot be read, since every report needs those. Other errors become faults in
+// the result.
 func readFacts(config Config) (Facts, error) {
 	root := config.Root
 	bootID, err := root.BootID()
@@ -57,8 +59,8 @@ func readSentinel(root host.Root, path host.Sentinel) updater.Sentinel {
 	return sentinel
 }
 
-// watchEngine keeps seen up to date with every state of update-engine, however
-// busy the agent's loop is, until ctx ends.
+// watchEngine folds every status of update-engine into seen, until ctx ends. It runs beside the
+// agent's loop, so that no status is missed while the loop is busy.
 func watchEngine(ctx context.Context, bus host.Bus, seen *atomic.Pointer[updater.Daemon], changed func()) {
 	for status, err := range (updateengine.Client{Address: string(bus)}).Watch(ctx) {
 		if err != nil {
@@ -70,10 +72,13 @@ func watchEngine(ctx context.Context, bus host.Bus, seen *atomic.Pointer[updater
 	}
 }
 
-// connectionName is in the bus's denials. It is new with each try, so each would cost a write.
+// connectionName matches the sender's name in an access error from D-Bus. That name changes with
+// each connection, so it is removed: otherwise each retry would change the report and cost a Node
+// write.
 var connectionName = regexp.MustCompile(`sender=":[\d.]+" ?`)
 
-// fault is nil for a nil error.
+// fault turns an error into a fault for the report, with advice if AppArmor or SELinux is the
+// cause. It returns nil for a nil error.
 func fault(source protocol.FaultSource, err error) *protocol.Fault {
 	if err == nil {
 		return nil

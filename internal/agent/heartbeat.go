@@ -43,7 +43,7 @@ func (a *Agent) heartbeat(status string) {
 	}
 }
 
-// status is one line on where the agent stands.
+// status describes the agent's state in one line, for systemctl status.
 func (a *Agent) status() string {
 	if !a.watcher.reachable.Load() {
 		return "Not in touch with the API"

@@ -9,35 +9,40 @@ import (
 )
 
 const (
-	// recheckInterval is how long a change that came with no signal can go unnoticed.
+	// recheckInterval is how often the host is polled, to find changes that send no signal.
 	recheckInterval = time.Minute
-	// hostRetry follows a failed check. Those cost the API nothing.
+	// hostRetry is the wait after a failed call to the host. It can be short, because these retries
+	// make no API requests.
 	hostRetry = 2 * time.Second
-	// logindAnswerTTL is how long logind's yes is good for an acknowledgement or an accept.
+	// logindAnswerTTL is how long after logind says that it would allow a reboot the agent may
+	// acknowledge or accept a turn without asking again.
 	logindAnswerTTL = 10 * time.Second
-	// Each new reboot call costs a write, so the wait between them doubles.
+	// Each repeat of a reboot call needs a Node write first, so the wait between calls doubles.
 	firstRebootRetry        = 5 * time.Second
 	maxRebootRetryDoublings = 6
-	// checkInterval is between runs of the check command, and checkRetry follows a failed one.
+	// checkInterval is the wait between runs of the check command, and checkRetry is the wait after
+	// a failed run.
 	checkInterval = 5 * time.Minute
 	checkRetry    = 30 * time.Second
-	// updateInterval is between calls of AttemptUpdate.
+	// updateInterval is the wait between calls of update-engine's AttemptUpdate.
 	updateInterval = 3 * time.Minute
-	// markRetry is between readings of the partitions while the mark is soon to come.
+	// markRetry is the wait between reads of the partition flags while update-engine is about to
+	// mark the boot good.
 	markRetry = 5 * time.Second
-	// engineStartTimeout is how long an update-engine that Rota started has to answer.
+	// engineStartTimeout is how long update-engine may take to answer after Rota starts it.
 	engineStartTimeout = 5 * time.Second
 )
 
 // Memory is what one process of the agent knows beyond the Node and the host.
 // A process starts with the zero value.
 type Memory struct {
-	// report is the last one of this boot that was seen on the Node. It stands
-	// in if someone removes the annotation.
+	// report is the last report of this boot that was seen on the Node. The agent carries on from
+	// it if someone removes the annotation.
 	report     protocol.Report
 	units      unitMemory
 	partitions partitionMemory
-	// failedDownloads is the count in the first report that this process read. It is nil before that.
+	// failedDownloads is the count of failed downloads that was on the Node when this process first
+	// read it. It is nil until then.
 	failedDownloads *int
 	// aptLockedSince is zero unless dpkg's lock is held.
 	aptLockedSince time.Time
@@ -50,20 +55,20 @@ type Memory struct {
 type unitMemory struct {
 	UnitStates
 	asked ReadUnits
-	at    time.Time // zero before the first survey
+	at    time.Time // when the units were last read; zero before the first read
 
 	// changeFault is why the last Mask or Unmask failed. No other is tried before retryAt.
 	changeFault *protocol.Fault
 	retryAt     time.Time
 
-	locksmithdWasMasked bool      // seen masked, and not handed back since
-	engineWasMasked     bool      // the same, and not seen running since
-	engineStarted       time.Time // by Rota
+	locksmithdWasMasked bool      // it was seen masked, and Rota has not unmasked it since
+	engineWasMasked     bool      // the same, and it has not been seen running since
+	engineStarted       time.Time // when Rota last started update-engine
 	remasks             int
 }
 
 type partitionMemory struct {
-	// flags is nil as long as cgpt has never run. fault is why it has failed since.
+	// flags is nil until cgpt has succeeded once. After that, fault is why its latest run failed.
 	flags *host.Partitions
 	fault *protocol.Fault
 	asked ReadPartitions
@@ -76,7 +81,7 @@ type checkMemory struct {
 	due     time.Time // zero before the first answer
 }
 
-// occasion is the point in a turn at which logind was asked.
+// turnPhase is the turn and the phase in which logind was asked. Its answer is valid for no other.
 type turnPhase struct {
 	turn  protocol.TurnID
 	phase protocol.Phase
@@ -85,16 +90,17 @@ type turnPhase struct {
 type logindAnswer struct {
 	asked AskLogind
 	at    time.Time
-	// With neither of these, it is a yes.
+	// If both are nil, logind would allow a reboot.
 	fault     *protocol.Fault
 	inhibitor *protocol.Inhibitor
 }
 
-// attempt is an accept that this process is sure it wrote, and the call after it.
+// attempt is one try at rebooting: an accept that this process knows it wrote, and the call to
+// logind that follows it.
 type attempt struct {
 	turn    protocol.TurnID
 	accepts int  // Report.Accepts as written
-	first   bool // no accept, and so no call, can have come before
+	first   bool // no earlier accept, and so no earlier call to logind, can be outstanding
 
 	result  RebootResult // empty until the call is made
 	fault   *protocol.Fault
@@ -102,14 +108,14 @@ type attempt struct {
 	retryAt time.Time
 }
 
-// Done records the survey.
+// Done records the units' states.
 func (e ReadUnits) Done(m Memory, states UnitStates, now time.Time) Memory {
 	m.units.asked = e
 	m.units.note(states, now)
 	return m
 }
 
-// Done records the outcome, and the survey that followed.
+// Done records the outcome, and the states of the units afterwards.
 func (e Mask) Done(m Memory, fault *protocol.Fault, states UnitStates, now time.Time) Memory {
 	if e.Again && fault == nil {
 		m.units.remasks = max(m.units.remasks, m.report.Remasks) + 1
@@ -118,7 +124,7 @@ func (e Mask) Done(m Memory, fault *protocol.Fault, states UnitStates, now time.
 	return m
 }
 
-// Done records the outcome, and the survey that followed.
+// Done records the outcome, and the states of the units afterwards.
 func (e Unmask) Done(m Memory, fault *protocol.Fault, states UnitStates, now time.Time) Memory {
 	if e.Unit == protocol.UpdateEngine {
 		m.units.engineWasMasked, m.units.engineStarted = false, now
@@ -140,8 +146,8 @@ func (u *unitMemory) note(states UnitStates, now time.Time) {
 	u.engineWasMasked = u.engineWasMasked && states.Engine.State != protocol.UnitRunning || states.Engine.State == protocol.UnitMasked
 }
 
-// Done records the flags, or the fault. A host on which cgpt has never run may
-// well lack it, so there the fault is dropped.
+// Done records the flags, or the fault. If cgpt has never succeeded the fault is dropped, because
+// the host probably does not have cgpt.
 func (e ReadPartitions) Done(m Memory, flags host.Partitions, fault *protocol.Fault, now time.Time) Memory {
 	m.partitions.asked, m.partitions.at = e, now
 	if fault == nil {
@@ -168,20 +174,20 @@ func (m Memory) Checked(answer updater.Check) Memory {
 	return m
 }
 
-// Done records the call, whatever came of it.
+// Done schedules the next call, whether or not this one succeeded.
 func (AttemptUpdate) Done(m Memory, now time.Time) Memory {
 	m.nextUpdate = now.Add(updateInterval)
 	return m
 }
 
-// Done records logind's answer: no inhibitor and no fault is a yes.
+// Done records logind's answer. With no inhibitor and no fault, logind would allow a reboot.
 func (e AskLogind) Done(m Memory, inhibitor *protocol.Inhibitor, fault *protocol.Fault, now time.Time) Memory {
 	m.logind = logindAnswer{asked: e, at: now, fault: fault, inhibitor: inhibitor}
 	return m
 }
 
-// Done records a write that is known to have succeeded. Any other outcome
-// leaves the memory as it is, so no call follows an accept that is in doubt.
+// Done records a write that is known to have succeeded. It must not be called after any other
+// outcome, so that the agent never reboots on an accept that may not have been stored.
 func (e WriteReport) Done(m Memory) Memory {
 	m.report = e.Report
 	if e.accept != nil {
@@ -190,7 +196,8 @@ func (e WriteReport) Done(m Memory) Memory {
 	return m
 }
 
-// Done records the result of the call, with a fault unless it was taken.
+// Done records the result of the call, and when to retry it. The fault is nil if logind took the
+// reboot.
 func (Reboot) Done(m Memory, result RebootResult, fault *protocol.Fault, now time.Time) Memory {
 	m.attempt.result, m.attempt.fault = result, fault
 	m.attempt.retryAt = now.Add(firstRebootRetry << min(m.attempt.retries, maxRebootRetryDoublings))

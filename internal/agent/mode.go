@@ -2,7 +2,8 @@ package agent
 
 import "github.com/rota/rota/internal/protocol"
 
-// changeUnits returns the next change that brings the host towards a mode, if one can be made now.
+// changeUnits returns the next Mask or Unmask that the mode calls for. It returns nil if there is
+// none, or if the last one failed and its retry is not due yet.
 func (s *step) changeUnits(mode protocol.Mode) Effect {
 	units := &s.Memory.units
 	change, _ := s.nextChange(mode)
@@ -15,7 +16,8 @@ func (s *step) changeUnits(mode protocol.Mode) Effect {
 	return change
 }
 
-// progress gives the label's mode once the host is wholly in it, or else what it waits for.
+// modeProgress returns the mode in the Node's label once the host's units are fully in that mode.
+// Until then it returns what the host is waiting for, if anything.
 func (s *step) modeProgress() (reached protocol.Mode, awaiting string) {
 	mode, _ := s.node.mode()
 	change, awaiting := s.nextChange(mode)
@@ -26,8 +28,8 @@ func (s *step) modeProgress() (reached protocol.Mode, awaiting string) {
 	return mode, ""
 }
 
-// nextChange gives neither a change nor something to wait for once all is done,
-// or if systemd cannot say how things stand.
+// nextChange returns the next change to a unit that the mode calls for, or else what must happen
+// first. It returns neither if nothing is left to do, or if the units' states cannot be read.
 func (s *step) nextChange(mode protocol.Mode) (change Effect, awaiting string) {
 	units := s.Memory.units
 	restoreWaits := mode == protocol.ModeRestore && s.mayBeInTurn()
@@ -44,7 +46,8 @@ func (s *step) nextChange(mode protocol.Mode) (change Effect, awaiting string) {
 		return nil, "its turn to end"
 	case mode != protocol.ModeManaged && mode != protocol.ModeRestore:
 		return nil, ""
-	case !s.node.Current: // nothing is handed back on a label that may have changed
+	case !s.node.Current:
+		// The label may have changed since it was read, so nothing is unmasked.
 		return nil, "the API server"
 	case units.Masked.Has(protocol.UpdateEngine):
 		return Unmask{Unit: protocol.UpdateEngine, Start: true}, ""
@@ -54,13 +57,15 @@ func (s *step) nextChange(mode protocol.Mode) (change Effect, awaiting string) {
 	return nil, ""
 }
 
-// maskedBefore discounts the entry that a failed Mask has just left in the record.
+// maskedBefore reports whether the host's record shows that Rota masked the unit earlier. A Mask
+// that has just failed also leaves an entry there, which does not count.
 func (s *step) maskedBefore(unit protocol.Unit) bool {
 	return s.Memory.units.Masked.Has(unit) && s.Memory.units.changeFault == nil
 }
 
-// freeze masks update-engine only when that cannot turn a later reboot into a
-// rollback: this boot is marked good, and no other waits to be.
+// freeze returns the Mask for update-engine, or what must happen first. update-engine is what marks
+// a boot good, and an unmarked boot is rolled back at the next reboot. So it is masked only once
+// this boot is marked good, and no update is staged or on its way.
 func (s *step) freeze() (change Effect, awaiting string) {
 	units, state := s.Memory.units, s.updaterState()
 	switch engine := s.describeEngine(); {
@@ -81,8 +86,10 @@ func (s *step) freeze() (change Effect, awaiting string) {
 	return Mask{Unit: protocol.UpdateEngine, Again: s.maskedBefore(protocol.UpdateEngine)}, ""
 }
 
-// restoreLocksmithd starts it only on update-engine's word that nothing is
-// staged. Without update-engine it could not run anyway.
+// restoreLocksmithd returns the Unmask for locksmithd, or what must happen first. It also starts
+// locksmithd, but only if update-engine says that nothing is staged, because locksmithd would
+// otherwise reboot the host at once. Without a running update-engine, locksmithd could not run
+// anyway.
 func (s *step) restoreLocksmithd() (change Effect, awaiting string) {
 	running := s.Memory.units.Engine.State == protocol.UnitRunning
 	updater := s.updaterState()

@@ -18,17 +18,19 @@ import (
 )
 
 const (
-	// Jitter adds up to as much again to each wait.
+	// The wait after a failed request doubles from firstAPIRetry to maxAPIRetry. Jitter then adds
+	// up to 100%.
 	firstAPIRetry = 200 * time.Millisecond
 	maxAPIRetry   = 10 * time.Second
-	// outageGap without a failure ends an outage. A success does not, since
-	// reads can work while every write fails.
+	// outageGap is how long no request must fail for an outage to count as over. One success does
+	// not end it, because reads can work while every write fails.
 	outageGap   = time.Minute
 	logInterval = 5 * time.Minute
 )
 
-// link keeps the agent's view of its Node, through one watch at a time. A new
-// watch begins with the Node as it is, so starting one is also how to read again.
+// nodeWatcher keeps the agent's copy of its Node up to date, with one watch at a time. A watch that
+// replaces another begins with a live read, so restarting the watch is also how the Node is read
+// again.
 type nodeWatcher struct {
 	client nodeClient
 	node   Node
@@ -41,7 +43,8 @@ type nodeWatcher struct {
 	retry                time.Duration
 	lastFailure, lastLog time.Time
 	outageLogged         bool
-	// logged are the kinds of failure seen in this outage: a 401 must not hide behind a timeout.
+	// loggedReasons are the kinds of failure already logged in this outage. Each new kind is logged
+	// at once, so that an earlier timeout does not hide a 401.
 	loggedReasons []metav1.StatusReason
 }
 
@@ -51,8 +54,9 @@ type event struct {
 	end  error
 }
 
-// open waits for the API for as long as it takes, but not for the Node: a wrong
-// name would otherwise look like a healthy agent.
+// open reads the Node and starts the watch. It retries for as long as the API server is
+// unreachable. A missing Node is an error, because an agent with a wrong --node-name would
+// otherwise look healthy.
 func (w *nodeWatcher) open(ctx context.Context) error {
 	for {
 		node, err := w.client.get(ctx)
@@ -72,7 +76,7 @@ func (w *nodeWatcher) open(ctx context.Context) error {
 	}
 }
 
-// reread replaces the watch after a delay.
+// reread marks the Node as out of date, and starts a new watch after a delay.
 func (w *nodeWatcher) reread(ctx context.Context, delay time.Duration) {
 	w.stopWatch()
 	w.node.Current = false
@@ -91,6 +95,8 @@ func (w *nodeWatcher) startWatch(ctx context.Context, delay time.Duration) {
 	}()
 }
 
+// observe handles one event: it stores a new version of the Node, or restarts a watch that has
+// ended.
 func (w *nodeWatcher) observe(ctx context.Context, e event) {
 	switch {
 	case ctx.Err() != nil:
@@ -98,7 +104,9 @@ func (w *nodeWatcher) observe(ctx context.Context, e event) {
 		w.reread(ctx, wait.Jitter(firstAPIRetry, 1))
 	case e.end != nil:
 		w.reread(ctx, w.backOff(e.end))
-	case !w.node.Current || !older(e.node, w.node): // the watch lags behind live reads and our writes
+	case !w.node.Current || !older(e.node, w.node):
+		// The watch can lag behind live reads and the agent's own writes, so older versions are
+		// skipped.
 		w.node = e.node
 		w.reachable.Store(true)
 	}
@@ -109,7 +117,8 @@ func older(a, b Node) bool {
 	return err == nil && order < 0
 }
 
-// write reports whether the write is known to have succeeded.
+// write patches the report onto the Node, and reports whether that is known to have succeeded.
+// After a failure it reads the Node again.
 func (w *nodeWatcher) write(ctx context.Context, write WriteReport) bool {
 	node, err := w.client.patch(ctx, write)
 	switch {
@@ -124,7 +133,7 @@ func (w *nodeWatcher) write(ctx context.Context, write WriteReport) bool {
 	return err == nil
 }
 
-// backOff notes a failure, and returns how long to wait.
+// backOff records and logs a failed request, and returns how long to wait before the next.
 func (w *nodeWatcher) backOff(err error) time.Duration {
 	now := time.Now()
 	if now.Sub(w.lastFailure) > outageGap {
@@ -143,7 +152,8 @@ func (w *nodeWatcher) backOff(err error) time.Duration {
 	return wait.Jitter(w.retry, 1)
 }
 
-// settle is for when the agent has nothing left to write.
+// logRecovery logs the end of an outage. Call it only when the agent has nothing left to write,
+// because a successful read does not show that writes work.
 func (w *nodeWatcher) logRecovery() {
 	if w.outageLogged && w.node.Current {
 		slog.Info("The API answers again")
@@ -158,7 +168,7 @@ func deliver[T any](ctx context.Context, to chan<- T, value T) {
 	}
 }
 
-// sleep reports false if ctx ended first.
+// sleep waits for d, and reports false if ctx ended first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):

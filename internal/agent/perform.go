@@ -15,6 +15,7 @@ import (
 
 const zincati protocol.Unit = "zincati.service"
 
+// perform carries out one effect, and records its outcome in the agent's memory.
 func (a *Agent) perform(ctx context.Context, effect Effect) {
 	hostCtx, cancel := context.WithTimeout(ctx, hostTimeout)
 	defer cancel()
@@ -70,14 +71,17 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 	}
 }
 
-// logChange is silent on a retry: the report has the fault.
+// logChange logs a change to a unit, unless it is the retry of a failed one. That failure is
+// already in the report.
 func (a *Agent) logChange(ctx context.Context, level slog.Level, message string, attrs ...slog.Attr) {
 	if a.memory.units.changeFault == nil {
 		slog.LogAttrs(ctx, level, message, attrs...)
 	}
 }
 
-// survey has a deadline of its own, or a change that ran out of time would pass for a dead bus.
+// unitStates reads the units from systemd, and the record of masks. It has its own deadline,
+// because after a Mask or Unmask that timed out it would otherwise fail too, and report the bus as
+// down.
 func (a *Agent) unitStates(ctx context.Context) UnitStates {
 	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
 	defer cancel()
@@ -100,7 +104,7 @@ func (a *Agent) unitStates(ctx context.Context) UnitStates {
 	return states
 }
 
-// watchHost returns wake-ups from the bus and from the sentinel. Each folds a burst into one.
+// watchHost starts watching the bus and the sentinel file, and returns a wake-up channel for each.
 func (a *Agent) watchHost(ctx context.Context) (signals, files <-chan struct{}) {
 	signals, signal := newWakeChannel()
 	go a.config.Bus.Watch(ctx, signal, protocol.Locksmithd, protocol.UpdateEngine, zincati)
@@ -115,6 +119,8 @@ func (a *Agent) watchHost(ctx context.Context) (signals, files <-chan struct{}) 
 	return signals, files
 }
 
+// newWakeChannel returns a channel and a function that signals it without blocking. Signals that
+// arrive before the channel is read are merged into one.
 func newWakeChannel() (<-chan struct{}, func()) {
 	pending := make(chan struct{}, 1)
 	return pending, func() {

@@ -7,14 +7,16 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// bootTimeTolerance is how far the boot time must move to be worth a write.
+// bootTimeTolerance is how far the computed boot time must differ from the reported one before it
+// is updated. Smaller differences are not worth a Node write.
 const bootTimeTolerance = 5 * time.Second
 
-// describeHost brings this boot's report up to date with the host, and leaves
-// what it says of turns as it is.
+// describeHost returns this boot's report, updated with the host's present state. It does not
+// change the fields that acknowledge or accept a turn.
 func (s *step) describeHost() protocol.Report {
 	report, units := s.Memory.report, s.Memory.units
-	if report.Updater = s.updaterState(); report.Updater == protocol.UpdaterChecking { // a routine check is not worth a write
+	// A routine check for updates is reported as idle, because it is not worth a Node write.
+	if report.Updater = s.updaterState(); report.Updater == protocol.UpdaterChecking {
 		report.Updater = protocol.UpdaterIdle
 	}
 	report.OS, report.Version, report.OSVersion = s.facts.OS, s.running().Version, ""
@@ -31,6 +33,8 @@ func (s *step) describeHost() protocol.Report {
 		}
 		report.BootTime = bootTime
 	}
+	// In the first report of a new boot, record the reboot as unplanned unless the last boot had
+	// accepted a turn.
 	if last := s.stored; last.BootID != "" && last.BootID != report.BootID {
 		report.Unplanned = report.BootTime
 		if last.Accepted != "" && !last.Refused {
@@ -40,7 +44,8 @@ func (s *step) describeHost() protocol.Report {
 
 	updates := s.describeSources()
 	report.Sources, report.Need, report.Staged = updates.Sources, updates.Need, updates.Staged
-	// apt takes its lock at each routine check, which matters only to a node that is to reboot.
+	// apt also takes its lock for each routine check. To save Node writes, that is reported as an
+	// install only if the node is due to reboot.
 	if source := report.Installing(); source != nil && source.Incoming == "" && report.Need == "" && !s.requested() && !s.inTurn() {
 		source.Installing = false
 	}
@@ -51,20 +56,22 @@ func (s *step) describeHost() protocol.Report {
 	}
 
 	report.Units = map[protocol.Unit]protocol.UnitState{protocol.Locksmithd: units.Locksmithd.State, protocol.UpdateEngine: units.Engine.State}
-	if report.Updater == protocol.UpdaterAbsent && units.Fault == nil { // a unit of that name is some other program
+	if report.Updater == protocol.UpdaterAbsent && units.Fault == nil {
+		// If the host has a unit of that name, it is some other program.
 		report.Units[protocol.UpdateEngine] = protocol.UnitAbsent
 	}
 	report.Masked, report.OtherRebooters = units.Masked, units.OtherRebooters
 	report.Remasks = max(report.Remasks, units.remasks)
 	report.Mode, report.Awaiting = s.modeProgress()
 	report.Inhibitor = s.Memory.logind.inhibitor
-	// systemd's fault comes early, as it is the one that names an absent bus.
+	// Only the first fault is reported. systemd's is near the front, because it is the one that
+	// says when the bus itself is unreachable.
 	report.Fault = cmp.Or(s.rebootFault(), units.Fault, units.changeFault, units.RecordFault, s.Memory.logind.fault, updates.Fault, s.Memory.partitions.fault, s.facts.FilesFault)
 	return report
 }
 
-// rebootFault explains a failed call for as long as its turn lasts. Kept any
-// longer, it would bar the node from trying again.
+// rebootFault returns the fault of a failed reboot call, for as long as its turn lasts. It is
+// dropped after that, because a node with a fault is not admitted and so could never try again.
 func (s *step) rebootFault() *protocol.Fault {
 	report, attempt := s.Memory.report, s.Memory.attempt
 	switch {
@@ -72,7 +79,7 @@ func (s *step) rebootFault() *protocol.Fault {
 		return nil
 	case attempt.turn == s.turn.ID:
 		return attempt.fault
-	case report.Accepted == s.turn.ID && report.Refused: // by an earlier process
+	case report.Accepted == s.turn.ID && report.Refused: // an earlier agent process made the call
 		return report.Fault
 	}
 	return nil

@@ -19,7 +19,7 @@ import (
 // hostTimeout bounds one effect on the host. A reload of systemd is the slowest.
 var hostTimeout = 30 * time.Second
 
-// Config names the Node and the host that an agent joins together.
+// Config says which Node and which host an agent manages.
 type Config struct {
 	NodeName string
 	Cluster  *rest.Config
@@ -27,7 +27,8 @@ type Config struct {
 	Bus      host.Bus
 	Sentinel host.Sentinel
 	Check    host.Command
-	// Heartbeat, if set, is called with a line of status for as long as the loop turns.
+	// Heartbeat, if set, is called with a line of status on each pass of the agent's loop. The
+	// calls stop if the loop hangs.
 	Heartbeat func(status string)
 }
 
@@ -56,8 +57,8 @@ func New(config Config) (*Agent, error) {
 	return &Agent{config: config, watcher: nodeWatcher{client: client}, checks: make(chan updater.Check)}, nil
 }
 
-// Ready returns nil while the agent is in touch with its Node. A fault on the
-// host goes into the report instead.
+// Ready returns nil while the agent can reach the API server. A fault on the host does not make it
+// unready; that goes into the report instead.
 func (a *Agent) Ready() error {
 	if !a.watcher.reachable.Load() {
 		return errors.New("not in touch with the API server")
@@ -65,15 +66,15 @@ func (a *Agent) Ready() error {
 	return nil
 }
 
-// Run works until ctx ends, and then leaves the host as it is: a locksmithd
-// started on the way out would reboot at once over a staged update.
+// Run manages the host until ctx ends. It unmasks nothing when it returns, because locksmithd would
+// reboot the host at once if an update were staged.
 func (a *Agent) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if err := a.watcher.open(ctx); err != nil {
 		return err
 	}
-	// A check command's arguments may be secret.
+	// Log only the check command's program, because its arguments may be secret.
 	slog.Info("Watching the host", "root", a.config.Root, "sentinel", a.config.Sentinel, "checkProgram", a.config.Check[:min(1, len(a.config.Check))])
 	var engine atomic.Pointer[updater.Daemon]
 	engine.Store(&updater.Daemon{})
@@ -92,7 +93,9 @@ func (a *Agent) Run(ctx context.Context) error {
 		var wake <-chan time.Time
 		if decision.Effect != nil {
 			a.perform(ctx, decision.Effect)
-			wake = time.After(0) // through the select, so that a run of slow effects starves no news
+			// Go through the select even so, or a series of slow effects would keep events from
+			// being read.
+			wake = time.After(0)
 		} else {
 			a.watcher.logRecovery()
 			a.logProblem(decision.Problem)

@@ -8,8 +8,8 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// sources lists the host's sources of updates. The one that can name a version
-// comes first, since its need says the most.
+// sources lists the host's sources of updates. update-engine or apt comes first, because the report
+// takes the first need that it finds, and only those two can name a version.
 func (s *step) sources() (sources []updater.Source) {
 	if s.hasEngine() {
 		sources = append(sources, s.engine())
@@ -35,12 +35,14 @@ func (s *step) describeSources() updater.Summary {
 	return summary
 }
 
-// describeEngine gives the zero value on a host without update-engine.
+// describeEngine returns update-engine's entry for the report, or the zero value on a host without
+// it.
 func (s *step) describeEngine() protocol.Source {
 	return updater.Find(protocol.Report{Sources: s.describeSources().Sources}, updater.EngineName)
 }
 
-// lastReport is the last one of this boot, or else the one that an earlier boot left on the Node.
+// lastReport returns the last report of this boot, or else the one that an earlier boot left on the
+// Node.
 func (s *step) lastReport() protocol.Report {
 	if s.Memory.report.BootTime.IsZero() {
 		return s.stored
@@ -48,15 +50,16 @@ func (s *step) lastReport() protocol.Report {
 	return s.Memory.report
 }
 
-// hasEngine does not go by the unit's name alone: other OSes, such as
-// Container-Optimized OS, give that name to a daemon with another interface.
+// hasEngine reports whether the host has Flatcar's update-engine. A unit of that name is not
+// enough, because other OSes, such as Container-Optimized OS, use the name for a daemon with
+// another interface.
 func (s *step) hasEngine() bool {
 	last := s.lastReport()
 	switch unit := s.Memory.units.Engine.State; {
 	case s.facts.Engine.Answers():
 		return true
 	case unit == protocol.UnitAbsent,
-		unit == protocol.UnitUnknown && last.Updater == protocol.UpdaterAbsent: // a bus outage installs nothing
+		unit == protocol.UnitUnknown && last.Updater == protocol.UpdaterAbsent: // while the bus is down, the last answer stands
 		return false
 	}
 	answeredBefore := updater.Find(last, updater.EngineName).Name != "" || s.Memory.units.Masked.Has(protocol.UpdateEngine)
@@ -78,7 +81,8 @@ func (s *step) engine() updater.Engine {
 	return engine
 }
 
-// updaterState tells an update-engine that is not meant to answer from one that fails to.
+// updaterState returns update-engine's state. It distinguishes a daemon that is absent or switched
+// off from one that should answer and does not.
 func (s *step) updaterState() protocol.UpdaterState {
 	switch {
 	case !s.hasEngine():
@@ -91,17 +95,21 @@ func (s *step) updaterState() protocol.UpdaterState {
 	return protocol.UpdaterUnknown
 }
 
-// readPartitions returns the effect if the flags may have changed since they were
-// read. Each reading starts units on the host, so a quiet host gets none.
+// readPartitions returns a ReadPartitions if the partition flags may have changed since they were
+// last read, and otherwise nil. Each read starts transient units on the host, so a host on which
+// nothing is happening is not polled.
 func (s *step) readPartitions(mode protocol.Mode) Effect {
 	units := s.Memory.units
-	maskFirst := units.Locksmithd.State == protocol.UnitRunning && units.changeFault == nil // or it may reboot the host meanwhile
+	// A running locksmithd is masked first, because it could reboot the host during the read.
+	maskFirst := units.Locksmithd.State == protocol.UnitRunning && units.changeFault == nil
 	if !mode.TakesTurns() || !s.hasEngine() || units.Fault != nil || s.facts.Engine.State == "" || maskFirst {
 		return nil
 	}
 	last := s.Memory.partitions
 	read := ReadPartitions{mode: mode, updater: s.updaterState(), turn: s.turn.ID}
-	if read.updater == protocol.UpdaterChecking { // a routine check changes no flag but the mark
+	// A routine check counts as idle. The only flag that it can change is the good mark, which is
+	// polled below.
+	if read.updater == protocol.UpdaterChecking {
 		read.updater = protocol.UpdaterIdle
 	}
 	if s.facts.Sentinel.Exists {
@@ -117,7 +125,8 @@ func (s *step) readPartitions(mode protocol.Mode) Effect {
 	case !last.flags.Marked && last.at.Before(started.Add(updater.MarkingTime)):
 		again = markRetry
 	case last.fault != nil || !last.flags.Marked || last.flags.OtherFirst && read.updater != protocol.UpdaterStaged:
-		again = recheckInterval // a person is needed, and what they do sends no signal
+		// A person must fix this on the host, and the fix sends no signal, so keep polling.
+		again = recheckInterval
 	default:
 		return nil
 	}

@@ -12,8 +12,8 @@ import (
 
 // Node is what the agent last saw of its Node. The zero value is no Node.
 type Node struct {
-	// Current is false from a failed write or a broken watch until the next
-	// read. The agent then still looks after the host, but writes nothing.
+	// Current is false after a failed write or a broken watch, until the Node has been read again.
+	// Meanwhile the agent still manages the host's units, but writes nothing to the Node.
 	Current         bool
 	ResourceVersion string
 	Labels          map[string]string
@@ -26,7 +26,7 @@ func (n Node) mode() (mode protocol.Mode, labelled bool) {
 	return protocol.Mode(value), labelled
 }
 
-// Facts are what the host says without being asked by an effect.
+// Facts are the readings of the host that are taken before every step, without an effect.
 type Facts struct {
 	BootID  protocol.BootID
 	Uptime  time.Duration
@@ -42,22 +42,25 @@ type Facts struct {
 	// HasCheck says that there is a check command to run.
 	HasCheck bool
 	Engine   updater.Daemon
-	// Signals counts the hints from systemd and logind that something has changed.
+	// Signals counts the change notifications from systemd and logind. A new count prompts a new
+	// read.
 	Signals int
 }
 
-// UnitStates is one look at the host's units, its record of masks, and its rivals.
+// UnitStates is one reading of the host's units, of the record of what Rota masked, and of which
+// other programs are set to reboot the host.
 type UnitStates struct {
 	Locksmithd, Engine host.UnitStatus
 	Masked             host.Masked
 	OtherRebooters     []string
-	// Fault is from systemd, and RecordFault is why Masked could not be read.
+	// Fault is why systemd could not be asked, and RecordFault is why Masked could not be read.
 	Fault, RecordFault *protocol.Fault
 }
 
 // Decision is the result of a step.
 type Decision struct {
-	// Memory is for the next step, after the effect's Done has added to it.
+	// Memory is to be passed to the next step, after the effect's Done method has added the outcome
+	// to it.
 	Memory Memory
 	// Effect is the one thing to do before the next step. With none, wait for
 	// a change of the Node or the facts, or until Wake if that is set.
@@ -70,9 +73,9 @@ type Decision struct {
 // Effect is one of the types below. Each has a Done, which records its outcome.
 type Effect interface{ effect() }
 
-// ReadUnits takes a UnitStates.
+// ReadUnits reads the UnitStates.
 type ReadUnits struct {
-	// What prompted it: when any of these changes, another is due.
+	// These are the inputs at the time of the read. When any of them changes, another read is due.
 	mode    protocol.Mode
 	updater protocol.UpdaterState
 	signals int
@@ -80,27 +83,27 @@ type ReadUnits struct {
 
 // ReadPartitions reads the flags of Flatcar's /usr partitions.
 type ReadPartitions struct {
-	// What prompted it: when any of these changes, another is due.
+	// These are the inputs at the time of the read. When any of them changes, another read is due.
 	mode     protocol.Mode
 	updater  protocol.UpdaterState
 	sentinel int64
 	turn     protocol.TurnID
 }
 
-// Mask records, masks and stops a unit, and then takes a UnitStates.
+// Mask adds a unit to the host's record, masks and stops it, and then reads the UnitStates.
 type Mask struct {
 	Unit protocol.Unit
-	// Again means that it was held before, and someone has freed it.
+	// Again means that the unit was masked before, and someone has unmasked it since.
 	Again bool
 }
 
-// Unmask hands back a unit that Rota masked, and then takes a UnitStates.
+// Unmask unmasks a unit that Rota masked, starts it if Start is set, and then reads the UnitStates.
 type Unmask struct {
 	Unit  protocol.Unit
 	Start bool
 }
 
-// StartCheck starts the check command, whose answer comes later, to Memory.Checked.
+// StartCheck starts the check command in the background. Its result goes to Memory.Checked.
 type StartCheck struct{}
 
 // AttemptUpdate has update-engine look for an update now.
@@ -121,7 +124,7 @@ type WriteReport struct {
 	accept *attempt // set if this write is an accept
 }
 
-// Reboot calls logind.
+// Reboot asks logind to reboot the host.
 type Reboot struct{}
 
 func (ReadUnits) effect()      {}

@@ -24,6 +24,7 @@ func Step(node Node, facts Facts, memory Memory, now time.Time) Decision {
 	return s.Decision
 }
 
+// step holds the inputs of one call of Step, and the Decision that is being built.
 type step struct {
 	Decision
 
@@ -35,8 +36,9 @@ type step struct {
 	turn   protocol.Turn   // zero if the Node has none, or none that can be read
 }
 
+// decide returns the most urgent effect that is due, or nil.
 func (s *step) decide() Effect {
-	// The accept is the point of no return, whatever the Node has said since.
+	// Once the accept is written the reboot must follow, whatever has changed on the Node since.
 	if attempt := s.Memory.attempt; attempt.turn != "" && attempt.result == "" {
 		return Reboot{}
 	}
@@ -46,7 +48,8 @@ func (s *step) decide() Effect {
 		s.Memory.failedDownloads = new(updater.Find(s.stored, updater.EngineName).FailedDownloads)
 	}
 	mode, labelled := s.node.mode()
-	// A report sent before update-engine's first answer would pass for "no need".
+	// Write no report before update-engine has first been read, because it would wrongly say that
+	// no reboot is needed.
 	writable := readable && s.node.Current && s.facts.Engine.State != ""
 	readUnits := ReadUnits{mode: mode, updater: s.facts.Engine.State, signals: s.facts.Signals}
 	units := s.Memory.units
@@ -60,7 +63,9 @@ func (s *step) decide() Effect {
 		return s.write(s.describeHost(), nil)
 	}
 
-	// On a hung bus, a look for each signal would keep the fault from being reported.
+	// Read the units again if something has changed. While reading them fails, only a new mode
+	// counts here: on a hung bus, a slow read for each signal would keep the fault from ever being
+	// reported.
 	if units.at.IsZero() || units.asked != readUnits && (units.Fault == nil || units.asked.mode != mode) {
 		return readUnits
 	}
@@ -82,7 +87,7 @@ func (s *step) decide() Effect {
 		return AttemptUpdate{}
 	}
 
-	// Repeated looks come last, for the same reason.
+	// Periodic reads and retries come last, so that a hung bus cannot delay the report.
 	interval := recheckInterval
 	if units.Fault != nil || units.RecordFault != nil {
 		interval = hostRetry
@@ -93,14 +98,16 @@ func (s *step) decide() Effect {
 	return nil
 }
 
-// engineIsStarting keeps the moment after Rota starts update-engine from being reported as a fault.
+// engineIsStarting reports whether Rota has just started update-engine, and it has not answered
+// yet. Reports wait meanwhile, so that a normal start does not show as a fault.
 func (s *step) engineIsStarting() bool {
 	units := s.Memory.units
 	return units.Engine.State == protocol.UnitRunning && s.facts.Engine.State == protocol.UpdaterUnknown &&
 		!s.reached(units.engineStarted.Add(engineStartTimeout))
 }
 
-// wantsNewerVersion reports whether a request waits for a version that update-engine may fetch now.
+// wantsNewerVersion reports whether a request is waiting for rota/min-version, and it is safe to
+// have update-engine check for updates now.
 func (s *step) wantsNewerVersion() bool {
 	wanted, set := protocol.ReadMinVersion(s.node.Annotations, s.node.Labels)
 	if !set || !s.requested() || !s.running().Before(wanted) || s.updaterState() != protocol.UpdaterIdle {
@@ -116,7 +123,8 @@ func (s *step) requested() bool {
 	return protocol.Requested(s.node.Annotations, s.node.Labels, s.running())
 }
 
-// running gives the version that a reboot can change: the OS's where there is update-engine, and otherwise the kernel's.
+// running returns the running version of what a reboot can update: the OS on a host with
+// update-engine, and otherwise the kernel.
 func (s *step) running() protocol.Release {
 	if s.hasEngine() {
 		return protocol.Release{OS: s.facts.OS, Version: s.facts.Version}
@@ -130,7 +138,8 @@ func (s *step) userAnnotation(key string) protocol.UserAnnotation {
 
 func (s *step) inTurn() bool { return s.turn.ID != "" && s.turn.Phase != protocol.Done }
 
-// mayBeInTurn also counts a turn that cannot be read, since it may be under way.
+// mayBeInTurn is like inTurn, but also counts a turn record that cannot be read, since that turn
+// may be under way.
 func (s *step) mayBeInTurn() bool {
 	_, hasTurn := s.node.Annotations[protocol.KeyTurn]
 	return s.inTurn() || hasTurn && s.turn.ID == ""
@@ -147,8 +156,8 @@ func (s *step) reached(at time.Time) bool {
 	return false
 }
 
-// readNode decodes the annotations, and reports whether the report may be
-// replaced. One that cannot be read might hold an accept.
+// readNode decodes the Node's turn and report, and reports whether the report may be overwritten.
+// An unreadable report may not, because it might contain an accept.
 func (s *step) readNode() bool {
 	var err error
 	if value, ok := s.node.Annotations[protocol.KeyTurn]; ok {
@@ -174,14 +183,16 @@ func (s *step) readNode() bool {
 	return true
 }
 
-// needsFinalReport lets the turn of a node that has opted out come to its end.
+// needsFinalReport reports whether a node that has lost its rota/managed label has rebooted during
+// a turn, and has not reported the new boot. The coordinator needs that report to finish the turn.
 func (s *step) needsFinalReport() bool {
 	return s.inTurn() && s.turn.BootID != s.facts.BootID && s.stored.BootID != s.facts.BootID
 }
 
-// write returns no effect if the Node says the same already.
+// write returns the effect that stores the report, or nil if the Node already has the same one.
 func (s *step) write(report protocol.Report, accept *attempt) Effect {
-	// Compare it as it would read back, or text that decoding cleans would never match.
+	// Decoding cleans a report's text. Clean this one too, or it might never equal the stored one,
+	// and would be written again at every step.
 	report = report.Cleaned()
 	if report.Encode() == s.stored.Encode() {
 		return nil

@@ -2,7 +2,8 @@ package agent
 
 import "github.com/rota/rota/internal/protocol"
 
-// reportAndAccept reports on a labelled node, and plays its part in any turn.
+// reportAndAccept returns the next effect for a labelled node's report and turn. It writes the
+// report, and acknowledges or accepts a turn once logind has said that it would allow a reboot.
 func (s *step) reportAndAccept(mode protocol.Mode) Effect {
 	report := s.describeHost()
 	if s.mayWithdrawAccept() {
@@ -10,7 +11,9 @@ func (s *step) reportAndAccept(mode protocol.Mode) Effect {
 		return s.write(report, nil)
 	}
 
-	// The coordinator checks the host too, but on an older report, and one of an older release does not.
+	// Do not take part in a turn during an install, or before the boot is marked good. The
+	// coordinator checks this too, but against an older report, and coordinators of older releases
+	// do not check it.
 	safe := report.Installing() == nil && !report.Unmarked()
 	mayTakePart := mode.TakesTurns() && s.turn.BootID == s.facts.BootID && safe
 	acknowledge := mayTakePart && s.turn.Phase == protocol.Preparing && report.Acknowledged != s.turn.ID
@@ -19,17 +22,18 @@ func (s *step) reportAndAccept(mode protocol.Mode) Effect {
 	answer, ask := s.Memory.logind, AskLogind{turnPhase{s.turn.ID, s.turn.Phase}, s.facts.Signals}
 	switch {
 	case answer.fault != nil || answer.inhibitor != nil:
-		// Report the no, then keep asking even outside a turn, so that it clears itself.
+		// logind would not allow a reboot. Report that, and then keep asking even outside a turn,
+		// so that the fault or the inhibitor leaves the report when it ends.
 		again := hostRetry
 		if answer.fault == nil {
-			again = logindAnswerTTL // its end comes with a signal
+			again = logindAnswerTTL // the end of an inhibitor sends a signal, so polling can be slower
 		}
 		if write := s.write(report, nil); write != nil || answer.asked.signals == ask.signals && !s.reached(answer.at.Add(again)) {
 			return write
 		}
 		return ask
 	case !acknowledge && !accept:
-		// Ask before the need is reported, so that an inhibited node is not admitted.
+		// Ask logind before reporting the need, so that a node with an inhibitor is not admitted.
 		if s.wantsTurn(mode, report) && (answer.asked.signals != ask.signals || s.reached(answer.at.Add(recheckInterval))) {
 			return ask
 		}
@@ -43,7 +47,8 @@ func (s *step) reportAndAccept(mode protocol.Mode) Effect {
 	return s.write(report, nil)
 }
 
-// wantsTurn reports whether a reboot lies ahead that an inhibitor could still hold up.
+// wantsTurn reports whether the node is waiting for a reboot that it has not accepted yet. Only
+// then does an inhibitor matter.
 func (s *step) wantsTurn(mode protocol.Mode, report protocol.Report) bool {
 	switch {
 	case !mode.TakesTurns():
@@ -54,7 +59,8 @@ func (s *step) wantsTurn(mode protocol.Mode, report protocol.Report) bool {
 	return protocol.WantsTurn(mode, s.requested(), report.Need)
 }
 
-// mayAccept holds a repeated accept to the same conditions as a first one.
+// mayAccept reports whether the agent may accept the grant now. A repeated accept must meet the
+// same conditions as the first, and also waits for its retry time.
 func (s *step) mayAccept() bool {
 	held := s.userAnnotation(protocol.KeyHold).Set
 	if s.turn.Phase != protocol.Rebooting || !s.node.Cordoned || held {
@@ -67,13 +73,15 @@ func (s *step) mayAccept() bool {
 	return attempt.turn != s.turn.ID || attempt.result != RebootTaken && s.reached(attempt.retryAt)
 }
 
-// accept is a real write even as a repeat, so that it and a release or a
-// give-back cannot both succeed.
+// accept returns the write that accepts the grant. It increments Accepts, so that even a repeat
+// changes the Node's resourceVersion. It therefore conflicts with a concurrent release of the turn
+// or withdrawal of the accept, and only one of them succeeds.
 func (s *step) accept(report protocol.Report) Effect {
 	next := attempt{
 		turn:    s.turn.ID,
 		accepts: report.Accepts + 1,
-		// Without the acknowledgement the report was lost in mid-turn, perhaps with an accept in it.
+		// If the acknowledgement is missing, the report was lost during the turn, and may have
+		// contained an accept.
 		first: report.Acknowledged == s.turn.ID && (report.Accepted == "" || report.Refused),
 	}
 	if last := s.Memory.attempt; last.turn == s.turn.ID {
@@ -83,9 +91,9 @@ func (s *step) accept(report protocol.Report) Effect {
 	return s.write(report, &next)
 }
 
-// mayWithdrawAccept reports whether the refused call is the only one that can have
-// been made. logind checks access first, so a refusal does not show that no
-// shutdown is under way.
+// mayWithdrawAccept reports whether the agent may give its accept back. It may if logind refused
+// the call, and no other call can have been made. logind checks access before anything else, so the
+// refusal of a later call would not prove that an earlier one had failed.
 func (s *step) mayWithdrawAccept() bool {
 	attempt := s.Memory.attempt
 	return attempt.first && attempt.result == RebootRefused &&

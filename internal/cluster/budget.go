@@ -6,8 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Budget is a PodDisruptionBudget. It only times and orders evictions: the API
-// server is what enforces it.
+// Budget is a PodDisruptionBudget. Rota uses it only to time and order evictions; the API server
+// enforces it.
 type Budget struct {
 	Namespace, Name string
 	ResourceVersion string

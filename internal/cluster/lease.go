@@ -68,7 +68,7 @@ func (l *Lease) Blocked() protocol.Blocked {
 	return protocol.ParseBlocked(l.Annotations[protocol.KeyBlocked])
 }
 
-// Block adds a release to an edit's rota/blocked-versions.
+// Block adds a release to rota/blocked-versions. Call it only on a copy from Edit.
 func (l *Lease) Block(release protocol.Release) {
 	if blocked := l.Blocked(); !blocked.Has(release) {
 		l.Annotations[protocol.KeyBlocked] = append(blocked, release).String()

@@ -36,7 +36,8 @@ type Node struct {
 	// Attached are the handles of its attached volumes.
 	Attached []string
 
-	// Each is nil if its annotation is absent or has the error beside it.
+	// Report and Turn are nil if their annotation is absent or cannot be decoded. In the second
+	// case ReportErr or TurnErr says why.
 	Report    *protocol.Report
 	ReportErr error
 	Turn      *protocol.Turn
@@ -81,7 +82,8 @@ func marksRemoval(taint corev1.Taint) bool {
 	return taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted"
 }
 
-// take removes an annotation and decodes it.
+// popAnnotation removes an annotation from the map and decodes it. It returns nil if the annotation
+// is absent.
 func popAnnotation[T any](annotations map[string]string, key string, decode func(string) (T, error)) (*T, error) {
 	text, ok := annotations[key]
 	if !ok {
@@ -110,7 +112,8 @@ func (n *Node) TakesAnyPod() bool { return n.Schedulable() && Placement{}.Tolera
 // Zone is the value of the zone label. Nodes without that label count as one zone.
 func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
 
-// Role goes by the node-role labels, the only sign that every installer sets.
+// Role returns whether the node is a worker or part of the control plane. It reads the node-role
+// labels, which are the only sign that every installer sets.
 func (n *Node) Role() protocol.Role {
 	for _, label := range []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"} {
 		if _, ok := n.Labels[label]; ok {
@@ -133,13 +136,15 @@ func (n *Node) Edit() *Node {
 	return &edit
 }
 
-// RemoveKey removes a key from an edit, whether it was set as an annotation or as a label.
+// RemoveKey removes a key, whether it was set as an annotation or as a label. Call it only on a
+// copy from Edit.
 func (n *Node) RemoveKey(key string) {
 	delete(n.Annotations, key)
 	delete(n.Labels, key)
 }
 
-// ClearOneShotAnnotations removes from an edit the keys that a person set for one turn.
+// ClearOneShotAnnotations removes the keys that a person set for one turn. Call it only on a copy
+// from Edit.
 func (n *Node) ClearOneShotAnnotations() {
 	for _, key := range protocol.OneShotKeys() {
 		n.RemoveKey(key)

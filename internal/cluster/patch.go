@@ -20,7 +20,8 @@ type mergePatch[Spec any] struct {
 	Spec Spec `json:"spec,omitzero"`
 }
 
-// NodePatch turns before into its edit, provided that the Node is still before.
+// NodePatch returns the merge patch from before to after. The API server refuses it if the Node has
+// changed since before was read.
 func NodePatch(before, after *Node) ([]byte, error) {
 	var patch mergePatch[struct {
 		Unschedulable *bool           `json:"unschedulable,omitempty"`
@@ -43,7 +44,8 @@ func NodePatch(before, after *Node) ([]byte, error) {
 	return json.Marshal(patch)
 }
 
-// LeasePatch turns before into its edit, provided that the Lease is still before.
+// LeasePatch returns the merge patch from before to after. The API server refuses it if the Lease
+// has changed since before was read.
 func LeasePatch(before, after *Lease) ([]byte, error) {
 	var patch mergePatch[struct {
 		HolderIdentity *string `json:"holderIdentity"`
@@ -54,7 +56,8 @@ func LeasePatch(before, after *Lease) ([]byte, error) {
 	return json.Marshal(patch)
 }
 
-// changes gives null for a key to remove.
+// mapPatch returns the entries that differ, as a merge patch has them: a removed key has a nil
+// value.
 func mapPatch(before, after map[string]string) map[string]*string {
 	changed := map[string]*string{}
 	for key := range before {

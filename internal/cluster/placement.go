@@ -38,8 +38,9 @@ func (p Placement) Selects(node *Node) bool {
 	return match && (p.nodeName == "" || p.nodeName == node.Name)
 }
 
-// Tolerates reports whether a node's taints let a new pod in. Those that mirror
-// the node's conditions or its cordon come and go with a turn, and are left out.
+// Tolerates reports whether a new pod tolerates the node's taints. It ignores the
+// node.kubernetes.io/ taints, which mirror the node's conditions and its cordon, and so come and go
+// during a turn.
 func (p Placement) Tolerates(node *Node) bool {
 	for _, taint := range node.Taints {
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule &&
@@ -60,7 +61,7 @@ func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
 
 var rebooterName = regexp.MustCompile(`\b(kured|flatcar-linux-update-(agent|operator))\b`)
 
-// DaemonSet is a DaemonSet.
+// DaemonSet is a DaemonSet, reduced to what decisions need.
 type DaemonSet struct {
 	Namespace, Name string
 	UID             types.UID

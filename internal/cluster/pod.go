@@ -19,12 +19,13 @@ import (
 // CoordinatorAccount is the service account by which coordinator pods are known.
 const CoordinatorAccount = "rota-coordinator"
 
-// Pod is a pod.
+// Pod is a pod, reduced to what decisions need.
 type Pod struct {
 	drain.Pod
 	Node  string
 	Owner Owner
-	// Container is a digest of the first container's id, which no reboot keeps.
+	// Container is a digest of the first container's id. A reboot always changes it, so it shows
+	// whether the pod's status is from before the reboot.
 	Container string
 	// Claims are the names of its PersistentVolumeClaims.
 	Claims []string
@@ -118,7 +119,7 @@ func (p *Pod) Key() Key { return Key{p.Namespace, p.Name} }
 // Matches reports whether a selector picks the pod.
 func (p *Pod) Matches(selector labels.Selector) bool { return selector.Matches(labels.Set(p.Labels)) }
 
-// Class is the pod's class when nothing is skipped.
+// Class returns how a drain treats the pod if no rule skips it.
 func (p *Pod) Class() drain.Class { return drain.Rules{}.Classify(p.Pod) }
 
 func ownerOf(object metav1.Object) Owner {
@@ -149,8 +150,9 @@ func containerDigest(pod *corev1.Pod) string {
 	return fmt.Sprintf("%08x", digest.Sum32())
 }
 
-// createdWithNodeName tells a pod created on its node from a scheduled one: a binding
-// leaves no manager on spec.nodeName.
+// createdWithNodeName reports whether the pod was created with spec.nodeName set, and so bypassed
+// the scheduler. managedFields shows this, because the scheduler's binding leaves no manager on
+// that field.
 func createdWithNodeName(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Subresource == "" && entry.FieldsV1 != nil &&

@@ -27,7 +27,8 @@ func (n *Node) MinVersion() (wanted protocol.Release, set bool) {
 	return protocol.ReadMinVersion(n.Annotations, n.Labels)
 }
 
-// Runs reports whether the agent says, of the present boot, that the host runs this release or a later one.
+// Runs reports whether the host runs this release or a later one, according to a report from its
+// current boot.
 func (n *Node) Runs(wanted protocol.Release) bool {
 	return n.Report != nil && n.Report.BootID == n.BootID && n.Report.Running().AtLeast(wanted)
 }
@@ -88,7 +89,7 @@ func (n *Node) KeepsCordonOnRelease() bool {
 // HasPendingTaint reports whether the node carries rota/pending.
 func (n *Node) HasPendingTaint() bool { return slices.ContainsFunc(n.Taints, isPending) }
 
-// SetPendingTaint adds rota/pending to an edit, or removes it.
+// SetPendingTaint adds or removes the rota/pending taint. Call it only on a copy from Edit.
 func (n *Node) SetPendingTaint(pending bool) {
 	if n.Taints = slices.DeleteFunc(n.Taints, isPending); pending {
 		n.Taints = append(n.Taints, corev1.Taint{Key: protocol.KeyPending, Effect: corev1.TaintEffectPreferNoSchedule})
@@ -97,15 +98,15 @@ func (n *Node) SetPendingTaint(pending bool) {
 
 func isPending(taint corev1.Taint) bool { return taint.Key == protocol.KeyPending }
 
-// Rebooted reports whether the boot that a turn was to end is over. It takes the
-// word of kubelet or of the agent; both must agree before the cordon lifts.
+// Rebooted reports whether the node has rebooted since the turn began. A new boot id from either
+// kubelet or the agent is enough here, though both must agree before the cordon is lifted.
 func (n *Node) Rebooted(turn *protocol.Turn) bool {
 	differs := func(boot protocol.BootID) bool { return boot != "" && boot != turn.BootID }
 	return differs(n.BootID) || n.Report != nil && differs(n.Report.BootID)
 }
 
-// Accepted reports whether the host may be going down for a turn. With no report
-// to read, it may.
+// Accepted reports whether the agent may have accepted the turn's grant, so that the host may go
+// down at any moment. A missing or unreadable report counts as an accept.
 func (n *Node) Accepted(turn *protocol.Turn) bool {
 	return turn.Phase == protocol.Rebooting && (n.Report == nil || n.Report.AcceptStands(turn.ID))
 }

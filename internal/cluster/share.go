@@ -7,16 +7,18 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// siblingCacheSize is more than the largest cluster has at work.
+// siblingCacheSize is how many owners SharingPodOf remembers a pod for. It is more than the number
+// of owners with running pods in the largest cluster.
 const siblingCacheSize = 1 << 14
 
-// SharingPodOf returns a PodOf whose pods share what they have in common with
-// a sibling. Their labels alone would otherwise be half of a coordinator's memory.
+// SharingPodOf returns a function like PodOf, whose pods share their labels, namespace and owner in
+// memory with another pod of the same owner. The labels alone would otherwise take half of a
+// coordinator's memory.
 func SharingPodOf() func(*corev1.Pod) *Pod {
 	siblings := lru.New(siblingCacheSize)
 	return func(full *corev1.Pod) *Pod {
 		pod := PodOf(full)
-		if pod.Owner.UID == "" || pod.Batch { // which seldom have siblings
+		if pod.Owner.UID == "" || pod.Batch { // batch pods seldom have siblings
 			return pod
 		}
 		if known, ok := siblings.Get(pod.Owner); ok {

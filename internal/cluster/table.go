@@ -80,7 +80,8 @@ func (t *Table[T]) Clear() {
 	}
 }
 
-// group is valid until the table next changes.
+// group returns the objects of one group, sorted by key. The slice is valid only until the table
+// next changes.
 func (t *Table[T]) group(grouping int, name string) []T { return t.groupings[grouping].groups[name] }
 
 func position[T Object](sorted []T, key Key) int {

@@ -10,9 +10,9 @@ import (
 type Volume struct {
 	Name  string
 	Claim Key
-	// Handle is its name in a Node's volumesAttached. Only CSI's is known.
+	// Handle is the volume's name in a Node's volumesAttached. It is known only for CSI volumes.
 	Handle string
-	// Attachable is false for the kinds of volume that never show there.
+	// Attachable is false for the kinds of volume that never appear in volumesAttached.
 	Attachable bool
 	affinity   *nodeaffinity.LazyErrorNodeSelector
 }

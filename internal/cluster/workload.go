@@ -55,8 +55,8 @@ func ReplicaSetOf(r *appsv1.ReplicaSet) *Controller {
 
 // Workload is what keeps a number of pods running, across rollouts.
 type Workload struct {
-	// Controllers are empty for a custom resource that owns pods directly, of
-	// which nothing is known but those pods.
+	// Controllers is empty for a custom resource that owns pods directly. Rota then knows only its
+	// pods.
 	Controllers []*Controller
 	Pods        []*Pod
 	Wants       int
@@ -64,8 +64,8 @@ type Workload struct {
 	Gone bool
 }
 
-// WorkloadOwner is the top of a pod's owners: a Deployment or a custom resource
-// rather than its ReplicaSet.
+// WorkloadOwner returns the owner that stands for a pod's workload. For the pod of a ReplicaSet,
+// that is the Deployment or custom resource that owns the ReplicaSet, if there is one.
 func (s *State) WorkloadOwner(pod *Pod) Owner {
 	if pod.Owner.Kind == KindReplicaSet {
 		if set := controller(s.ReplicaSets, pod.Namespace, pod.Owner); set != nil && set.Owner.UID != "" {
@@ -75,7 +75,7 @@ func (s *State) WorkloadOwner(pod *Pod) Owner {
 	return pod.Owner
 }
 
-// Workload gathers what there is of a WorkloadOwner now.
+// Workload returns the current controllers and pods of an owner that WorkloadOwner returned.
 func (s *State) Workload(namespace string, owner Owner) Workload {
 	w := Workload{Pods: s.PodsOf(owner.UID)}
 	for _, set := range s.ReplicaSets.group(0, string(owner.UID)) {

@@ -43,8 +43,8 @@ func (c *Cache) Run(ctx context.Context) {
 	running.Wait()
 }
 
-// Sync brings the snapshot up to date. It first shows each changed object to seen,
-// unless that is nil. It reports whether every kind of object has been listed.
+// Sync applies the changes that have arrived to the snapshot. If seen is not nil, it is called with
+// each changed object first. Sync reports whether every kind of object has been listed.
 func (c *Cache) Sync(seen func(cluster.Object)) (complete bool) {
 	c.snapshot.Stale, complete = nil, true
 	for _, informer := range c.informers {
@@ -76,7 +76,8 @@ func newInformers(client *Clients, s *view.Snapshot, changed func(), nodeChanged
 	}
 }
 
-// Load reads, once, what a leader would decide on.
+// Load lists every kind of object once, without watching, and returns the snapshot that a leader
+// would decide on.
 func Load(ctx context.Context, config *rest.Config, self cluster.Key) (view.Snapshot, error) {
 	snapshot := NewSnapshot(self)
 	client, err := NewClients(config)
@@ -95,8 +96,8 @@ func Load(ctx context.Context, config *rest.Config, self cluster.Key) (view.Snap
 	return snapshot, nil
 }
 
-// older compares two resourceVersions. The sinks use it so that a watch, which lags,
-// does not undo what a write or a live read has just shown.
+// older reports whether one resourceVersion is older than another. The sinks use it so that a
+// lagging watch does not overwrite the result of a write or of a live read.
 func older(version, than string) bool {
 	order, err := resourceversion.CompareResourceVersion(version, than)
 	return err == nil && order < 0
@@ -105,8 +106,8 @@ func older(version, than string) bool {
 type nodeSink struct {
 	*cluster.Table[*cluster.Node]
 	changed func(before, after *cluster.Node)
-	// last is each node as changed last saw it. The table cannot serve for that,
-	// since a live read may have changed it, and a new list empties it.
+	// last has the version of each node that was last passed to changed. The table cannot be used
+	// for that, because a live read may have updated it, and a relist empties it.
 	last map[string]*cluster.Node
 }
 
@@ -134,7 +135,8 @@ func (s leaseSink) Put(lease *cluster.Lease) {
 func (s leaseSink) Delete(cluster.Key) { s.Clear() }
 func (s leaseSink) Clear()             { s.state.Lease = nil }
 
-// ConfigMap is a ConfigMap as an informer keeps it, which is whole.
+// ConfigMap wraps a ConfigMap so that an informer can keep it. Unlike other objects, it is not
+// reduced.
 type ConfigMap struct{ *corev1.ConfigMap }
 
 // ConfigMapOf wraps a ConfigMap.
@@ -143,7 +145,8 @@ func ConfigMapOf(full *corev1.ConfigMap) ConfigMap { return ConfigMap{full} }
 // Key implements cluster.Object.
 func (c ConfigMap) Key() cluster.Key { return cluster.Key{Namespace: c.Namespace, Name: c.Name} }
 
-// policySink keeps the last good policy, under which accepted turns still end.
+// policySink parses the policy into the snapshot. If the new policy is invalid it keeps the last
+// valid one, so that turns that have been accepted can still finish.
 type policySink struct{ snapshot *view.Snapshot }
 
 func (s policySink) Put(config ConfigMap) {

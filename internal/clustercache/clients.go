@@ -15,14 +15,15 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 )
 
-// The ceiling on all requests but watches. A full node's evictions fit under it.
+// The rate limit for all requests except watches. The burst is large enough to evict every pod of a
+// full node.
 const (
 	requestsPerSecond = 100
 	requestBurst      = 300
 )
 
-// Clients has the API groups that a coordinator uses. client-go's set of all of
-// them would add a third to the program, and so to its memory.
+// Clients has a client for each API group that the coordinator uses. client-go's full clientset
+// would make the program a third larger, and its memory with it.
 type Clients struct {
 	Apps          *appsv1.AppsV1Client
 	Authorization *authorizationv1.AuthorizationV1Client

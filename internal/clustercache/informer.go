@@ -23,7 +23,7 @@ import (
 	"github.com/rota/rota/internal/cluster"
 )
 
-// A one-node cluster loses its API server in every turn, so the waits between tries stay short.
+// retryBackoff stays short, because a one-node cluster loses its API server in every turn.
 var retryBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 4 * time.Second, Steps: math.MaxInt32}
 
 // Sink is where an informer's objects end up. A cluster.Table is one.
@@ -33,20 +33,20 @@ type Sink[T cluster.Object] interface {
 	Clear()
 }
 
-// Informer follows one kind of object, and hands the changes to its Sink when asked.
+// Informer watches one kind of object, and passes the changes to its Sink when Deliver is called.
 type Informer interface {
 	// Run lists and watches until the context ends.
 	Run(context.Context)
 	// load lists once, in place of Run.
 	load(context.Context) error
-	// Deliver hands over what has come in, and first shows each object to seen, if set.
-	// It reports whether the first list has come, and why the informer is not
-	// following its source, if it is not.
+	// Deliver passes the changes that have arrived to the Sink. If seen is not nil, it is called
+	// with each object first. synced reports whether the first list is complete, and stale says why
+	// the informer is not up to date, or is nil.
 	Deliver(seen func(cluster.Object)) (synced bool, stale error)
 }
 
-// informer follows a source with client-go's reflector. It holds changes back until
-// Deliver, so that the snapshot stands still during a decision and needs no lock.
+// informer implements Informer with client-go's reflector. It queues changes until Deliver is
+// called, so that the snapshot does not change during a decision, and needs no lock.
 type informer[Full runtime.Object, Reduced cluster.Object] struct {
 	source[Full, Reduced]
 	name    string
@@ -89,11 +89,12 @@ func (i *informer[Full, Reduced]) load(ctx context.Context) error {
 	return i.Replace([]any{&reducedList[Reduced]{items}}, "")
 }
 
-// IsWatchListSemanticsUnSupported keeps the reflector to plain lists: its
-// streamed ones gather every object whole before handing any over.
+// IsWatchListSemanticsUnSupported makes the reflector use plain lists. With a streamed list it
+// would hold every full object in memory before any could be reduced.
 func (i *informer[Full, Reduced]) IsWatchListSemanticsUnSupported() bool { return true }
 
-// listed carries a whole reduced list through the reflector, as its one item.
+// reducedList wraps a list of reduced objects as a single runtime.Object, so that it can pass
+// through the reflector to Replace.
 type reducedList[T any] struct{ items []T }
 
 func (l *reducedList[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
@@ -115,7 +116,8 @@ func (i *informer[Full, Reduced]) watch(ctx context.Context, options metav1.List
 }
 
 func (i *informer[Full, Reduced]) setStale(verb string, err error) {
-	// The URL in a transport error differs with each try, and status would with it.
+	// Drop the URL from a transport error. It differs with each try, so the status would be
+	// rewritten each time.
 	if transport, ok := errors.AsType[*url.Error](err); ok {
 		err = transport.Err
 	}

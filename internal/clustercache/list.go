@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// A page grows with the list: small ones spare a small cluster memory, and
-	// large ones spare etcd, which counts all that remains for each.
+	// The page size grows with the list. Small pages save memory in a small cluster. Large pages
+	// save work for etcd, which counts all the remaining objects for each page.
 	smallPage, largePage = 200, 1000
 	pageTimeout          = time.Minute
 )
@@ -27,8 +27,9 @@ type source[Full runtime.Object, Reduced cluster.Object] struct {
 	reduce func(Full) Reduced
 }
 
-// list reduces each page as it comes: a large cluster's pods, whole, would take
-// gigabytes. With no resourceVersion, it is as new as the moment of the call.
+// list returns all the objects, reduced. It reduces each page as it arrives, because a large
+// cluster's full pods would take gigabytes. It sends no resourceVersion, so the result is a live
+// read.
 func (s source[Full, Reduced]) list(ctx context.Context) (items []Reduced, resourceVersion string, err error) {
 	for options := (metav1.ListOptions{Limit: smallPage}); ; options.Limit = min(smallPage+int64(len(items))/10, largePage) {
 		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)

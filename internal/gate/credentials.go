@@ -16,11 +16,12 @@ const (
 	keyCA    = "ca.crt"
 )
 
-// maxResponseBytes keeps a query that selects everything from filling the memory.
+// maxResponseBytes limits a response, so that a query that selects every series cannot exhaust the
+// coordinator's memory.
 const maxResponseBytes = 8 << 20
 
-// Credentials are how to trust Prometheus and be known to it. With none, the
-// system's CAs are trusted and no token is sent.
+// Credentials are the bearer token to send to Prometheus, and the CAs to verify it with. The zero
+// value sends no token, and trusts the system's CAs.
 type Credentials struct {
 	token string
 	roots *x509.CertPool
@@ -48,8 +49,8 @@ func ParseCredentials(data map[string][]byte) (Credentials, error) {
 	return credentials, nil
 }
 
-// client keeps no connection open, since it serves one check. It follows no
-// redirect, so the token goes only where the policy says.
+// client returns an HTTP client for one check, so it keeps no connection open. It follows no
+// redirect, so that the token is sent only to the URL in the policy.
 func (c Credentials) client() *http.Client {
 	return &http.Client{
 		Transport: transport{c.token, &http.Transport{
@@ -61,7 +62,7 @@ func (c Credentials) client() *http.Client {
 	}
 }
 
-// transport adds the token and bounds the answer.
+// transport adds the bearer token to each request, and limits the size of each response.
 type transport struct {
 	token string
 	next  http.RoundTripper

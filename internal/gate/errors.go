@@ -22,8 +22,8 @@ var (
 	errPartial       = errors.New("the answer comes with warnings, and may be partial")
 )
 
-// describe puts a failure in fixed words. The error's own text can hold a local
-// port, the time, or whatever a proxy has echoed.
+// describe replaces an error with a fixed message for its kind. The original text is not used,
+// because it can contain a local port, the time, or whatever a proxy has echoed.
 func (s server) describe(err error) error {
 	if answer, ok := errors.AsType[*prometheusv1.Error](err); ok {
 		return s.describeAnswer(answer)
@@ -51,6 +51,8 @@ func (s server) describe(err error) error {
 	return errors.New("the connection to the server failed")
 }
 
+// describeAnswer does the same for an error response from the server. Where it quotes the server's
+// message, it removes the token.
 func (s server) describeAnswer(answer *prometheusv1.Error) error {
 	message := answer.Msg
 	if s.credentials.token != "" {
@@ -64,7 +66,9 @@ func (s server) describeAnswer(answer *prometheusv1.Error) error {
 			return fmt.Errorf("the server denies access (%s), for which a token belongs in key %s of Secret %s", message, keyToken, protocol.PrometheusSecret)
 		}
 		return fmt.Errorf("the server answers %q", protocol.CleanTo(message, maxQuery))
-	default: // such a message names whichever series came first
+	default:
+		// The message of an execution error names whichever series came first, so it changes from
+		// one try to the next.
 		return errors.New("the server could not execute it")
 	}
 }

@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// Unlike /api/v1/alerts, the series is served by anything that speaks
-	// PromQL, and this answer stays small in a storm of alerts.
+	// firingAlerts queries the ALERTS series instead of /api/v1/alerts. Any server that speaks
+	// PromQL has the series, and the result stays small even when very many alerts fire.
 	firingAlerts = `count by (alertname) (ALERTS{alertstate="firing"})`
 
 	concurrency   = 8
@@ -33,7 +33,8 @@ const (
 	maxQuery      = 200
 )
 
-// rotaAlert matches RotaStalled, which would keep itself firing, but not RotationFailed.
+// rotaAlert matches the names of Rota's own alerts, such as RotaStalled but not RotationFailed.
+// They never close the gate: RotaStalled would stop the roll, and so keep itself firing.
 var rotaAlert = regexp.MustCompile(`^Rota(\P{Ll}|$)`)
 
 // Check returns nil if every gate is open. Otherwise it names the first that is
@@ -60,7 +61,7 @@ func Check(ctx context.Context, gates policy.Prometheus, credentials Credentials
 			return nil
 		})
 	}
-	_ = checks.Wait() // the errors are in verdicts
+	_ = checks.Wait() // the errors are in results
 	return cmp.Or(results...)
 }
 
@@ -107,6 +108,7 @@ func (s server) checkAlerts(ctx context.Context, gates policy.Prometheus) error 
 	return fmt.Errorf("alerts %s are firing", strings.Join(names, ", "))
 }
 
+// closesGate reports whether a firing alert with this name keeps nodes from being admitted.
 func closesGate(gates policy.Prometheus, alert string) bool {
 	return !rotaAlert.MatchString(alert) &&
 		(gates.Alerts == nil || gates.Alerts.MatchString(alert)) &&

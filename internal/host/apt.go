@@ -13,7 +13,7 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// Apt is what the files of a host of Debian's family say about its updates.
+// Apt is the state of updates on Debian or a derivative, as read from the host's files.
 type Apt struct {
 	// Automatic means that apt's timer runs unattended-upgrades.
 	Automatic bool
@@ -28,8 +28,8 @@ type Apt struct {
 	Loader *BootLoader
 }
 
-// Apt reads the state of apt, the installed kernels and the boot loader. A file
-// that is missing says nothing, and one that cannot be read is an error.
+// Apt reads the state of apt, the installed kernels and the boot loader. A missing file is not an
+// error, but an unreadable one is.
 func (r Root) Apt(running protocol.Version) (apt Apt, err error) {
 	var errs [6]error
 	var config aptConfig
@@ -43,9 +43,9 @@ func (r Root) Apt(running protocol.Version) (apt Apt, err error) {
 	return apt, errors.Join(errs[:]...)
 }
 
-// aptRefreshed does not go by update-stamp: apt renews that even when no mirror
-// answers. Ubuntu has a stamp for success. On any host, a list has the time at
-// which its mirror published it.
+// aptRefreshed returns when the package lists were last known to be current. That is the latest of
+// Ubuntu's update-success-stamp and the Release files, which carry the time at which their mirror
+// published them. update-stamp is not used, because apt touches it even when no mirror answers.
 func (r Root) aptRefreshed() (latest time.Time, err error) {
 	const lists = "/var/lib/apt/lists"
 	names, err := r.list(lists)
@@ -64,9 +64,9 @@ func (r Root) aptRefreshed() (latest time.Time, err error) {
 	return latest, err
 }
 
-// kernels lists those in /boot, and those whose packages have asked for a reboot.
-// The second list serves only where /boot shows none, since it keeps naming a
-// package that has been removed.
+// kernels lists the kernels in /boot. If there are none, it falls back to the kernel packages that
+// have asked for a reboot. That list is less reliable, because it still names a package that has
+// been removed.
 func (r Root) kernels() ([]protocol.Version, error) {
 	names, err := r.list("/boot")
 	if kernels := releasesAfter("vmlinuz-", names); err != nil || len(kernels) > 0 {
@@ -81,14 +81,15 @@ func releasesAfter(prefix string, names []string) (releases []protocol.Version) 
 	for _, name := range names {
 		rest, found := strings.CutPrefix(name, prefix)
 		release := protocol.Release{Version: protocol.ParseVersion(strings.TrimSuffix(rest, ".efi.signed"))}
-		if found && release.Ordered() && !strings.Contains(rest, ".dpkg-") { // dpkg unpacks a file under such a name
+		if found && release.Ordered() && !strings.Contains(rest, ".dpkg-") { // dpkg's temporary name while it unpacks
 			releases = append(releases, release.Version)
 		}
 	}
 	return releases
 }
 
-// dpkgLocked asks the kernel who holds dpkg's locks, and never takes them.
+// dpkgLocked reports whether any process holds one of dpkg's locks. It only tests them, so it can
+// never make an install fail.
 func (r Root) dpkgLocked() (bool, error) {
 	for _, hostPath := range []string{"/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock"} {
 		if locked, err := r.locked(hostPath); locked || ignoreNotExist(err) != nil {

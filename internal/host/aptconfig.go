@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	// apt skips backups such as 50unattended-upgrades.dpkg-old.
+	// aptFileName matches the files in apt.conf.d that apt reads. It skips backups such as
+	// 50unattended-upgrades.dpkg-old.
 	aptFileName = regexp.MustCompile(`^([\w:-]+|[\w:-][\w:.-]*\.conf)$`)
 	aptToken    = regexp.MustCompile(`"[^"\n]*"|(?s:/\*.*?\*/)|//.*|#clear\b|#.*|[{};]|[^\s{};"#/]+`)
 )

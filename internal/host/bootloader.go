@@ -12,16 +12,16 @@ type BootLoader struct {
 	Name string
 	// Next is the kernel that it starts unless someone intervenes.
 	Next protocol.Version
-	// Untried are the kernels whose boot attempts it counts, and which have had none.
-	// Failed are those that have used up their attempts.
+	// Untried and Failed come from systemd-boot's boot counting. Untried are the kernels with no
+	// boot attempt yet, and Failed are those that have used up their attempts.
 	Untried, Failed []protocol.Version
 
 	kernels []protocol.Version
 }
 
-// bootLoader gives the boot loader that started the running kernel, as far as
-// files show that. It gives nil if none has that kernel in its menu, or if two
-// have and they differ on what comes next.
+// bootLoader returns the boot loader whose menu has the running kernel, which is taken to be the
+// one in use. It returns nil if neither GRUB nor systemd-boot has that kernel, if both have and
+// they disagree on the next kernel, or if the next kernel is unknown.
 func (r Root) bootLoader(running protocol.Version) (*BootLoader, error) {
 	grub, grubErr := r.grub()
 	systemdBoot, systemdErr := r.systemdBoot()

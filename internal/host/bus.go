@@ -35,8 +35,8 @@ func (b Bus) connect(ctx context.Context) (conn *dbus.Conn, err error) {
 	return conn, nil
 }
 
-// DeniedByAppArmor reports whether err is the bus enforcing the caller's AppArmor
-// profile. Only the text tells that from any other denial.
+// DeniedByAppArmor reports whether the bus denied a call because of the caller's AppArmor profile.
+// It matches the error's text, because the error's name is the same for every denial.
 func DeniedByAppArmor(err error) bool {
 	reply, _ := errors.AsType[dbus.Error](err)
 	return reply.Name == errorAccessDenied && strings.Contains(reply.Error(), "AppArmor")

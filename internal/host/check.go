@@ -15,7 +15,8 @@ import (
 
 const (
 	checkTimeout = 2 * time.Minute
-	// checkGrace is for systemd to kill a command that is over the limit, and say so.
+	// checkGrace is the time that systemd gets to kill a command that has timed out, and to report
+	// that.
 	checkGrace = 10 * time.Second
 
 	codeExited   = int32(1)   // CLD_EXITED
@@ -39,7 +40,8 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 	start := func(ctx context.Context, _, mode string, done chan<- string) (int, error) {
 		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(command.withAbsolutePath()), done)
 	}
-	// The unit's name stays out of errors, so that a lasting fault costs one report.
+	// Errors name the program and not the unit. The unit's name is random, so a lasting fault would
+	// otherwise change the report on every run.
 	if err := runJob(ctx, "running", protocol.Unit(command[0]), start); err != nil {
 		return false, err
 	}
@@ -65,8 +67,9 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 	return false, fmt.Errorf("the check command %q %s; see journalctl -u 'rota-check-*' on the host", command[0], failure)
 }
 
-// withAbsolutePath has env look for a program that is given by its name alone, since systemd
-// before 247 takes only a whole path. env would read "-" as an option, and "a=b" as a variable.
+// withAbsolutePath runs a program that is given by name alone through /usr/bin/env, because systemd
+// before 247 accepts only an absolute path. It leaves alone the names that env would misread: "-"
+// as an option, and "a=b" as a variable.
 func (c Command) withAbsolutePath() Command {
 	if c[0] == "-" || strings.ContainsAny(c[0], "/=") {
 		return c
@@ -87,7 +90,8 @@ func checkProperties(command Command) []systemd.Property {
 		{Name: "SuccessExitStatus", Value: dbus.MakeVariant(struct{ Statuses, Signals []int32 }{Statuses: []int32{1}})},
 		{Name: "TimeoutStartUSec", Value: dbus.MakeVariant(uint64(checkTimeout / time.Microsecond))},
 		{Name: "TimeoutStopUSec", Value: dbus.MakeVariant(uint64(checkGrace / time.Microsecond))},
-		// The unit can be read until this connection closes, and then goes, even if it failed.
+		// Keep the unit until this connection closes, so that its result can be read. systemd then
+		// removes it, even if it failed.
 		{Name: "AddRef", Value: dbus.MakeVariant(true)},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
 	}

@@ -35,7 +35,9 @@ func ParseCommand(line string) (Command, error) {
 	line = windowsLineEnd.ReplaceAllString(line, "\n")
 	var command Command
 	var end uint
-	// The parser reads a copy of the same length, and each word's text comes from the line itself.
+	// The parser gets a copy in which the # of a word such as #tag is replaced, so that it is not a
+	// comment. The copy has the same length, so each word's text can be taken from the original
+	// line.
 	for parsed, err := range syntax.NewParser().WordsSeq(strings.NewReader(hashInWord.ReplaceAllString(line, "${1}_$2"))) {
 		if err != nil {
 			fault, _ := errors.AsType[syntax.ParseError](err)
@@ -69,15 +71,17 @@ func needsShell(cause string) error {
 	return errors.New(cause + "; it is run without a shell, so for a shell write sh -c '...'")
 }
 
-// startsCommand reports whether a word begins a line and could be a program. A line
-// that is indented, or starts with an option or a quote, goes on from the one before.
+// startsCommand reports whether a word looks like the start of a second command: it begins a line,
+// and could be a program. A line that is indented, or starts with an option or a quote, continues
+// the one before.
 func startsCommand(gap string, next word) bool {
 	newLine := strings.HasSuffix(unescapeBare(gap), "\n")
 	return newLine && strings.IndexAny(next.source, `-'"`) != 0
 }
 
-// admit refuses a next word that cannot do what its writer meant. It only warns of one that
-// a shell would expand, since a program such as find may want that as it is written.
+// checkNextWord returns an error for a word that cannot work as intended without a shell. For a
+// wildcard or a variable it only logs a warning, because a program such as find may want those
+// unexpanded.
 func (c Command) checkNextWord(next word) error {
 	place := len(c) + 1
 	isScript := slices.ContainsFunc(c, interpreter.MatchString)

@@ -25,7 +25,8 @@ type Root string
 
 const bootIDPath = "/proc/sys/kernel/random/boot_id"
 
-// maxFileBytes keeps a wrong file from using up the agent's memory. The right ones are a few KiB.
+// maxFileBytes limits what is read from a file, so that an unexpectedly large one cannot exhaust
+// the agent's memory. The expected files are a few KiB.
 const maxFileBytes = 1 << 20
 
 // BootID reads the kernel's id of this boot.
@@ -81,7 +82,8 @@ func parseAssignments(content string) map[string]string {
 	return fields
 }
 
-// resolve follows links as the host would: an absolute one must not lead into the agent's container.
+// resolve turns a path on the host into one below the root. It follows symlinks as the host would,
+// so that an absolute link does not lead into the agent's container.
 func (r Root) resolve(hostPath string) (string, error) {
 	return securejoin.SecureJoin(string(r), hostPath)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// These match the lines that update-grub writes. They are no parser of GRUB's whole language.
+// These match the lines that update-grub writes. They do not parse GRUB's whole language.
 var (
 	grubDefault = regexp.MustCompile(`^set default="?(.*?)"?$`)
 	grubItem    = regexp.MustCompile(`^(?:menuentry|submenu)\s+(?:'([^']*)'|"([^"]*)"|(\S+))`)
@@ -60,7 +60,7 @@ func parseGrubConfig(config string, kernels *[]protocol.Version) (top *grubMenu,
 		case line == "}" && current != top:
 			open = open[:len(open)-1]
 		case strings.HasSuffix(line, "{"):
-			block := &grubMenu{} // a function's body is a block too, and no item
+			block := &grubMenu{} // a function's body is also a block, but is not a menu item
 			if item := grubItem.FindStringSubmatch(line); item != nil {
 				block.title, current.items = cmp.Or(item[1:]...), append(current.items, block)
 			}

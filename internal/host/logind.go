@@ -22,13 +22,15 @@ const (
 // from Reboot, the host may be going down all the same.
 var ErrRefused = errors.New("logind refused the reboot")
 
-// CheckReboot returns neither an inhibitor nor an error if logind would allow a reboot.
+// CheckReboot asks logind whether it would allow a reboot. If so it returns nil and nil; otherwise
+// it returns the inhibitor that blocks shutdown, or an error.
 func (b Bus) CheckReboot(ctx context.Context) (*protocol.Inhibitor, error) {
 	var answer string
 	if err := b.callLogind(ctx, "CanReboot").Store(&answer); err != nil {
 		return nil, fmt.Errorf("asking logind whether it can reboot: %w", err)
 	}
-	// Before systemd 257 root passes block locks, so honouring them is up to us.
+	// Before systemd 257, logind lets root reboot despite a blocking inhibitor, so the agent checks
+	// for one itself.
 	var locks []struct {
 		What, Who, Why, Mode string
 		UID, PID             uint32
@@ -47,15 +49,16 @@ func (b Bus) CheckReboot(ctx context.Context) (*protocol.Inhibitor, error) {
 	return nil, nil
 }
 
-// Reboot returns nil once a shutdown is under way, whoever began it. It calls
-// logind itself, since go-systemd's wrapper discards the error.
+// Reboot asks logind to reboot, and returns nil once a shutdown is under way, whoever began it. It
+// makes the D-Bus call directly, because go-systemd's wrapper discards the error.
 func (b Bus) Reboot(ctx context.Context) error {
 	const interactive = false
 	err := b.callLogind(ctx, "Reboot", interactive).Err
 	if err == nil {
 		return nil
 	}
-	// Not every error reply is a refusal: the bus itself sends NoReply.
+	// Only the errors listed here are refusals. Others, such as NoReply from the bus, leave the
+	// outcome unknown.
 	switch reply, _ := errors.AsType[dbus.Error](err); reply.Name {
 	case logindName + ".OperationInProgress":
 		return nil

@@ -11,9 +11,9 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// Mask stops a unit and keeps it from starting, in this boot and later ones.
-// The record is written first, so that no crash leaves a mask of Rota's that
-// Unmask would take for an admin's. A mask that is there already is not claimed.
+// Mask stops a unit and keeps it from starting, in this boot and later ones. It adds the unit to
+// the record first, so that a crash cannot leave a mask that Unmask would mistake for an admin's. A
+// unit that is already masked is not added, because that mask is not Rota's to remove.
 func Mask(ctx context.Context, root Root, bus Bus, unit protocol.Unit) error {
 	status, err := bus.Unit(ctx, unit)
 	if err != nil {
@@ -63,7 +63,8 @@ func Unmask(ctx context.Context, root Root, bus Bus, unit protocol.Unit, start b
 	}
 	if start {
 		err := runJob(ctx, "starting", unit, conn.StartUnitContext)
-		// An admin's runtime mask may remain, and a first-boot snippet may mask what the host lacks.
+		// Two failures to start are expected. An admin's runtime mask may remain, and a first-boot
+		// snippet may have masked a unit that this host does not have.
 		reply, _ := errors.AsType[dbus.Error](err)
 		if err != nil && reply.Name != systemdName+".UnitMasked" && reply.Name != systemdName+".NoSuchUnit" {
 			return err

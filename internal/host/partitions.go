@@ -7,10 +7,10 @@ import (
 
 // Partitions is what the flags of Flatcar's two /usr partitions say about the next boot.
 type Partitions struct {
-	// Marked means that the running partition is marked good. The boot loader
-	// leaves one that is not at the next boot.
+	// Marked means that the running partition is marked good. If it is not, the boot loader falls
+	// back to the other partition at the next boot.
 	Marked bool
-	// OtherFirst means that the other partition can boot, and comes first.
+	// OtherFirst means that the other partition is bootable, and comes first in the boot order.
 	OtherFirst bool
 }
 
@@ -27,8 +27,8 @@ good=$(flag -S "$other") && tries=$(flag -T "$other") || exit 2
 [ "$theirs" -gt 0 ] && [ "$theirs" -ge "$ours" ] && [ "$good$tries" != 00 ]`
 )
 
-// Partitions runs cgpt on the host, since update-engine does not tell these flags.
-// It fails on a host without cgpt, or without the two partitions.
+// Partitions reads the flags by running cgpt on the host, because update-engine does not expose
+// them. It fails on a host without cgpt, or without the two partitions.
 func (b Bus) Partitions(ctx context.Context) (p Partitions, err error) {
 	if p.Marked, err = b.Check(ctx, Command{"/bin/sh", "-c", isMarked}); err == nil {
 		p.OtherFirst, err = b.Check(ctx, Command{"/bin/sh", "-c", isOtherFirst})

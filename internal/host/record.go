@@ -24,7 +24,7 @@ const (
 // ErrRecord marks a failure to read or write the record of what Rota masked.
 var ErrRecord = errors.New("the host's " + recordPath)
 
-// Masked lists the units whose masks are Rota's.
+// Masked lists the units that Rota masked, as opposed to those that an admin did.
 type Masked []protocol.Unit
 
 // Has reports whether the unit is listed.
@@ -35,7 +35,7 @@ type recordFile struct {
 	Units  Masked `json:"units"`
 }
 
-// Masked reads the record. A host with none has no mask of Rota's.
+// Masked reads the host's record of the units that Rota masked. A missing record is an empty one.
 func (r Root) Masked() (Masked, error) {
 	content, err := r.read(recordPath)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -56,7 +56,8 @@ func (r Root) Masked() (Masked, error) {
 	return file.Units, nil
 }
 
-// record adds or drops a unit. It never replaces a record that it cannot read.
+// record adds a unit to the record, or removes it. It never overwrites a record that it cannot
+// read.
 func (r Root) record(unit protocol.Unit, masked bool) error {
 	before, err := r.Masked()
 	if err != nil || before.Has(unit) == masked {
@@ -67,7 +68,8 @@ func (r Root) record(unit protocol.Unit, masked bool) error {
 		units = append(units, unit)
 	}
 	if err := r.writeRecord(recordFile{Format: recordFormat, Units: units}); err != nil {
-		// Without the temporary file's random name, a lasting fault costs one report.
+		// Drop the temporary file's random name from the error, or a lasting fault would change the
+		// report on every try.
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
@@ -92,7 +94,7 @@ func (r Root) writeRecord(file recordFile) error {
 	if err := renameio.WriteFile(path, append(content, '\n'), 0o644, renameio.WithTempDir(dir)); err != nil {
 		return err
 	}
-	// The new names must be on disk before the mask is.
+	// Sync both directories, so that the record is on disk before the mask is.
 	return errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)))
 }
 
@@ -102,7 +104,7 @@ func syncDir(path string) error {
 		return err
 	}
 	defer dir.Close()
-	// In a pod the parent belongs to the image, whose file system may not sync at all.
+	// In a pod, the parent directory is part of the image, whose file system may not support sync.
 	if err := dir.Sync(); err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EROFS) {
 		return err
 	}

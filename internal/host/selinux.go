@@ -16,8 +16,9 @@ var ownLabelPath = "/proc/self/attr/current"
 // podLabel matches the types that confine a pod. Older policies use the second name.
 var podLabel = regexp.MustCompile(`:(container_t|svirt_lxc_net_t):`)
 
-// SELinuxAdvice is a sentence to put before an error that SELinux is the known or the
-// likely cause of, and is otherwise empty. It goes first because a long message loses its end.
+// SELinuxAdvice returns advice for an error that SELinux certainly or probably caused, and
+// otherwise an empty string. Put it before the error's text, because a long message is cut off at
+// the end.
 func SELinuxAdvice(err error) string {
 	const remedy = "; give its pod the type spc_t, with the chart's selinux.enabled=true or the component deploy/selinux. The refusal was: "
 	var denial string
@@ -35,7 +36,8 @@ func SELinuxAdvice(err error) string {
 	return ""
 }
 
-// mayBeConfined is false only if the agent's label rules it out, as a host unit's or spc_t does.
+// mayBeConfined reports whether SELinux may be confining the agent. It is false only if the
+// process's label rules that out, as the label of a host unit or of an spc_t pod does.
 func mayBeConfined() bool {
 	label, err := os.ReadFile(ownLabelPath)
 	return err != nil || podLabel.Match(label)

@@ -30,14 +30,16 @@ func ParseSentinel(path string) (Sentinel, error) {
 		return "", errors.New("give the file's whole path on the host, such as " + DefaultSentinel)
 	}
 	path = filepath.Clean(path)
-	// It is a link to /run on every systemd host, but not one that a pod sees.
+	// /var/run is a symlink to /run on every systemd host, but the agent's pod does not see that
+	// link.
 	if rest, ok := strings.CutPrefix(path, "/var/run/"); ok {
 		path = "/run/" + rest
 	}
 	return Sentinel(path), nil
 }
 
-// Exists reports whether the sentinel is there. Being unable to tell is an error.
+// Exists reports whether the sentinel file exists. It returns an error if it cannot tell, as when
+// the file's directory is not mounted into the pod.
 func (r Root) Exists(sentinel Sentinel) (bool, error) {
 	if sentinel == "" {
 		return false, nil
@@ -50,7 +52,8 @@ func (r Root) Exists(sentinel Sentinel) (bool, error) {
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		// Directories below /run come and go. Any other that is missing is a mistake.
+		// A directory below /run may be created later, so only /run itself must exist. Any other
+		// missing directory is a configuration error.
 		if run := filepath.Join(string(r), "run"); strings.HasPrefix(dir, run+"/") {
 			dir = run
 		}
@@ -65,8 +68,9 @@ func (r Root) Exists(sentinel Sentinel) (bool, error) {
 	return false, nil
 }
 
-// isMountPointParent reports whether dir is one that the container runtime made to hang
-// mounts on, such as /host/etc, rather than the host's own.
+// isMountPointParent reports whether dir is not the host's own directory, but one that the
+// container runtime created to hold mount points, such as /host/etc. Such a directory is on the
+// container's file system.
 func (r Root) isMountPointParent(dir string) bool {
 	device := func(path string) uint64 {
 		var stat unix.Stat_t
@@ -92,7 +96,8 @@ func (r Root) WatchSentinel(ctx context.Context, sentinel Sentinel, changed func
 		if err != nil {
 			return err
 		}
-		// From the top down, so that each directory is found or else announced by its parent.
+		// Watch each directory on the path from the top down, so that one that does not exist yet
+		// is noticed by the watch on its parent.
 		watched := string(r)
 		for name := range strings.SplitSeq("/"+strings.TrimPrefix(dir, watched), "/") {
 			watched = filepath.Join(watched, name)

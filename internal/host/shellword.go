@@ -16,7 +16,7 @@ type word struct {
 	hasSubstitution    bool // it has $(...), `...` or $((...)) inside double quotes
 	hasVariable        bool // it has $NAME outside single quotes
 	hasPattern         bool // it has an unquoted wildcard, or starts with ~
-	hasTypographicChar bool // it has an unquoted character that only looks like one of the shell's
+	hasTypographicChar bool // it has an unquoted curly quote, long dash or special space
 }
 
 var (
@@ -28,7 +28,8 @@ var (
 
 func unescapeBare(source string) string { return bareEscape.ReplaceAllString(source, "$1") }
 
-// readWord takes the quoting off a word. The parser's own package for that would also expand it.
+// readWord removes a word's quoting. It does not use the parser's expand package, which would also
+// expand variables and wildcards.
 func readWord(line string, parsed *syntax.Word) word {
 	source := func(node syntax.Node) string { return line[node.Pos().Offset():node.End().Offset()] }
 	w := word{source: source(parsed)}

@@ -14,9 +14,9 @@ const (
 	resubscribeDelay = time.Second
 )
 
-// Watch calls changed whenever the units, their files or logind's inhibitors
-// may have changed, until ctx ends. It outlasts restarts of the bus and of
-// systemd. It reports no errors: the reading that follows a call finds them.
+// Watch calls changed whenever the units, their files or logind's inhibitors may have changed,
+// until ctx ends. It reconnects after a restart of the bus or of systemd. It reports no errors,
+// because the caller meets them when it next reads the units.
 func (b Bus) Watch(ctx context.Context, changed func(), units ...protocol.Unit) {
 	for ctx.Err() == nil {
 		b.watchConnection(ctx, changed, units)
@@ -27,6 +27,7 @@ func (b Bus) Watch(ctx context.Context, changed func(), units ...protocol.Unit) 
 	}
 }
 
+// watchConnection subscribes on one connection, and returns when that fails or systemd restarts.
 func (b Bus) watchConnection(ctx context.Context, changed func(), units []protocol.Unit) {
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
@@ -45,7 +46,8 @@ func (b Bus) watchConnection(ctx context.Context, changed func(), units []protoc
 	changed() // for whatever happened before the subscription
 	defer changed()
 
-	// Merely reading a unit can make systemd announce it, so only a new state counts.
+	// Merely reading a unit can make systemd send a signal for it, so only a change of ActiveState
+	// counts.
 	states := map[dbus.ObjectPath]string{}
 	for signal := range signals {
 		switch {

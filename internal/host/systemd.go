@@ -23,13 +23,14 @@ const (
 // UnitStatus is what systemd says of a unit.
 type UnitStatus struct {
 	State protocol.UnitState
-	// Off means that it is not running and is not meant to: it has a mask of
-	// either kind, or a condition in its unit file failed.
+	// Off means that the unit is not running and is not meant to: it has a persistent or a runtime
+	// mask, or a condition in its unit file failed.
 	Off bool
 	// ActiveFor is the time since it finished starting, or zero.
 	ActiveFor time.Duration
 
-	// linked means a persistent mask on disk, loaded or not, running or not.
+	// maskedOnDisk means that a persistent mask exists, even if systemd has not loaded it or the
+	// unit still runs.
 	maskedOnDisk bool
 }
 
@@ -62,7 +63,8 @@ func unitStatus(ctx context.Context, conn *dbus.Conn, unit protocol.Unit) (statu
 		return status, fmt.Errorf("the reply has LoadState %v and ActiveState %v", all["LoadState"], all["ActiveState"])
 	}
 	if load != "not-found" {
-		// The property of that name is cached, and misses a link made or removed since the last reload.
+		// Call GetUnitFileState, because the UnitFileState property is cached, and misses a mask
+		// that was added or removed since the last reload.
 		var file string
 		if err := conn.Object(systemdName, systemdPath).CallWithContext(ctx, systemdManager+".GetUnitFileState", 0, string(unit)).Store(&file); err != nil {
 			return status, err
@@ -89,12 +91,14 @@ func unitStatus(ctx context.Context, conn *dbus.Conn, unit protocol.Unit) (statu
 	return status, err
 }
 
-// connectSystemd dials for itself, since go-systemd's default goes round a
-// failing bus, straight to PID 1.
+// connectSystemd connects to systemd through the bus. It does not use go-systemd's default, which
+// bypasses a failing bus and connects straight to PID 1.
 func (b Bus) connectSystemd(ctx context.Context) (*systemd.Conn, error) {
 	return systemd.NewConnection(func() (*dbus.Conn, error) { return b.connect(ctx) })
 }
 
+// runtimeOnly is false because a runtime mask ends at the next boot, before the agent is running
+// again.
 const runtimeOnly = false
 
 func mask(ctx context.Context, conn *systemd.Conn, unit protocol.Unit) error {
@@ -122,9 +126,10 @@ func reload(ctx context.Context, conn *systemd.Conn) error {
 // queueJob is the shape of go-systemd's calls that start or stop a unit.
 type queueJob func(ctx context.Context, unit, mode string, done chan<- string) (int, error)
 
-// runJob waits for the job to end. Whatever its result, the unit's state is what counts.
+// runJob queues a systemd job and waits for it to end. It ignores the job's result, because what
+// matters to its callers is the unit's state afterwards.
 func runJob(ctx context.Context, verb string, unit protocol.Unit, queue queueJob) error {
-	done := make(chan string, 1) // go-systemd sends while it holds a lock
+	done := make(chan string, 1) // buffered, because go-systemd sends while it holds a lock
 	_, err := queue(ctx, string(unit), "replace", done)
 	if err == nil {
 		select {

@@ -21,8 +21,8 @@ type bootEntry struct {
 	failed bool
 }
 
-// systemdBoot reads systemd-boot's entries. It cannot see a default that is kept
-// in an EFI variable, as bootctl set-default keeps it.
+// systemdBoot reads systemd-boot's entries. It cannot see a default in an EFI variable, which is
+// where bootctl set-default stores it.
 func (r Root) systemdBoot() (loader BootLoader, err error) {
 	loader.Name = "systemd-boot"
 	var entries []bootEntry
@@ -54,8 +54,9 @@ func (r Root) systemdBoot() (loader BootLoader, err error) {
 	return loader, err
 }
 
-// defaultKernel is the newest that has not failed, of those that the pattern matches if there
-// are any. systemd-boot orders all entries much as rpm would, whatever their flavour.
+// defaultKernel returns the kernel that systemd-boot starts: the newest that has not failed, among
+// the entries that match the default pattern, or among all entries if none matches. systemd-boot
+// orders entries much as rpm would, whatever their flavour.
 func defaultKernel(entries []bootEntry, pattern string) (newest protocol.Version) {
 	pattern = strings.ToLower(strings.TrimSuffix(pattern, ".conf"))
 	chosen := slices.DeleteFunc(slices.Clone(entries), func(entry bootEntry) bool {

@@ -13,17 +13,19 @@ import (
 
 const queueLength = 64
 
-// retries are the waits between the tries of one notice to one target.
+// retryDelays are the waits between attempts to send one notification to one target.
 var retryDelays = []time.Duration{time.Second, 5 * time.Second, 30 * time.Second, 2 * time.Minute}
 
-// Dispatcher delivers notices in the background, in order, with a queue for each
-// target so that a dead one delays no other. Its methods are for one goroutine.
+// Dispatcher delivers notifications in the background, in order. Each target has its own queue, so
+// that one that is down does not delay the others. Its methods must all be called from one
+// goroutine.
 type Dispatcher struct {
-	// Changed is called, from any goroutine, when Status would differ.
+	// Changed is called, from any goroutine, when the result of Status may have changed.
 	Changed func()
 	targets []*target
 }
 
+// target is one destination, with its queue and the result of its last delivery.
 type target struct {
 	address string
 	send    sender // nil if the target cannot be used
@@ -34,7 +36,8 @@ type target struct {
 	status protocol.TargetStatus
 }
 
-// Configure sets the targets, whose URLs are in secret by name. They last until ctx ends.
+// Configure sets the targets. Each name is a key of secret, whose value is the target's URL. A
+// target that has not changed keeps its queue. Delivery stops when ctx ends.
 func (d *Dispatcher) Configure(ctx context.Context, names []string, secret map[string][]byte) {
 	old := d.targets
 	d.targets = nil
@@ -60,7 +63,8 @@ func (d *Dispatcher) Configure(ctx context.Context, names []string, secret map[s
 	}
 }
 
-// Send never blocks. A target that is that far behind loses the notice.
+// Send queues a notification for every target, and never blocks. A target whose queue is full does
+// not get it.
 func (d *Dispatcher) Send(notification Notification) {
 	for _, t := range d.targets {
 		select {
@@ -71,7 +75,7 @@ func (d *Dispatcher) Send(notification Notification) {
 	}
 }
 
-// Status says how each target fares.
+// Status returns the state of each target.
 func (d *Dispatcher) Status() (targets []protocol.TargetStatus) {
 	for _, t := range d.targets {
 		targets = append(targets, t.snapshot())
@@ -86,7 +90,8 @@ func (t *target) snapshot() protocol.TargetStatus {
 }
 
 func (t *target) run(ctx context.Context, changed func()) {
-	// A bad URL must show now, and not by losing the first notice that matters.
+	// Validate the URL at once, so that a mistake shows in status before a real notification is
+	// lost to it.
 	if t.send != nil {
 		if err := validateAddress(t.address); err != nil {
 			t.mu.Lock()
@@ -105,7 +110,8 @@ func (t *target) run(ctx context.Context, changed func()) {
 	}
 }
 
-// deliver tries a test only once, since a person is waiting for the answer.
+// deliver sends one notification, with retries. A test message is tried only once, because a person
+// is waiting for the result.
 func (t *target) deliver(ctx context.Context, notification Notification, changed func()) {
 	for try := 0; ; try++ {
 		status := t.snapshot()

@@ -12,10 +12,10 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// Kind is what a notice is about.
+// Kind is what a notification is about.
 type Kind string
 
-// The kinds of notice.
+// The kinds of notification.
 const (
 	RollStarted    Kind = "RollStarted"
 	RollFinished   Kind = "RollFinished"
@@ -31,15 +31,15 @@ type Notification struct {
 	Time   time.Time       `json:"time"`
 	Reason protocol.Reason `json:"reason,omitempty"`
 	Nodes  []string        `json:"nodes,omitempty"`
-	// Text is named as most chat services' own webhooks expect.
+	// Text has the JSON name that most chat services' incoming webhooks expect.
 	Text string `json:"text"`
 
 	test string
 }
 
 const (
-	// lasting is how long a halt that often passes by itself, such as a silent
-	// agent, must stand before it is announced.
+	// announceDelay is how long a halt must last before it is announced, if its reason often clears
+	// by itself, as a silent agent does.
 	announceDelay = 30 * time.Second
 	maxNodes      = 20
 )
@@ -50,8 +50,8 @@ type Memory struct {
 	firstSeen map[string]time.Time
 }
 
-// Due says what is new in a status. test is the value of rota/test-notify, and
-// wake is when to call again if nothing changes.
+// Due returns the notifications for what is new in a status, and the memory for the next call. test
+// is the value of rota/test-notify. wake is when to call again even if nothing changes.
 func Due(memory Memory, status protocol.Status, test string, now time.Time) (notifications []Notification, next Memory, wake time.Time) {
 	stoppedBy := func(reason protocol.Reason) bool {
 		return slices.ContainsFunc(status.Blockers, func(o protocol.Condition) bool { return o.Reason == reason })
@@ -61,7 +61,9 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 	maps.Copy(current, notUpdatingNotifications(status))
 	switch {
 	case stoppedBy(protocol.APIUnavailable):
-		// A blind coordinator sees nothing begin or end, but knows what it may not do.
+		// A coordinator that cannot watch the cluster does not know what has begun or ended, so
+		// keep what was announced. A missing permission is the only thing that it can still
+		// announce.
 		next.Roll, next.Halts = memory.Roll, slices.Clone(memory.Halts)
 		maps.Copy(next.firstSeen, memory.firstSeen)
 		maps.DeleteFunc(current, func(key string, _ Notification) bool { return key != string(protocol.MissingPermission) })
@@ -107,7 +109,8 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 	return notifications, next, wake
 }
 
-// halts gives one notice for each reason that a person is needed, however many nodes share it.
+// haltNotifications returns one notification for each reason that needs a person, however many
+// nodes share it. The map's keys are stored in rota/notified, so that each is announced once.
 func haltNotifications(status protocol.Status) map[string]Notification {
 	found := map[string]Notification{}
 	for _, release := range status.Blocked[:min(len(status.Blocked), maxNodes)] {
@@ -141,9 +144,11 @@ func haltNotifications(status protocol.Status) map[string]Notification {
 			found[key] = notification
 		}
 	}
-	// The nodes only wait for one of these, so its sentence is not said of them.
+	// For a cluster-wide blocker, use its own message without a node's name. The nodes are only
+	// waiting for it, and are not its cause.
 	for _, condition := range status.Blockers {
-		if key := string(condition.Reason); condition.Reason != protocol.Paused { // which matters only once a node waits
+		// A pause is announced by the loop above, and only once a node is waiting for it.
+		if key := string(condition.Reason); condition.Reason != protocol.Paused {
 			found[key] = Notification{Kind: Halted, Reason: condition.Reason, Nodes: found[key].Nodes, Text: condition.Message}
 		}
 	}

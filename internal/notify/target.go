@@ -19,11 +19,12 @@ import (
 
 const sendTimeout = 10 * time.Second
 
-// sender makes one try. A URL is a secret, and other packages' errors can quote
-// it, so no error here wraps one.
+// sender makes one attempt to deliver a notification. Its errors never wrap those of other
+// packages, which can quote the URL, and the URL is a secret.
 type sender func(context.Context, Notification) error
 
-// addressOf reads a Secret's value, which may have been a file saved by any editor.
+// addressOf returns the URL in a Secret's value. It drops the byte order mark, spaces and quotes
+// that an editor may have left in the file.
 func addressOf(value []byte) string {
 	return protocol.Unquote(strings.TrimPrefix(string(value), "\ufeff"))
 }
@@ -42,7 +43,8 @@ func newSender(address string) (sender, error) {
 	if _, err := new(router.ServiceRouter).NewService(parsed.Scheme); err != nil && !strings.HasPrefix(parsed.Scheme, "generic+") {
 		return nil, errors.New("its URL is neither https:// nor that of a service that shoutrrr knows")
 	}
-	// Some services log in as they are set up, so that happens at each try, off everyone's path.
+	// Some services log in when they are set up, which can block. So each attempt sets the service
+	// up, in the target's own goroutine.
 	return func(_ context.Context, notification Notification) error {
 		service, err := newShoutrrrRouter(address)
 		if err != nil {
@@ -65,7 +67,8 @@ func newShoutrrrRouter(address string) (*router.ServiceRouter, error) {
 	return service, nil
 }
 
-// vet finds what is wrong with an address that newSender took, short of sending. It may block.
+// validateAddress checks an address that newSender has accepted, as far as is possible without
+// sending a message. It may block.
 func validateAddress(address string) error {
 	if parsed, err := url.Parse(address); err == nil && isWebhook(parsed) {
 		return nil
@@ -76,7 +79,8 @@ func validateAddress(address string) error {
 
 func isWebhook(address *url.URL) bool { return address.Scheme == "https" || address.Scheme == "http" }
 
-// A redirect would turn the POST into a GET, which then passes for a delivery.
+// webhooks follows no redirect. A redirect would turn the POST into a GET, whose success would be
+// mistaken for a delivery.
 var webhooks = &http.Client{
 	Timeout:       sendTimeout,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -6,9 +6,10 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// notUpdatingNotifications gives one notice for each of UpdatesFailing and NoUpdateSource,
-// however many nodes share it. It gives another once that is half of the fleet,
-// so that one node that has long been failing does not hide an outage of the update server.
+// notUpdatingNotifications returns one notification for each of UpdatesFailing and NoUpdateSource,
+// however many nodes share it. Its key changes once half of the fleet is affected, so it is then
+// announced again. Otherwise one node that has long been failing would hide an outage of the update
+// server.
 func notUpdatingNotifications(status protocol.Status) map[string]Notification {
 	notifications, counts := map[protocol.Reason]Notification{}, map[protocol.Reason]int{}
 	for _, node := range status.Nodes {

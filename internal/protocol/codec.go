@@ -19,7 +19,7 @@ const maxToken = 128
 // ErrNewerFormat marks a value written by a later release. Nobody overwrites it.
 var ErrNewerFormat = errors.New("written by a newer release of Rota")
 
-// header leads every stored value.
+// header is the first field of every stored value.
 type header struct {
 	Format int `json:"format"`
 }
@@ -30,8 +30,8 @@ type limits struct {
 	lastYear int
 }
 
-// JSON cannot write a year after 9999. The status holds the other values' times
-// with a duration added, so theirs end sooner, by more than the longest duration.
+// Go cannot encode a year after 9999 as JSON. The status contains times from the other values with
+// a duration added, so their last year is lower by more than the longest duration.
 var (
 	reportLimits     = limits{bytes: 16 << 10, lastYear: 9000}
 	annotationLimits = limits{bytes: 256 << 10, lastYear: 9000} // all that an object's annotations may hold
@@ -42,14 +42,15 @@ const firstYear = 1900
 
 var currentHeader = fmt.Appendf(nil, `{"format":%d,`, format)
 
-// decode reads the format first, since a newer one may give a field another type.
+// decode parses a stored value within its limits. It reads the format number first, because a newer
+// format may give a field another type.
 func decode[T any](data []byte, limit limits) (T, error) {
 	var value, none T
 	if len(data) > limit.bytes {
 		return none, fmt.Errorf("%d bytes long, over the limit of %d", len(data), limit.bytes)
 	}
 	head := header{format}
-	if !bytes.HasPrefix(data, currentHeader) { // which spares our own values a second parse
+	if !bytes.HasPrefix(data, currentHeader) { // a value with the current header needs no separate parse of it
 		head = header{}
 		if err := json.Unmarshal(data, &head); err != nil {
 			return none, notJSON(err)
@@ -70,8 +71,8 @@ func decode[T any](data []byte, limit limits) (T, error) {
 	return value, nil
 }
 
-// checkTimes looks at every time in a value: JSON reads more of them than it
-// can write, such as one with the offset +24:00.
+// checkTimes checks that every time in a value can be encoded again. The JSON decoder accepts times
+// that the encoder refuses, such as one with the offset +24:00.
 func (l limits) checkTimes(value reflect.Value) error {
 	var parts []reflect.Value
 	switch value.Kind() {
@@ -108,7 +109,7 @@ func (l limits) checkTime(t time.Time) error {
 	return nil
 }
 
-// notJSON cleans the error, which can quote the input.
+// notJSON wraps a decoding error. It cleans the error's text, which can quote the input.
 func notJSON(err error) error {
 	return fmt.Errorf("not the expected JSON: %s", Clean(err.Error()))
 }
@@ -117,7 +118,7 @@ func notJSON(err error) error {
 func encode[T any](value T) string {
 	fields, err := json.Marshal(value)
 	if err != nil {
-		panic(err) // decode lets in no time that JSON cannot write
+		panic(err) // unreachable: decode refuses any time that cannot be encoded
 	}
 	head := fmt.Sprintf(`{"format":%d`, format)
 	if len(fields) > len("{}") {

@@ -68,7 +68,7 @@ type Mode string
 const (
 	ModeManaged Mode = "true"    // its reboots are coordinated
 	ModeFrozen  Mode = "frozen"  // and its automatic updates are off
-	ModeRestore Mode = "restore" // its host is handed back
+	ModeRestore Mode = "restore" // the units that Rota masked are unmasked again
 )
 
 // TakesTurns reports whether Rota may reboot a node in this mode.

@@ -28,7 +28,7 @@ func DecodeNotified(value string) (Notified, error) {
 	return decode[Notified]([]byte(value), annotationLimits)
 }
 
-// TargetStatus is how one of the policy's notify targets fares.
+// TargetStatus is the delivery state of one of the policy's notify targets.
 type TargetStatus struct {
 	Name string `json:"name"`
 	// Problem is why it cannot be used, or why its last message failed.

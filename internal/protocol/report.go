@@ -11,8 +11,8 @@ import (
 // BootID is the kernel's id of one boot of one host.
 type BootID string
 
-// Report is the agent's account of one boot of its host. The first report of a
-// new boot starts with no turn acknowledged or accepted.
+// Report is what the agent says about one boot of its host. The first report of a new boot starts
+// with no turn acknowledged or accepted.
 type Report struct {
 	BootID BootID `json:"bootID"`
 	// BootTime is the host's clock less its uptime. The agent rewrites it only
@@ -23,12 +23,12 @@ type Report struct {
 	// update-engine, and otherwise the kernel's, with the OS's in OSVersion.
 	Version   Version `json:"version,omitempty"`
 	OSVersion Version `json:"osVersion,omitempty"`
-	// Unplanned is the boot time of the last boot that no accept of Rota's led
-	// to. It is carried from each boot's report to the next.
+	// Unplanned is the time of the last boot that Rota did not order. It is carried from each
+	// boot's report to the next.
 	Unplanned time.Time `json:"unplanned,omitzero"`
 
-	// Sources are the host's sources of updates. An agent that knows of none
-	// reports an empty list, and one from before there were sources reports nil.
+	// Sources are the host's sources of updates. An agent that finds none reports an empty list. It
+	// is nil only in reports from older releases, which lack this field.
 	Sources []Source `json:"sources,omitzero"`
 	// Updater is update-engine's state, for coordinators that do not read Sources.
 	Updater UpdaterState `json:"updater,omitempty"`
@@ -42,13 +42,14 @@ type Report struct {
 	Units map[Unit]UnitState `json:"units,omitempty"`
 	// Masked are the units that the host's record says Rota masked.
 	Masked []Unit `json:"masked,omitempty"`
-	// Mode is the label's value once the host is wholly in that mode. Until
-	// then Awaiting may finish the sentence "it waits for ...".
+	// Mode is the value of rota/managed, once the host is fully in that mode. Until then, Awaiting
+	// may say why not. It completes the sentence "it waits for ...".
 	Mode     Mode   `json:"mode,omitempty"`
 	Awaiting string `json:"awaiting,omitempty"`
-	// Remasks counts the times in this boot that someone freed a unit, and it was masked again.
+	// Remasks counts the times in this boot that someone unmasked a unit, and the agent masked it
+	// again.
 	Remasks int `json:"remasks,omitempty"`
-	// OtherRebooters are the other self-rebooters that are switched on.
+	// OtherRebooters are the other programs that are set to reboot the host, such as zincati.
 	OtherRebooters []string `json:"rivals,omitempty"`
 	// Inhibitor is a block on shutdown. Once the agent has seen one, it watches it until it ends.
 	Inhibitor *Inhibitor `json:"inhibitor,omitempty"`
@@ -58,9 +59,9 @@ type Report struct {
 	// Accepted is the turn whose grant the agent took. Until the boot id changes
 	// or Refused is set, the host may go down at any moment.
 	Accepted TurnID `json:"accepted,omitempty"`
-	// Accepts counts the accepts of this boot, which makes a repeat a real write.
+	// Accepts counts the accepts of this boot, so that a repeated accept still changes the Node.
 	Accepts int `json:"accepts,omitempty"`
-	// Refused gives the accept back: logind refused the first call.
+	// Refused withdraws the accept, because logind refused the first call to reboot.
 	Refused bool `json:"refused,omitempty"`
 
 	// Fault is what is wrong on the host now. A node with one is not admitted.
@@ -107,7 +108,7 @@ const (
 	UpdateEngine Unit = "update-engine.service"
 )
 
-// UnitState is how far a unit is kept from running.
+// UnitState says whether a unit is running, and whether it can start.
 type UnitState string
 
 // The states of a unit.
@@ -196,10 +197,11 @@ func (r Report) Cleaned() Report {
 	return r
 }
 
+// cleanToken cleans a short value such as an id or a state, and limits it to maxToken characters.
 func cleanToken[T ~string](text T) T { return T(CleanTo(string(text), maxToken)) }
 
-// word is for what may go on to the Lease, where a separator would split it
-// and JSON's escapes would multiply its size.
+// leaseSafe limits text that may be copied to the Lease to 64 plain characters. There a separator
+// would split it into two entries, and JSON's escapes would multiply its size.
 func leaseSafe[T ~string](text T) T {
 	const most = 64
 	plain := strings.Map(func(r rune) rune {

@@ -2,7 +2,8 @@ package protocol
 
 // This file says when a node wants a turn. The coordinator, the agent and the plugin all go by it.
 
-// ReadMinVersion reads rota/min-version. If that is set and names no version, the release is one that nothing meets.
+// ReadMinVersion reads rota/min-version. If the value is set but names no version, it returns a
+// release that no host can satisfy.
 func ReadMinVersion(annotations, labels map[string]string) (wanted Release, set bool) {
 	value := ReadUserAnnotation(KeyMinVersion, annotations, labels).Text
 	if Unquote(value) == "" {
@@ -21,9 +22,9 @@ func Requested(annotations, labels map[string]string, running Release) bool {
 	return !set || !running.AtLeast(wanted)
 }
 
-// WantsTurn reports whether a request or a need calls for a turn. A frozen node
-// gets one only on request, and a node that is being handed back gets none. A
-// mistyped label does not hide the want, so that status can say why it goes unmet.
+// WantsTurn reports whether a request or a need calls for a turn. A frozen node wants one only on
+// request, and a node in the restore mode never does. A node with an unknown mode still wants its
+// turn, so that status can say that the label is what blocks it.
 func WantsTurn(mode Mode, requested bool, need Need) bool {
 	return mode != ModeRestore && (requested || mode != ModeFrozen && need != "")
 }

@@ -15,8 +15,9 @@ type Roll struct {
 	Zone string `json:"zone,omitempty"`
 	// Finished counts the turns that ended well.
 	Finished int `json:"finished,omitempty"`
-	// Canaries lists each OS on which a reboot with no target version has ended well
-	// in this roll. The OS is followed by "/request" if that host had no need either.
+	// Canaries lists each OS on which a reboot with no target version has succeeded in this roll.
+	// The entry ends in "/request" if that reboot was only requested, and the host itself did not
+	// need it.
 	Canaries []string `json:"tried,omitempty"`
 
 	Versions []VersionRecord `json:"versions,omitempty"`
@@ -34,7 +35,7 @@ type Roll struct {
 type VersionRecord struct {
 	Release
 	FirstSeen time.Time `json:"firstSeen"`
-	// Proven means that a turn onto it ended well.
+	// Proven means that a node has rebooted into this version, and its turn ended well.
 	Proven bool `json:"proven,omitempty"`
 }
 
@@ -49,7 +50,7 @@ type Checkpoint struct {
 
 // Version gives the record of a release, however that is spelled, or nil.
 func (r *Roll) Version(release Release) *VersionRecord {
-	at := slices.IndexFunc(r.Versions, func(v VersionRecord) bool { return v.Release == release }) // which is quicker
+	at := slices.IndexFunc(r.Versions, func(v VersionRecord) bool { return v.Release == release }) // try the cheap exact match first
 	if at < 0 {
 		at = slices.IndexFunc(r.Versions, func(v VersionRecord) bool { return v.Same(release) })
 	}
@@ -59,7 +60,8 @@ func (r *Roll) Version(release Release) *VersionRecord {
 	return &r.Versions[at]
 }
 
-// Unproven reports whether a release names a version onto which no turn has ended well.
+// Unproven reports whether no node has yet finished a successful turn into this release. It is
+// false if the version is unknown.
 func (r *Roll) Unproven(release Release) bool {
 	if release.Version == "" {
 		return false
@@ -74,8 +76,8 @@ func (r Roll) Encode() string { return encode(r) }
 // DecodeRoll reads rota/roll.
 func DecodeRoll(value string) (Roll, error) { return decode[Roll]([]byte(value), annotationLimits) }
 
-// Blocked are the versions that no node is rebooted into. One with no OS
-// stands for that version of any.
+// Blocked lists the versions that no node may be rebooted into. An entry without an OS blocks that
+// version on every OS.
 type Blocked []Release
 
 // ParseBlocked reads rota/blocked-versions, which people type too: VERSION or
@@ -109,7 +111,7 @@ func (b Blocked) Covering(release Release) *Release {
 	return nil
 }
 
-// For keeps the blocks that bear on one OS.
+// For returns the entries that apply to one OS.
 func (b Blocked) For(os string) Blocked {
 	return slices.DeleteFunc(slices.Clone(b), func(r Release) bool { return r.OS != "" && !strings.EqualFold(r.OS, os) })
 }

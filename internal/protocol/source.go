@@ -9,7 +9,8 @@ const (
 	// CheckResolution is how far Source.Checked may lag behind while checks
 	// succeed. It keeps routine checks to two Node writes a day.
 	CheckResolution = 12 * time.Hour
-	// MaxFailedDownloads in a row mean that updates are failing. The count stops there.
+	// MaxFailedDownloads is how many downloads in a row must fail for updates to count as failing.
+	// The count stops there.
 	MaxFailedDownloads = 3
 
 	maxSources = 6
@@ -23,8 +24,8 @@ type Source struct {
 	Name SourceName `json:"name"`
 	// Can lists what the agent can do about this source.
 	Can []Ability `json:"can,omitempty"`
-	// Off says why this source is no evidence that the host gets its updates.
-	// It finishes the sentence "No updates are known to reach this host: ...".
+	// Off, if set, says why this source cannot be relied on to bring the host updates. It completes
+	// the sentence "No updates are known to reach this host: ...".
 	Off string `json:"off,omitempty"`
 	// Problem is a sentence that says why updates do not take effect, and what to do.
 	Problem string `json:"problem,omitempty"`
@@ -43,8 +44,9 @@ type Source struct {
 	// Unmarked means that this boot is not marked good yet, so a reboot would roll the host back.
 	Unmarked bool `json:"unmarked,omitempty"`
 
-	// Since is when the source began to owe checks. It is zero while it owes
-	// none, as when it is off or waits for its update to be booted.
+	// Since is the time from which the source has been expected to check for updates. It is zero
+	// while no checks are expected, as when the source is off or its update is waiting for a
+	// reboot.
 	Since time.Time `json:"since,omitzero"`
 	// Checked is its last good check: exact if CheckFailed, and otherwise up to
 	// CheckResolution old. It is carried from each boot's report to the next, as are
@@ -78,8 +80,8 @@ func (r Report) Source(matches func(Source) bool) *Source {
 	return nil
 }
 
-// Can reports whether the agent has an ability for any source. An agent from
-// before there were sources has them all wherever it found an updater.
+// Can reports whether the agent has an ability for any source. An agent of an older release reports
+// no sources, and has every ability if its host has update-engine.
 func (r Report) Can(ability Ability) bool {
 	if r.Sources == nil {
 		return r.Updater != UpdaterAbsent

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// maxStatusValues bounds the memory that reading a status takes, which its size
-// does not: the three bytes "{}," make a whole NodeStatus. A node has about 15.
+// maxStatusValues limits the memory needed to decode a status. The limit in bytes does not, because
+// the three bytes "{}," decode to a whole NodeStatus. A real node has about 15 values.
 const maxStatusValues = 500_000
 
 // Status is the coordinator's view of the cluster. It is derived, so losing it
@@ -64,7 +64,7 @@ type NodeStatus struct {
 	NeedsPerson bool `json:"needsPerson,omitempty"`
 	// OtherReasons lists the conditions that apply besides the first.
 	OtherReasons []Condition `json:"also,omitempty"`
-	// Warnings hold no turn up.
+	// Warnings are problems that do not block a turn.
 	Warnings []string `json:"warnings,omitempty"`
 
 	OS        string  `json:"os,omitempty"`

@@ -8,8 +8,8 @@ const (
 	// Harmless means that a node with this reason needs no person: the reason
 	// passes by itself, or holds nothing up.
 	Harmless Trait = 1 << iota
-	// Ineligible means that only someone's work on that node can get it a turn.
-	// A roll ends without such a node.
+	// Ineligible means that the node cannot get a turn until someone changes something on it. A
+	// roll ends without waiting for such a node.
 	Ineligible
 	// OutOfOrder means that later groups do not wait for a node with this reason.
 	OutOfOrder
@@ -21,7 +21,7 @@ const (
 	Definite
 )
 
-// traits has a row for each reason. A test holds it to that.
+// traits must have a row for each reason, which a test checks.
 var traits = map[Reason]Trait{
 	UpToDate:   Harmless,
 	Queued:     Harmless,

@@ -71,9 +71,10 @@ type Turn struct {
 	OS     string  `json:"os,omitempty"`
 	From   Version `json:"from,omitempty"`
 	Target Version `json:"target,omitempty"`
-	// Booted is the version that the host came back on, once that has been judged.
+	// Booted is the version that the host ran after its reboot. It is nil until the coordinator has
+	// checked that.
 	Booted *Version `json:"booted,omitempty"`
-	// Untried means that the host's boot loader is known to have passed the target over.
+	// Untried means that the host's boot loader is known not to have tried the target.
 	Untried bool `json:"untried,omitempty"`
 	// Request is the request that this turn serves. One that is set or changed
 	// after the grant is left for another turn.
@@ -83,7 +84,8 @@ type Turn struct {
 	Baseline Baseline `json:"baseline,omitzero"`
 
 	Outcome Outcome `json:"outcome,omitempty"`
-	// Suspect marks the release of a node that came back broken on an unproven version.
+	// Suspect means that the turn was released after the node came back unhealthy on an unproven
+	// version.
 	Suspect bool `json:"suspect,omitempty"`
 	// Unrecovered are the workloads that were still short of pods when it ended.
 	Unrecovered []Workload `json:"unrecovered,omitempty"`
@@ -97,7 +99,7 @@ type Turn struct {
 	NoOpReboots NoOpReboots `json:"streak,omitzero"`
 }
 
-// NoOpReboots counts the reboots in a row that met a need and changed no version.
+// NoOpReboots counts the reboots in a row that the host asked for, and that changed no version.
 type NoOpReboots struct {
 	Reboots int     `json:"reboots"`
 	Target  Version `json:"target,omitempty"`
@@ -116,8 +118,8 @@ func (t Turn) RolledBack() bool {
 		t.Origin().Same(t.Origin().With(*t.Booted)) && !t.Goal().Same(t.Origin())
 }
 
-// Expects reports whether the host still has the update, or the lack of one, that
-// this record names. A grant is good only for that, since the version was judged then.
+// Expects reports whether the host still has the same update staged as the turn records, or still
+// has none. A grant is valid only then, because that is the version that the coordinator checked.
 func (t Turn) Expects(report Report) bool {
 	return (t.Need == NeedUpdate) == (report.Need == NeedUpdate) && t.Target == report.Update()
 }

@@ -35,7 +35,8 @@ type Release struct {
 
 // ParseRelease reads VERSION or OS/VERSION as a person types it.
 func ParseRelease(text string) Release {
-	// An invisible character, as comes with a pasted version, would make it match nothing.
+	// Drop invisible characters. They often come with a pasted version, which would then match
+	// nothing.
 	text = strings.TrimLeft(Unquote(strings.Map(dropUnprintable, text)), "/:=")
 	if at := strings.IndexAny(text, "/:="); at >= 0 {
 		return Release{OS: strings.ToLower(cleanToken(text[:at])), Version: ParseVersion(text[at+1:])}
@@ -172,9 +173,10 @@ func (v Version) split() (parts versionParts, ok bool) {
 // differ reports whether both are given, and are not the same.
 func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
-// hidesPackageVersion reports whether a Debian kernel's release is silent on the part in which it may
-// differ from a package's version, as an advisory gives that. The release 6.12.90+deb13 lacks the
-// revision of 6.12.90-2, and the release 6.1.0-28 lacks the 119 of 6.1.119-1.
+// hidesPackageVersion reports whether p is a Debian kernel release that cannot be compared with
+// other, a package version such as a security advisory gives. That is so when the release omits the
+// part in which the two may differ: 6.12.90+deb13 lacks the revision of 6.12.90-2, and 6.1.0-28
+// lacks the 119 of 6.1.119-1.
 func (p versionParts) hidesPackageVersion(other versionParts) bool {
 	if other.abi == "" || other.flavour != "" || strings.HasSuffix(other.upstream, ".0") {
 		return false
@@ -191,7 +193,8 @@ func (p versionParts) withoutUpload() string {
 	return p.upstream + "-" + p.abi
 }
 
-// isImage tells Flatcar's versions, which start with a count of days, from kernel releases.
+// isImage reports whether this is the version of a Flatcar image, and not a kernel release.
+// Flatcar's major version is a count of days, and so is far higher than a kernel's.
 func (p versionParts) isImage() bool { return p.major >= 100 }
 
 // isUbuntuDerivative reports whether this is one of Ubuntu's cloud or board

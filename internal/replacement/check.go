@@ -23,24 +23,26 @@ import (
 	"github.com/rota/rota/internal/cluster"
 )
 
-// concurrency is kept low for the sake of admission webhooks.
+// concurrency limits the dry runs in flight. It is low, because each one calls the cluster's
+// admission webhooks.
 const concurrency = 8
 
-// The API server has no code that tells RBAC's 403, or a full quota's, from any other.
+// These match an error's text, because the API server has no code that distinguishes a 403 from
+// RBAC or from a full quota from any other 403.
 var (
 	missingPermission = regexp.MustCompile(`is forbidden: User "[^"]*" cannot (\w+) resource "(\w+)"`)
 	fullQuota         = regexp.MustCompile(`^pods "[^"]*" is forbidden: exceeded quota: `)
 )
 
-// API is the groups that a check reads from.
+// API has the clients that a check needs.
 type API struct {
 	Core  corev1client.PodsGetter
 	Apps  appsv1client.AppsV1Interface
 	Batch batchv1client.JobsGetter
 }
 
-// Check asks once for each owner. Its error is about the first pod, by name,
-// whose replacement is not known to be admitted.
+// Check makes one dry run for each owner of the pods. It returns an error about the first pod, by
+// name, whose replacement would be refused or could not be checked.
 func Check(ctx context.Context, client API, pods []*cluster.Pod) error {
 	pods = slices.SortedFunc(slices.Values(pods), func(a, b *cluster.Pod) int { return strings.Compare(a.String(), b.String()) })
 	results, asked := make([]error, len(pods)), map[types.UID]bool{}
@@ -56,7 +58,7 @@ func Check(ctx context.Context, client API, pods []*cluster.Pod) error {
 			return nil
 		})
 	}
-	_ = checks.Wait() // the errors are in verdicts
+	_ = checks.Wait() // the errors are in results
 	return cmp.Or(results...)
 }
 
@@ -71,7 +73,8 @@ func dryRun(ctx context.Context, client API, pod *cluster.Pod) error {
 	switch {
 	case err == nil, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
-	// Both are found after every other check has passed, and the eviction cures both.
+	// A name that is taken and a full quota do not count. The server finds both only after every
+	// other check has passed, and evicting the old pod resolves both.
 	case apierrors.IsAlreadyExists(err), fullQuota.MatchString(err.Error()):
 		return nil
 	}

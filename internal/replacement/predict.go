@@ -19,8 +19,8 @@ import (
 
 var errNotReplaced = errors.New("nothing would replace the pod")
 
-// predict builds the pod that the owner would send next. It takes the old pod's
-// name, so that a refusal reads the same each time.
+// predict builds the pod that the owner would create in place of this one. It reuses the old pod's
+// name, so that the text of a refusal is the same each time.
 func predict(ctx context.Context, client API, pod *cluster.Pod) (*corev1.Pod, error) {
 	switch pod.Owner.Kind {
 	case cluster.KindReplicaSet:
@@ -52,7 +52,8 @@ func predict(ctx context.Context, client API, pod *cluster.Pod) (*corev1.Pod, er
 	return fromRunning(running)
 }
 
-// getLive gives errNotReplaced for an object that has gone or is going.
+// getLive reads an object from the API server. It returns errNotReplaced if the object is deleted,
+// is being deleted, or has another UID.
 func getLive[Object metav1.Object](ctx context.Context, get func(context.Context, string, metav1.GetOptions) (Object, error),
 	name string, uid types.UID,
 ) (Object, error) {
@@ -69,7 +70,8 @@ func fromTemplate(pod *cluster.Pod, group string, template corev1.PodTemplateSpe
 		ObjectMeta: metav1.ObjectMeta{
 			Name: pod.Name, GenerateName: pod.Owner.Name + "-",
 			Labels: template.Labels, Annotations: template.Annotations,
-			// No blockOwnerDeletion, for which some clusters demand rights over the owner.
+			// blockOwnerDeletion is left out, because some clusters allow it only with permissions
+			// on the owner.
 			OwnerReferences: []metav1.OwnerReference{{
 				APIVersion: group + "/v1",
 				Kind:       string(pod.Owner.Kind), Name: pod.Owner.Name, UID: pod.Owner.UID, Controller: new(true),
@@ -79,7 +81,8 @@ func fromTemplate(pod *cluster.Pod, group string, template corev1.PodTemplateSpe
 	}
 }
 
-// keepsOldRevision reports whether a partition keeps the present template from this pod.
+// keepsOldRevision reports whether the pod is below the StatefulSet's rolling-update partition, so
+// that its replacement does not use the current template.
 func keepsOldRevision(set *appsv1.StatefulSet, ordinal string) bool {
 	update := set.Spec.UpdateStrategy.RollingUpdate
 	index, err := strconv.Atoi(ordinal)

@@ -11,7 +11,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// fromRunning stands in for a template that Rota cannot read.
+// fromRunning builds the replacement from the running pod, for an owner whose template Rota cannot
+// read.
 func fromRunning(running *corev1.Pod) (*corev1.Pod, error) {
 	sent, err := withoutMutations(running)
 	if err != nil {
@@ -27,15 +28,16 @@ func fromRunning(running *corev1.Pod) (*corev1.Pod, error) {
 	for i := range next.OwnerReferences {
 		next.OwnerReferences[i].BlockOwnerDeletion = nil // as in fromTemplate
 	}
-	// A create may not set these, or only to what admission would work out today.
+	// Clear the fields that a new pod may not set, or may set only to the value that admission
+	// computes.
 	spec := &next.Spec
 	spec.NodeName, spec.EphemeralContainers, spec.Priority, spec.PreemptionPolicy, spec.Overhead = "", nil, nil, nil, nil
 	return next, nil
 }
 
-// withoutMutations keeps the fields that some client wrote. What admission adds
-// has no manager, and would be added again: a second sidecar of the same name
-// makes a pod invalid.
+// withoutMutations returns the pod without what mutating admission added to it. Those fields are
+// the ones with no manager in managedFields. Admission would add them again in the dry run, and a
+// second sidecar of the same name makes a pod invalid.
 func withoutMutations(pod *corev1.Pod) (*corev1.Pod, error) {
 	written := &fieldpath.Set{}
 	for _, entry := range pod.ManagedFields {
@@ -52,7 +54,7 @@ func withoutMutations(pod *corev1.Pod) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	// client-go extracts the fields of one applier, so pose as one that wrote them all.
+	// client-go can extract only the fields of a single applier, so list all the fields under one.
 	const everyone = "everyone"
 	asOneApplier := *pod
 	asOneApplier.ManagedFields = []metav1.ManagedFieldsEntry{{
@@ -70,7 +72,8 @@ func withoutMutations(pod *corev1.Pod) (*corev1.Pod, error) {
 	if err := json.Unmarshal(text, &sent); err != nil {
 		return nil, err
 	}
-	// The record is incomplete once someone has cleared it.
+	// If someone has cleared managedFields, the extracted pod is incomplete. Use the whole pod
+	// instead.
 	if containers := sent.Spec.Containers; len(containers) == 0 || slices.ContainsFunc(containers, func(c corev1.Container) bool { return c.Image == "" }) {
 		return pod, nil
 	}

@@ -22,7 +22,8 @@ const (
 // The server names the budget only in the text of the cause.
 var budgetInCause = regexp.MustCompile(`disruption budget (\S+) `)
 
-// Only its text tells these refusals from the 500 for a write that etcd may yet make.
+// refusalIn500 matches the 500 errors that are definite refusals. Only their text distinguishes
+// them from a 500 after which etcd may still make the write.
 var refusalIn500 = regexp.MustCompile(`more than one PodDisruptionBudget|failed calling webhook`)
 
 // Pass asks once, concurrently, for each eviction that [Rules.Plan] finds due
@@ -69,7 +70,8 @@ func evict(ctx context.Context, client corev1client.CoreV1Interface, pod Pod) er
 		Do(ctx).Error()
 }
 
-// interpret gives the zero Remaining for a pod that is gone.
+// interpret turns the result of an eviction into the reason that the pod remains. It returns the
+// zero Remaining for a pod that is gone.
 func interpret(pod Pod, err error) Remaining {
 	if err == nil {
 		return Remaining{Pod: pod, Why: Leaving}

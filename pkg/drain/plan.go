@@ -11,7 +11,7 @@ type Why string
 // The reasons that a pod remains.
 const (
 	Leaving    Why = "Leaving"    // evicted or deleted, but not gone yet
-	Deferred   Why = "Deferred"   // not asked in this pass
+	Deferred   Why = "Deferred"   // its eviction was not requested in this pass
 	Budget     Why = "Budget"     // its disruption budget allows no eviction now
 	Bare       Why = "Bare"       // nothing would replace it, and Rules.EvictBare is off
 	EmptyDir   Why = "EmptyDir"   // it would lose data, and Rules.EvictEmptyDir is off
@@ -19,7 +19,7 @@ const (
 	Unanswered Why = "Unanswered" // the eviction may or may not have happened
 )
 
-// Remaining is a pod that stands between the node and being drained.
+// Remaining is a pod that must still leave before the node is drained.
 type Remaining struct {
 	Pod Pod
 	Why Why

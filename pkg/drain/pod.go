@@ -60,7 +60,7 @@ const (
 	DaemonSet   Class = "DaemonSet"   // stays: it would only come back
 	Finished    Class = "Finished"    // stays: nothing of it runs
 	Skipped     Class = "Skipped"     // stays: Rules.Skip matches it
-	Terminating Class = "Terminating" // awaited
+	Terminating Class = "Terminating" // already leaving, so the drain waits for it
 	Ordinary    Class = "Ordinary"    // evicted, unless the rules protect it
 )
 
@@ -69,7 +69,8 @@ func (c Class) Stays() bool {
 	return c == Mirror || c == DaemonSet || c == Finished || c == Skipped
 }
 
-// Rules say what a drain may take. The zero value loses nothing.
+// Rules say which pods a drain may evict. The zero value evicts no pod that would be lost for good,
+// or would lose data.
 type Rules struct {
 	// EvictBare allows evicting pods that nothing will replace.
 	EvictBare bool

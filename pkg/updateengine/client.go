@@ -111,7 +111,8 @@ func (c Client) owner(ctx context.Context, conn *dbus.Conn) (name string, err er
 	return name, err
 }
 
-// getStatus also gives the reply's place among the connection's messages.
+// getStatus calls GetStatus. It also returns the reply's sequence number on the connection, by
+// which older signals can be recognised.
 func (c Client) getStatus(ctx context.Context, conn *dbus.Conn) (Status, dbus.Sequence, error) {
 	call := c.call(ctx, conn, "GetStatus")
 	if call.Err != nil {

@@ -47,7 +47,8 @@ type watcher struct {
 	retry      time.Duration // zero while readings succeed
 }
 
-// follow reports over one connection, and returns why that ended.
+// watchConnection yields statuses from one connection to the bus, and returns why the connection
+// ended.
 func (w *watcher) watchConnection(ctx context.Context) error {
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
@@ -75,7 +76,8 @@ func (w *watcher) watchConnection(ctx context.Context) error {
 			case <-missed:
 			case <-poll:
 			case signal := <-signals:
-				// A signal from before the reading is out of date. One that cannot be believed prompts a new reading.
+				// Skip a signal that is older than the last GetStatus. If a signal is not from the
+				// daemon, or cannot be decoded, call GetStatus again instead.
 				if following = signal.Sequence < readAt; !following && err == nil && signal.Sender == daemon {
 					status, decodeErr := decodeStatus(signal.Body)
 					if following = decodeErr == nil; following {
@@ -88,9 +90,9 @@ func (w *watcher) watchConnection(ctx context.Context) error {
 	return errors.New("lost the connection to D-Bus")
 }
 
-// queueSignals keeps a connection's signals in order, up to a limit, and says
-// when it has dropped one. Left in godbus's channel, each signal over the limit
-// would hold a goroutine while the caller is busy.
+// queueSignals queues a connection's signals in order, up to a limit, and signals missed when it
+// drops one. If they were left in godbus's channel, each signal over the limit would hold a
+// goroutine while the caller is busy.
 func queueSignals(conn *dbus.Conn) (signals <-chan *dbus.Signal, missed <-chan struct{}) {
 	const limit = 256
 	arriving, queue, dropped := make(chan *dbus.Signal, limit), make(chan *dbus.Signal, limit), make(chan struct{}, 1)

@@ -192,7 +192,8 @@ func nodeReady(node *corev1.Node) bool {
 	})
 }
 
-// evictable does not ask pkg/drain, so that a mistake there cannot hide itself.
+// evictable reports whether a drain should have removed the pod. It does not use pkg/drain, so that
+// a mistake there cannot hide itself.
 func evictable(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOf(pod)

@@ -28,7 +28,7 @@ type Observer struct {
 	mu     sync.Mutex
 	events []event
 	seen   map[types.UID]revision
-	err    error // a gap in the record, which voids it
+	err    error // why the record has a gap, and so cannot be trusted
 }
 
 // Start records from now until ctx ends, through restarts of the API server and etcd.
@@ -46,8 +46,8 @@ func Start(ctx context.Context, client kubernetes.Interface) (*Observer, error) 
 	return o, nil
 }
 
-// Shutdown is the harness's notice that a node's host has begun to go down.
-// It must come before the node's kubelet reports the next boot.
+// Shutdown records that a node's host has begun to go down. The test harness must call it before
+// the node's kubelet reports the next boot.
 func (o *Observer) Shutdown(ctx context.Context, node string) {
 	pods, err := retryUntilAnswered(ctx, func() (*corev1.PodList, error) {
 		return o.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{

@@ -23,12 +23,12 @@ type object interface {
 	metav1.Object
 }
 
-// follower records every version of one resource. It is not an informer, which
-// would paper over a gap by listing again.
+// recorder records every version of one resource. It does not use an informer, which would hide a
+// gap in the watch by listing again.
 type recorder[T object] struct {
 	observer *Observer
 	api      *cache.ListWatch
-	// present is the resource as it was at the resourceVersion at.
+	// present holds the objects as they were at the resourceVersion in at.
 	present map[types.UID]T
 	at      string
 }
@@ -127,8 +127,8 @@ func (f *recorder[T]) record(item T, deleted bool) {
 	f.observer.record(item, deleted)
 }
 
-// outlast repeats a request for as long as the API is away. It gives up when
-// ctx ends, or if what it asks for is too old.
+// retryUntilAnswered repeats a request for as long as it fails. It gives up when ctx ends, or if
+// the resourceVersion that it asks for has expired.
 func retryUntilAnswered[T any](ctx context.Context, request func() (T, error)) (T, error) {
 	for {
 		answer, err := request()

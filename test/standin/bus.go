@@ -61,11 +61,12 @@ func (b *bus) start() error {
 	var stderr bytes.Buffer
 	cmd := exec.Command(b.daemon, "--config-file", config, "--nofork", "--nosyslog", "--print-address")
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
-	// Its own group keeps Ctrl-C from reaching it before its owner has cleaned up.
+	// The daemon gets its own process group, so that Ctrl-C does not kill it before its owner has
+	// cleaned up.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	started, exited := make(chan error), make(chan struct{})
 	go func() {
-		// Pdeathsig fires when the starting thread ends, so hold on to it.
+		// Pdeathsig fires when the thread that started the daemon ends, so keep that thread alive.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(exited)
@@ -93,7 +94,7 @@ func (b *bus) start() error {
 	return nil
 }
 
-// stop does nothing to a stopped bus.
+// stop kills the daemon, if it is running.
 func (b *bus) stop() {
 	if b.kill != nil {
 		b.kill()
@@ -124,7 +125,8 @@ func (b *bus) join(name string, export func(*dbus.Conn) error) error {
 	return nil
 }
 
-// leave returns once the name is free. Errors mean that the bus has gone, and the name with it.
+// leave disconnects a service, and returns once its name is free. It ignores errors, which mean
+// that the bus has stopped and the name is free anyway.
 func (b *bus) leave(name string) {
 	if conn := b.services[name]; conn != nil {
 		_, _ = conn.ReleaseName(name)
@@ -162,7 +164,8 @@ func (h *Host) startBus() error {
 	)
 }
 
-// announceProperty needs h.lifecycle. The signal is lost if the bus is down.
+// announceProperty signals that a property has changed. The signal is lost if the bus is down. The
+// caller must hold h.lifecycle.
 func (h *Host) announceProperty(service string, object dbus.ObjectPath, iface, name, value string) {
 	if conn := h.bus.services[service]; conn != nil {
 		_ = conn.Emit(object, "org.freedesktop.DBus.Properties.PropertiesChanged", iface, map[string]dbus.Variant{name: dbus.MakeVariant(value)}, []string{})

@@ -75,7 +75,8 @@ func (e *Engine) HoldAt(point Point) error {
 // Resume ends the hold, and returns when a check that was held has ended.
 func (e *Engine) Resume() error { return e.HoldAt(nowhere) }
 
-// beginCheck does nothing unless the daemon is idle. It and all below need e.mu.
+// beginCheck starts a check if the daemon is idle. The caller must hold e.mu, as for all the
+// methods below.
 func (e *Engine) beginCheck(reply answer) error {
 	if e.status.Operation != updateengine.Idle {
 		return nil
@@ -150,8 +151,9 @@ func (e *Engine) postInstall() error {
 	return errors.Join(e.saveDisk(), e.root.touch(RebootRequired))
 }
 
-// enter does to the host what goes with a status, and signals it. The other
-// partition is overwritten from the offer on, and keeps its flags meanwhile.
+// enter moves to a status: it makes the changes on the host that go with it, and sends its signal.
+// The other partition's content is overwritten from the moment an update is offered, but its flags
+// stay as they were.
 func (e *Engine) enter(status Status) (err error) {
 	other, from := e.disk.other(), e.status.Operation
 	switch to := status.Operation; {

@@ -6,14 +6,16 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-// runLocksmithd needs h.mu. It does all that locksmithd does on hearing of a staged update: reboot.
+// runLocksmithd does what locksmithd does when it learns of a staged update, which is to reboot.
+// The caller must hold h.mu.
 func (h *Host) runLocksmithd() {
 	if u := h.units[Locksmithd]; u != nil && u.active {
 		_ = h.orderReboot(ByLocksmithd) // the real one never sees the result either
 	}
 }
 
-// runDaemons needs h.mu. It brings update-engine and locksmithd into line with their units.
+// runDaemons starts or stops update-engine and locksmithd to match their units. The caller must
+// hold h.mu.
 func (h *Host) runDaemons() (err error) {
 	u := h.units[UpdateEngine]
 	switch wanted := u != nil && u.active && !h.config.ForeignUpdateEngine; {
@@ -28,7 +30,8 @@ func (h *Host) runDaemons() (err error) {
 	return err
 }
 
-// syncUpdateEngine needs h.lifecycle. It puts update-engine on the bus if it runs, and otherwise takes it off.
+// syncUpdateEngine puts update-engine on the bus if it runs, and otherwise takes it off. The caller
+// must hold h.lifecycle.
 func (h *Host) syncUpdateEngine() error {
 	if !read(h, &h.alive) {
 		h.bus.leave(engineName)
@@ -40,8 +43,8 @@ func (h *Host) syncUpdateEngine() error {
 	return h.joinBus(h.bus, func(*dbus.Conn) error { return nil })
 }
 
-// RestartUpdateEngine gives the daemon a new bus name and a check time of 0.
-// Over a staged update it goes on asking for a reboot, but into NoVersion.
+// RestartUpdateEngine restarts the daemon, which gets a new bus name and a check time of 0. If an
+// update is staged it still asks for a reboot, but reports the version as NoVersion.
 func (h *Host) RestartUpdateEngine() error {
 	return errors.Join(h.StopUnit(UpdateEngine), h.StartUnit(UpdateEngine))
 }

@@ -64,8 +64,8 @@ func (d *disk) choose() (index int, found bool) {
 	return index, highest > 0
 }
 
-// boot goes round GRUB until a partition comes up. Each round uses up a try,
-// which is all that makes a rollback.
+// boot repeats GRUB's choice until a partition comes up. Each attempt uses up one of the
+// partition's tries; a rollback is simply the new partition running out of them.
 func (d *disk) boot(newVersionsFail bool) error {
 	for {
 		index, found := d.choose()

@@ -31,7 +31,7 @@ type Status struct {
 	Size        int64
 }
 
-// idle forgets the update, and keeps the time of the last check.
+// idle returns the idle status that follows this one. It keeps only the time of the last check.
 func (s Status) idle() Status {
 	return Status{LastChecked: s.LastChecked, Operation: updateengine.Idle, Version: NoVersion}
 }
@@ -66,8 +66,9 @@ type process struct {
 
 var errEngineStopped = errors.New("update-engine is not running")
 
-// startProcess needs e.mu. Over a staged update the daemon asks for a reboot
-// into NoVersion, and never marks the boot, as that would undo the boot order.
+// startProcess starts the daemon. If an update is staged, the daemon asks for a reboot into
+// NoVersion, and does not mark the boot good, as that would undo the boot order. The caller must
+// hold e.mu.
 func (e *Engine) startProcess() error {
 	e.process = process{alive: true, status: Status{}.idle()}
 	switch _, err := os.Stat(e.root.path(UpdateCompleted)); {
@@ -82,7 +83,8 @@ func (e *Engine) startProcess() error {
 	return e.markOnce()
 }
 
-// stopProcess needs e.mu. It keeps the status for calls that are still on their way.
+// stopProcess stops the daemon, and keeps its status for calls that are still in flight. The caller
+// must hold e.mu.
 func (e *Engine) stopProcess() { e.process = process{status: e.status} }
 
 // whileAlive runs work with e.mu held, unless the daemon is stopped.
@@ -99,7 +101,8 @@ func (e *Engine) needsReboot() bool {
 	return e.alive && e.status.Operation == updateengine.UpdatedNeedReboot
 }
 
-// markOnce needs e.mu. The daemon neither reports nor repeats a marking that fails.
+// markOnce marks the boot good, at most once in each run of the daemon. The daemon neither reports
+// nor retries a marking that fails. The caller must hold e.mu.
 func (e *Engine) markOnce() error {
 	tried := e.markTried
 	e.markTried = true

@@ -30,7 +30,7 @@ func (e *Engine) joinBus(b *bus, extend func(*dbus.Conn) error) error {
 	return nil
 }
 
-// announce needs e.mu.
+// announce sends the status signal. The caller must hold e.mu.
 func (e *Engine) announce(status Status) {
 	if e.conn != nil {
 		_ = emitStatus(e.conn, status) // lost if the bus has gone
@@ -63,7 +63,8 @@ func (o engineObject) GetStatus() (lastChecked int64, progress float64, operatio
 	return s.LastChecked, s.Progress, string(s.Operation), s.Version, s.Size, err
 }
 
-// AttemptUpdate succeeds however the check ends. Unlike the timer, it sends no signal over a staged update.
+// AttemptUpdate succeeds however the check ends. Unlike the timer, it sends no signal if an update
+// is already staged.
 func (o engineObject) AttemptUpdate() *dbus.Error {
 	return o.call(func() error {
 		o.engine.attempts++
@@ -73,7 +74,8 @@ func (o engineObject) AttemptUpdate() *dbus.Error {
 
 func (o engineObject) ResetStatus() *dbus.Error { return o.call(o.engine.resetStatus) }
 
-// call keeps a call that was sent to one process from reaching the next.
+// call handles a method call, unless the daemon has restarted since: a call to one process must not
+// reach the next.
 func (o engineObject) call(method func() error) *dbus.Error {
 	err := o.engine.whileAlive(func() error {
 		if o.engine.conn != o.conn {

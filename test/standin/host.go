@@ -243,7 +243,7 @@ func (h *Host) RebootCalls() int { return read(h, &h.rebootCalls) }
 // Reboots lists the finished reboots, oldest first.
 func (h *Host) Reboots() []Reboot { return slices.Clone(read(h, &h.reboots)) }
 
-// SetFaults replaces the host's faults; the zero value mends it.
+// SetFaults replaces the host's faults. The zero value clears them all.
 func (h *Host) SetFaults(faults Faults) {
 	h.lifecycle.Lock()
 	defer h.lifecycle.Unlock()

@@ -47,7 +47,7 @@ func installImitations(dir string) error {
 	return nil
 }
 
-// writePartitionTable needs h.mu.
+// writePartitionTable writes the table that the imitation tools read. The caller must hold h.mu.
 func (h *Host) writePartitionTable() error { return h.disk.writeTable(h.toolPath()) }
 
 // writeTable gives each partition a line, the running one first.

@@ -40,7 +40,7 @@ func (e *Engine) FailChecks(failure Failure) {
 	e.server.failure = failure
 }
 
-// askServer needs e.mu.
+// askServer returns the update server's answer to a check. The caller must hold e.mu.
 func (e *Engine) askServer() answer {
 	reply := e.server
 	if reply.version == e.disk.running().Version {

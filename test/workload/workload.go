@@ -43,7 +43,7 @@ type App struct {
 	WarmUpSeconds int32
 	// Prefers names the nodes that its pods gather on instead, the favourite first.
 	Prefers []string
-	// Adjust, if set, has the last word on the pods.
+	// Adjust, if set, can change the pod template just before the app is created.
 	Adjust func(*corev1.PodTemplateSpec)
 }
 
@@ -89,7 +89,8 @@ func (a App) Create(ctx context.Context, client kubernetes.Interface) (err error
 	return err
 }
 
-// affinity only prefers, and so never leaves a pod Pending.
+// affinity spreads the pods over the nodes, or gathers them on those in Prefers. Its rules are only
+// preferences, so they never leave a pod Pending.
 func (a App) affinity(selector *metav1.LabelSelector) *corev1.Affinity {
 	if len(a.Prefers) == 0 {
 		return &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
@@ -108,7 +109,7 @@ func (a App) affinity(selector *metav1.LabelSelector) *corev1.Affinity {
 	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: terms}}
 }
 
-// Pods lists the app's pods, bar those that are being deleted.
+// Pods lists the app's pods, except those that are being deleted.
 func (a App) Pods(ctx context.Context, client kubernetes.Interface) ([]corev1.Pod, error) {
 	list, err := client.CoreV1().Pods(a.Namespace).List(ctx, metav1.ListOptions{LabelSelector: LabelApp + "=" + a.Name})
 	if err != nil {

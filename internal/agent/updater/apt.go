@@ -11,14 +11,16 @@ import (
 )
 
 const (
-	// lockRetry is between looks at dpkg's lock, whose end sends no signal.
+	// lockRetry is how often dpkg's lock is polled while it is held. Its release sends no signal.
 	lockRetry = 2 * time.Second
-	// maxInstallTime is far longer than any install that needs no person.
+	// maxInstallTime is how long dpkg's lock may be held before that is a fault. It is far longer
+	// than any unattended install takes.
 	maxInstallTime = 2 * time.Hour
 )
 
-// Apt is the package manager of Debian's family. It stages nothing but a kernel:
-// other packages are in use once installed, and ask for a reboot by the sentinel.
+// Apt is the source for Debian and its derivatives. Only a new kernel counts as a staged update.
+// Other packages take effect when they are installed, and ask for a reboot through the sentinel
+// file.
 type Apt struct {
 	host.Apt
 	Fault *protocol.Fault
@@ -41,7 +43,8 @@ func (p Apt) Describe(c Context) Answer {
 	if !p.Automatic {
 		a.Off = "apt does not run unattended-upgrades, as APT::Periodic::Unattended-Upgrade is unset or 0"
 	}
-	// A check is good if the lists were current, and the upgrade then ran.
+	// A successful check needs both fresh package lists and an upgrade run, so the older of the two
+	// times counts.
 	a.Checked = slices.MinFunc([]time.Time{p.Refreshed, p.Upgraded}, time.Time.Compare)
 
 	if a.Installing = p.Locked; p.Locked {
@@ -51,7 +54,9 @@ func (p Apt) Describe(c Context) Answer {
 				"so an install has hung or waits at a prompt; find it with lslocks"})
 		}
 	}
-	if p.Locked || p.Fault != nil { // a kernel is in /boot long before the boot loader has it
+	if p.Locked || p.Fault != nil {
+		// Repeat the last report. During an install, a kernel is in /boot long before the boot
+		// loader knows it.
 		last := c.ThisBoot
 		a.Need, a.Staged, a.Target, a.Problem = last.Need, last.Staged, last.Target, last.Problem
 		if a.Untried = p.bootLoaderSkippedTarget(c); a.Untried {
@@ -63,6 +68,9 @@ func (p Apt) Describe(c Context) Answer {
 	return a
 }
 
+// describeKernel compares the running kernel, the newest installed one and the one that boots next.
+// From those it sets what is staged, whether that needs a reboot, and any problem with the boot
+// loader.
 func (p Apt) describeKernel(a *Answer, c Context) {
 	newest := p.Running
 	for _, kernel := range p.Kernels {
@@ -74,14 +82,19 @@ func (p Apt) describeKernel(a *Answer, c Context) {
 	if p.Loader != nil {
 		next = p.Running.With(p.Loader.Next)
 	}
-	if next != p.Running { // an older kernel counts too, so that a block and allowDowngrade apply to it
+	// An older kernel counts as staged too, so that blocked versions and allowDowngrade apply to
+	// it.
+	if next != p.Running {
 		a.Staged, a.Target = true, next.Version
 	}
 	a.Untried = p.bootLoaderSkippedTarget(c) && a.Target == c.Last.Target
 
-	// An admin who has moved the sentinel, or switched it off, decides when the host reboots.
+	// A new kernel alone asks for a reboot only if the boot loader is known to start it, and the
+	// sentinel is the default one. An admin who has moved the sentinel or switched it off decides
+	// when the host reboots.
 	certain := p.Loader != nil && p.Sentinel.Path == host.DefaultSentinel && !a.Untried
-	// Whatever else prompts a reboot, that reboot brings the new kernel, and must be judged by it.
+	// A reboot for any other cause also starts the new kernel, so it is reported as an update, and
+	// is verified as one.
 	if a.Staged && !next.Before(p.Running) && (certain || p.Sentinel.Exists || p.RebootWanted) {
 		a.Need = protocol.NeedUpdate
 	}
@@ -103,9 +116,10 @@ func (p Apt) describeKernel(a *Answer, c Context) {
 	}
 }
 
-// bootLoaderSkippedTarget reports whether the host has booted since the last report's target
-// was staged, and the boot loader's own count shows no attempt at it. Nothing
-// else is proof: a default that names the old kernel is also what a fallback leaves.
+// bootLoaderSkippedTarget reports whether the host has rebooted since the last report's kernel was
+// staged, without the boot loader trying that kernel. Only the boot loader's count of attempts can
+// prove this. A default that names the old kernel cannot, because a fallback after a failed boot
+// leaves the same.
 func (p Apt) bootLoaderSkippedTarget(c Context) bool {
 	bootedSince := c.ThisBoot.Name == "" || c.ThisBoot.Untried
 	return bootedSince && c.Last.Staged && p.Loader != nil && slices.Contains(p.Loader.Untried, c.Last.Target)

@@ -9,7 +9,7 @@ import (
 // CheckName names the check command in a report.
 const CheckName protocol.SourceName = "check-command"
 
-// Check is the last answer of the check command. With a fault it is never Needed.
+// Check is the last result of the check command. Needed is always false if there is a Fault.
 type Check struct {
 	// At is when the answer came. It is zero before the first one.
 	At     time.Time
@@ -25,7 +25,9 @@ func (k Check) Describe(c Context) Answer {
 	a := Answer{Checks: true, Fault: k.Fault}
 	a.Log = "journalctl -u 'rota-check-*'"
 	switch {
-	case k.At.IsZero(): // a restart of the agent must not withdraw the need
+	case k.At.IsZero():
+		// The command has not run yet. Keep the reported need, so that a restart of the agent does
+		// not withdraw it.
 		a.Need = c.ThisBoot.Need
 	case k.Needed:
 		a.Need = protocol.NeedCheck

@@ -19,12 +19,13 @@ type Daemon struct {
 	version protocol.Version
 	// attempt is how far the check that is under way has got.
 	attempt attempt
-	// checked is update-engine's own time of its last check, unless a download was seen to fail since.
+	// checked is the time of the last check, as update-engine reports it. It is not advanced while
+	// downloads fail.
 	checked time.Time
 	// outcome is that of the last check that was seen to end.
 	outcome outcome
-	// failedDownloads counts from the last good check, if one was seen, and
-	// otherwise from the first reading.
+	// failedDownloads counts the failed downloads since the last successful check, or since the
+	// first reading if no success has been seen.
 	failedDownloads int
 	sawSuccess      bool
 	// lastPossiblyStaged is the last time at which update-engine is known to have had
@@ -49,8 +50,9 @@ const (
 	failed
 )
 
-// Observe adds a reading. It must get every one, in order: update-engine shows a
-// failure only for a moment, and renews its check time even if the download then fails.
+// Observe returns the state after one more status. It must be given every status, in order, because
+// update-engine shows a failure only for a moment, and advances its check time even if the download
+// then fails.
 func (d Daemon) Observe(status updateengine.Status, now time.Time) Daemon {
 	if d.State == "" {
 		d.lastPossiblyStaged = now
@@ -85,7 +87,7 @@ func (d Daemon) ObserveFault(fault *protocol.Fault, now time.Time) Daemon {
 	if d.State == "" {
 		d.lastPossiblyStaged = now
 	}
-	if d.attempt == checking { // how that check ends will not be seen
+	if d.attempt == checking { // the result of this check will not be seen
 		d.attempt = noAttempt
 	}
 	d.State, d.Fault, d.version = protocol.UpdaterUnknown, fault, ""

@@ -11,8 +11,8 @@ import (
 // EngineName names update-engine in a report.
 const EngineName protocol.SourceName = "update-engine"
 
-// MarkingTime is twice the 45 seconds after its start at which update-engine
-// marks the running partition good, and puts it first in the boot order.
+// MarkingTime is how long update-engine is given to mark the running partition good, and put it
+// first in the boot order. It does so 45 seconds after it starts, and this allows twice that.
 const MarkingTime = 90 * time.Second
 
 // Engine is Flatcar's update-engine.
@@ -23,7 +23,8 @@ type Engine struct {
 	Started time.Time
 	// Partitions is nil where cgpt cannot be run.
 	Partitions *host.Partitions
-	// Sentinel is the modification time of the file that it touches, or zero.
+	// Sentinel is the modification time of /run/reboot-required, which update-engine touches when
+	// it stages an update. It is zero if that file is missing or is not watched.
 	Sentinel time.Time
 	// FailedBefore is the count of failed downloads that an earlier process of the agent reported.
 	FailedBefore int
@@ -49,6 +50,8 @@ func (e Engine) Describe(c Context) Answer {
 	return a
 }
 
+// describeInstall sets whether an update is being written. While update-engine does not answer, it
+// repeats the last report.
 func (e Engine) describeInstall(a *Answer, last protocol.Source) {
 	switch {
 	case e.Off:
@@ -59,8 +62,8 @@ func (e Engine) describeInstall(a *Answer, last protocol.Source) {
 	}
 }
 
-// describeNextBoot does not take an idle update-engine's word that nothing is
-// staged: ResetStatus makes it idle, and leaves the boot order as it is.
+// describeNextBoot sets what is staged. An idle update-engine does not prove that nothing is,
+// because ResetStatus makes it idle without changing the boot order.
 func (e Engine) describeNextBoot(a *Answer, c Context) {
 	last, readable := c.ThisBoot, e.Daemon.Answers() && !e.Off
 	switch {
@@ -72,21 +75,25 @@ func (e Engine) describeNextBoot(a *Answer, c Context) {
 	case e.Partitions != nil && e.Partitions.OtherFirst:
 		a.Staged, a.Target = true, cmp.Or(last.Target, last.Incoming)
 	case e.Partitions == nil && last.Staged:
-		// Without cgpt, the only sign of a new boot order is that a new run of the daemon has made its mark.
+		// Without cgpt the boot order cannot be read. The update counts as staged until
+		// update-engine has restarted and had time to mark the running partition good, which puts
+		// that partition first again.
 		if !readable || !e.Started.After(e.Daemon.lastPossiblyStaged) || !e.markIsDue(a, c.Now) {
 			a.Staged, a.Target = true, last.Target
 		}
 	}
 
-	// update-engine touches the sentinel when it stages. A later touch is another program's.
+	// update-engine touches the sentinel when it stages an update. Record the file's time, so that
+	// a later touch can be recognised as another program's.
 	justStaged := a.Need != "" && last.Need == ""
 	if a.OwnSentinel = last.OwnSentinel; a.Staged && !e.Sentinel.IsZero() && (justStaged || a.OwnSentinel == 0) {
 		a.OwnSentinel = e.Sentinel.UnixNano()
 	}
 }
 
-// describeMark reads the flag if it can. Otherwise it goes by when update-engine
-// makes the mark: before its first check, or soon after its start.
+// describeMark sets whether this boot has yet to be marked good. It reads the partition's flag if
+// it can. Otherwise it infers the mark from timing: update-engine sets it before its first check,
+// or soon after it starts.
 func (e Engine) describeMark(a *Answer, c Context) {
 	if e.Partitions == nil {
 		markedEarlier := !c.ThisBoot.Since.IsZero() && !c.ThisBoot.Unmarked
@@ -99,7 +106,8 @@ func (e Engine) describeMark(a *Answer, c Context) {
 	}
 }
 
-// markIsDue reports whether this run of the daemon has had the time to make its mark.
+// markIsDue reports whether update-engine has run for long enough to have marked the boot good. If
+// not, it sets the answer's Wake to that time.
 func (e Engine) markIsDue(a *Answer, now time.Time) bool {
 	if e.Started.IsZero() {
 		return false
@@ -111,13 +119,16 @@ func (e Engine) markIsDue(a *Answer, now time.Time) bool {
 	return !now.Before(due)
 }
 
+// describeChecks sets when update-engine last checked successfully, and whether its checks or
+// downloads are failing.
 func (e Engine) describeChecks(a *Answer, last protocol.Source) {
 	failures := e.Daemon.failedDownloads
 	if !e.Daemon.sawSuccess {
 		failures += e.FailedBefore
 	}
 	a.FailedDownloads = min(failures, protocol.MaxFailedDownloads)
-	// After failures that an earlier process saw, the daemon's check time may be that of one of them.
+	// If an earlier agent process saw downloads fail, update-engine's check time may be that of a
+	// failed one. It is then ignored until a check is seen to succeed.
 	if e.Daemon.sawSuccess || e.FailedBefore == 0 {
 		a.Checked = e.Daemon.checked
 	}

@@ -25,14 +25,16 @@ func (s Sentinel) Describe(c Context) Answer {
 	leftByUpdater := slices.ContainsFunc(c.Earlier, func(other protocol.Source) bool {
 		return other.OwnSentinel != 0 && other.OwnSentinel == s.Modified.UnixNano()
 	})
-	// A file that appears during an install is likely that install's, and its source says what it means afterwards.
+	// A file that appears during an install probably belongs to that install. Ignore it until the
+	// install ends, when the installing source can say what it means.
 	tooEarly := c.ThisBoot.Need == "" && slices.ContainsFunc(c.Earlier, func(other protocol.Source) bool { return other.Installing })
 	if s.Exists && !leftByUpdater && !tooEarly {
 		a.Need = protocol.NeedSentinel
 	}
 
-	// A missing file is evidence only if something would write it. That is so if an
-	// admin chose the path, or if the file has appeared with no updater to explain it.
+	// A missing sentinel shows that no reboot is needed only if some program would create it. That
+	// is assumed if an admin chose the path, or if the file has been seen on a host with no other
+	// source of updates.
 	seen := s.Exists || c.Last.Name != "" && c.Last.Off == ""
 	if s.Path == host.DefaultSentinel && (len(c.Earlier) > 0 || !seen) {
 		a.Off = "nothing is known to write " + host.DefaultSentinel

@@ -17,7 +17,7 @@ type Source interface {
 	Describe(Context) Answer
 }
 
-// Context is what a source may go by, besides its own readings.
+// Context is what a source is told besides its own readings.
 type Context struct {
 	Now time.Time
 	// Last is what the source last reported, in any boot. ThisBoot is the same
@@ -27,10 +27,12 @@ type Context struct {
 	Earlier []protocol.Source
 }
 
-// Answer is what a source knows. Its Checked is exact, and its Since is unset.
+// Answer is what one source knows. A source sets Checked to the exact time and leaves Since unset;
+// Describe then adjusts both for the report.
 type Answer struct {
 	protocol.Source
-	// Checks means that the source looks for updates regularly, so that its silence is a failure.
+	// Checks means that the source looks for updates regularly, so that a long time without a
+	// successful check is a failure.
 	Checks bool
 	// Fault is why the source cannot be read, or why the host must not reboot.
 	Fault *protocol.Fault
@@ -41,7 +43,7 @@ type Answer struct {
 // Summary is what all of a host's sources know together.
 type Summary struct {
 	Sources []protocol.Source
-	// Each of these three is the first that any source has.
+	// Need, Staged and Fault each come from the first source that has one.
 	Need   protocol.Need
 	Staged protocol.Version
 	Fault  *protocol.Fault
@@ -71,9 +73,9 @@ func Describe(sources []Source, last protocol.Report, boot protocol.BootID, now 
 	return summary
 }
 
-// Find gives what a report says of a source, or the zero value. It also reads
-// the report of an agent from before there were sources, so that an upgrade
-// forgets no staged version.
+// Find returns a report's entry for a source, or the zero value. Agents of older releases report no
+// Sources, so for their reports it builds the entry from the other fields. That way an upgrade of
+// the agent does not forget a staged version.
 func Find(report protocol.Report, name protocol.SourceName) protocol.Source {
 	if found := report.Source(func(s protocol.Source) bool { return s.Name == name }); found != nil {
 		return *found
@@ -90,9 +92,10 @@ func Find(report protocol.Report, name protocol.SourceName) protocol.Source {
 	return protocol.Source{}
 }
 
-// since stops the clock while a source is off or has an update waiting, and
-// starts it afresh afterwards. Otherwise a node that waited a week for its
-// window would count as failing as soon as it was updated.
+// checksExpectedSince returns the time from which a source has been expected to check for updates.
+// It is zero while the source is off or has an update waiting for a reboot, and restarts
+// afterwards. Otherwise a node that waited a week for its window would count as failing as soon as
+// it was updated.
 func checksExpectedSince(answer Answer, c Context) time.Time {
 	switch {
 	case !answer.Checks || answer.Off != "" || answer.Need == protocol.NeedUpdate:
@@ -103,8 +106,10 @@ func checksExpectedSince(answer Answer, c Context) time.Time {
 	return c.Last.Since
 }
 
-// throttleCheckTimes puts back the times of the last good checks as they were reported, unless a write is due.
-// One is due when the newest has moved on by CheckResolution, so several sources cost no more writes than one.
+// throttleCheckTimes keeps routine checks from causing Node writes. It resets each source's Checked
+// to the time last reported, unless a source's state has changed or the newest time has advanced by
+// more than CheckResolution. All sources then advance together, so several cost no more writes than
+// one.
 func throttleCheckTimes(sources []protocol.Source, last protocol.Report, now time.Time) {
 	var newest, newestReported time.Time
 	var changed bool
