@@ -34,7 +34,7 @@ func (o *options) runAsPod(ctx context.Context) error {
 	}
 	lock, err := openHostLock(o.hostRoot)
 	if err != nil {
-		slog.Warn("Cannot tell whether a host unit runs here; working regardless", "error", err)
+		slog.Warn("Cannot open the lock files in the host's /var/lib/rota; running without checking for a host unit", "error", err)
 		return a.Run(ctx)
 	}
 	for ctx.Err() == nil {

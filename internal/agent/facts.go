@@ -21,7 +21,7 @@ func readFacts(config Config) (Facts, error) {
 	root := config.Root
 	bootID, err := root.BootID()
 	if err != nil {
-		return Facts{}, fmt.Errorf("no boot id below --host-root %q: %w", root, err)
+		return Facts{}, fmt.Errorf("cannot read the host's boot id below --host-root %q: %w", root, err)
 	}
 	uptime, err := host.Uptime()
 	if err != nil {

@@ -28,7 +28,7 @@ func (a *Agent) AwaitNode(ctx context.Context) error {
 		case apierrors.IsNotFound(err):
 			a.heartbeat("Waiting for kubelet to register Node " + a.config.NodeName)
 		case apierrors.IsForbidden(err): // what a kubelet gets for any Node but its own
-			a.heartbeat(fmt.Sprintf("Waiting for the right to read Node %s; check node-name: %v", a.config.NodeName, err))
+			a.heartbeat(fmt.Sprintf("Waiting for permission to read Node %s; check node-name: %v", a.config.NodeName, err))
 		default:
 			a.heartbeat(fmt.Sprint("Waiting for the API: ", err))
 		}
@@ -46,7 +46,7 @@ func (a *Agent) heartbeat(status string) {
 // status describes the agent's state in one line, for systemctl status.
 func (a *Agent) status() string {
 	if !a.watcher.reachable.Load() {
-		return "Not in touch with the API"
+		return "Cannot reach the API server"
 	}
 	name, report := a.config.NodeName, a.memory.report
 	mode, labelled := a.watcher.node.mode()

@@ -143,7 +143,7 @@ func (w *nodeWatcher) backOff(err error) time.Duration {
 	w.retry, w.lastFailure = min(max(2*w.retry, firstAPIRetry, time.Duration(asked)*time.Second), maxAPIRetry), now
 	w.reachable.Store(false)
 	if reason := apierrors.ReasonForError(err); now.Sub(w.lastLog) > logInterval || !slices.Contains(w.loggedReasons, reason) {
-		slog.Warn("A request to the API failed; retrying quietly", "reason", reason, "error", err)
+		slog.Warn("A request to the API server failed; retrying, without logging each attempt", "reason", reason, "error", err)
 		w.lastLog, w.outageLogged = now, true
 		if !slices.Contains(w.loggedReasons, reason) {
 			w.loggedReasons = append(w.loggedReasons, reason)
@@ -156,7 +156,7 @@ func (w *nodeWatcher) backOff(err error) time.Duration {
 // because a successful read does not show that writes work.
 func (w *nodeWatcher) logRecovery() {
 	if w.outageLogged && w.node.Current {
-		slog.Info("The API answers again")
+		slog.Info("Requests to the API server succeed again")
 		w.outageLogged = false
 	}
 }

@@ -27,12 +27,12 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 	case ReadPartitions:
 		flags, err := bus.Partitions(hostCtx)
 		if err != nil && a.memory.partitions.at.IsZero() {
-			slog.Info("Cannot read the boot flags; going by how long update-engine has run instead", "error", err)
+			slog.Info("Cannot read the partition flags with cgpt; inferring whether this boot is marked good from how long update-engine has run", "error", err)
 		}
 		a.memory = effect.Done(a.memory, flags, fault(protocol.FaultUpdater, err), time.Now())
 	case Mask:
 		if effect.Again {
-			a.logChange(ctx, slog.LevelWarn, "Someone freed a unit; masking it again", slog.Any("unit", effect.Unit))
+			a.logChange(ctx, slog.LevelWarn, "A unit that Rota masked has been unmasked or started; masking it again", slog.Any("unit", effect.Unit))
 		} else {
 			a.logChange(ctx, slog.LevelInfo, "Masking and stopping a unit", slog.Any("unit", effect.Unit))
 		}
@@ -53,7 +53,7 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 	case AttemptUpdate:
 		slog.Info("Asking update-engine to look for an update", "because", protocol.KeyMinVersion)
 		if err := (updateengine.Client{Address: string(bus)}).AttemptUpdate(hostCtx); err != nil {
-			slog.Warn("update-engine did not take the call", "error", err)
+			slog.Warn("Cannot ask update-engine to look for an update; will try again", "error", err)
 		}
 		a.memory = effect.Done(a.memory, time.Now())
 	case AskLogind:

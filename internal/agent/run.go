@@ -61,7 +61,7 @@ func New(config Config) (*Agent, error) {
 // unready; that goes into the report instead.
 func (a *Agent) Ready() error {
 	if !a.watcher.reachable.Load() {
-		return errors.New("not in touch with the API server")
+		return errors.New("cannot reach the API server")
 	}
 	return nil
 }

@@ -153,7 +153,7 @@ func (s policySink) Put(config ConfigMap) {
 	text, ok := config.Data[protocol.ConfigKey]
 	parsed, err := policy.Parse([]byte(text))
 	if !ok {
-		err = fmt.Errorf("it has no key %s; an empty one means the defaults", protocol.ConfigKey)
+		err = fmt.Errorf("it has no key %s; add that key, with an empty value for the default policy", protocol.ConfigKey)
 	}
 	if s.snapshot.PolicyErr = err; err != nil {
 		slog.Warn("The policy is invalid, so no node is admitted", "error", err)

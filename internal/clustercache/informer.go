@@ -132,7 +132,7 @@ func (i *informer[Full, Reduced]) setStale(verb string, err error) {
 		return
 	}
 	if err != nil && !errors.Is(err, context.Canceled) {
-		slog.Warn("Cannot follow the cluster; retrying quietly", "error", err)
+		slog.Warn("Cannot list or watch a resource; retrying, without logging each attempt", "error", err)
 	}
 	i.changed()
 }

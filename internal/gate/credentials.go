@@ -36,7 +36,7 @@ func ParseCredentials(data map[string][]byte) (Credentials, error) {
 
 	credentials := Credentials{token: strings.TrimPrefix(text(keyToken), "Bearer ")}
 	if strings.ContainsFunc(credentials.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return refuse("has a " + keyToken + " that is not one word of ASCII")
+		return refuse("has a " + keyToken + " with a space, a line break or a character that is not printable ASCII")
 	}
 	if ca := text(keyCA); ca != "" {
 		if credentials.roots = x509.NewCertPool(); !credentials.roots.AppendCertsFromPEM([]byte(ca)) {

@@ -18,7 +18,7 @@ import (
 
 var (
 	errRedirect      = errors.New("the server redirects, and no redirect is followed")
-	errNotPrometheus = errors.New("the answer is not that of Prometheus's API")
+	errNotPrometheus = errors.New("the answer is not a Prometheus API response")
 	errPartial       = errors.New("the answer comes with warnings, and may be partial")
 )
 
@@ -40,7 +40,7 @@ func (s server) describe(err error) error {
 	case is[*net.DNSError](err):
 		return errors.New("the server's name does not resolve")
 	case is[x509.UnknownAuthorityError](err):
-		return fmt.Errorf("the server's certificate is from an unknown CA, which belongs in key %s of Secret %s", keyCA, protocol.PrometheusSecret)
+		return fmt.Errorf("the server's certificate is from an unknown CA; put that CA's certificate in key %s of Secret %s", keyCA, protocol.PrometheusSecret)
 	case is[x509.HostnameError](err):
 		return errors.New("the server's certificate is for another name")
 	case is[*tls.CertificateVerificationError](err):
@@ -63,13 +63,13 @@ func (s server) describeAnswer(answer *prometheusv1.Error) error {
 		return errNotPrometheus
 	case prometheusv1.ErrBadData, prometheusv1.ErrClient, prometheusv1.ErrServer:
 		if message == "client error: 401" || message == "client error: 403" {
-			return fmt.Errorf("the server denies access (%s), for which a token belongs in key %s of Secret %s", message, keyToken, protocol.PrometheusSecret)
+			return fmt.Errorf("the server denies access (%s); put a valid token in key %s of Secret %s", message, keyToken, protocol.PrometheusSecret)
 		}
 		return fmt.Errorf("the server answers %q", protocol.CleanTo(message, maxQuery))
 	default:
 		// The message of an execution error names whichever series came first, so it changes from
 		// one try to the next.
-		return errors.New("the server could not execute it")
+		return errors.New("the server could not execute the query")
 	}
 }
 

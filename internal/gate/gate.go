@@ -128,7 +128,7 @@ func (s server) checkQuery(ctx context.Context, query string) error {
 	case model.Matrix:
 		samples = len(series)
 	default:
-		return fmt.Errorf("query `%s` returns a %s, and so always a sample", shown, value.Type())
+		return fmt.Errorf("query `%s` returns a %s, which is never empty; it must return a vector that is empty when nodes may reboot", shown, value.Type())
 	}
 	if samples > 0 {
 		return fmt.Errorf("query `%s` returns a sample", shown)

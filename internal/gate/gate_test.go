@@ -81,7 +81,7 @@ func TestAlertsAndQueries(t *testing.T) {
 	expect(t, check(query("ALERTS[1m]")), "returns a sample")
 	expect(t, check(query("1 > bool 2")), "returns a scalar")
 	expect(t, check(query("up{")), "parse error")
-	expect(t, check(query("ALERTS + on() ALERTS")), "could not execute it")
+	expect(t, check(query("ALERTS + on() ALERTS")), "could not execute the query")
 	expect(t, gate.Check(t.Context(), policy.Prometheus{URL: address + "/wrong"}, gate.Credentials{}), "404")
 }
 
@@ -122,7 +122,7 @@ func TestAGateThatCannotBeEvaluatedIsClosed(t *testing.T) {
 	}
 	for want, address := range map[string]string{
 		"no redirect is followed": serve(t, http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect).ServeHTTP),
-		"not that of Prometheus":  answer(200, "<html>Sign in</html>"),
+		"not a Prometheus API":    answer(200, "<html>Sign in</html>"),
 		"may be partial":          answer(200, `{"status":"success","warnings":["x"],"data":{"resultType":"vector","result":[]}}`),
 		"bad [token]":             answer(400, `{"status":"error","errorType":"bad_data","error":"bad `+token+`"}`),
 		"503":                     answer(503, token),
@@ -140,7 +140,7 @@ func TestAGateThatCannotBeEvaluatedIsClosed(t *testing.T) {
 }
 
 func TestABadSecretIsNamedAndNotQuoted(t *testing.T) {
-	for key, want := range map[string]string{"token": "not one word", "ca.crt": "no PEM certificate", "password": "neither of the keys"} {
+	for key, want := range map[string]string{"token": "not printable ASCII", "ca.crt": "no PEM certificate", "password": "neither of the keys"} {
 		_, err := gate.ParseCredentials(map[string][]byte{key: []byte(token + "\n" + token)})
 		expect(t, err, want)
 	}

@@ -62,7 +62,7 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 	case status == statusCannotRun, status == statusNotFound:
 		failure = fmt.Sprintf("exited with status %v, so it or a program that it calls is missing on the host, or not executable", status)
 	default:
-		failure = fmt.Sprintf("exited with status %v, where 0 means needed and 1 not needed", status)
+		failure = fmt.Sprintf("exited with status %v, but must exit with 0 if a reboot is needed and 1 if not", status)
 	}
 	return false, fmt.Errorf("the check command %q %s; see journalctl -u 'rota-check-*' on the host", command[0], failure)
 }

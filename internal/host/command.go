@@ -104,9 +104,9 @@ func (c Command) checkNextWord(next word) error {
 func checkProgram(name string) error {
 	switch {
 	case syntax.IsKeyword(name) || strings.Contains(name, "="):
-		return needsShell(`it starts with a variable, or with a word of the shell's such as "!"`)
+		return needsShell(`it starts with a variable assignment, or with a shell keyword such as "!"`)
 	case name == "" || name[0] == '-' || strings.Contains(name, "/") && !path.IsAbs(name):
-		return errors.New("its first word is no program; give a name such as needs-restarting, or a whole path such as /opt/bin/check")
+		return errors.New("its first word is not a program; give a name such as needs-restarting, or an absolute path such as /opt/bin/check")
 	}
 	return nil
 }

@@ -65,8 +65,8 @@ func TestACommandThatWouldBeMisreadIsRefused(t *testing.T) {
 		"line 2 reads as":       {"a\nsecret", "a # note\r\n/opt/secret"},
 		"remove the backslash":  {`a \ --secret`},
 		"at character 3":        {"a 'secret", "a ; secret", "a & secret"},
-		"word of the shell's":   {"[[ -e /secret ]]", "TOKEN=secret a"},
-		"is no program":         {"./secret", "~/secret", "$HOME/secret", "- secret", "--secret", `"" secret`},
+		"shell keyword":         {"[[ -e /secret ]]", "TOKEN=secret a"},
+		"is not a program":      {"./secret", "~/secret", "$HOME/secret", "- secret", "--secret", `"" secret`},
 		"only a comment":        {"# secret"},
 	} {
 		for _, line := range lines {

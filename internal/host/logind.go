@@ -44,7 +44,7 @@ func (b Bus) CheckReboot(ctx context.Context) (*protocol.Inhibitor, error) {
 		}
 	}
 	if answer != "yes" {
-		return nil, fmt.Errorf("logind answers %q to CanReboot; the agent must be the host's uid 0, and reboot.target not masked", answer)
+		return nil, fmt.Errorf("logind answers %q to CanReboot; check that the agent runs as the host's uid 0, and that reboot.target is not masked", answer)
 	}
 	return nil, nil
 }

@@ -26,8 +26,8 @@ func TestSentinel(t *testing.T) {
 		"":                         "false",
 		"/srv/flags/reboot":        "cannot see the host's /srv/flags",
 		"/opt/flags/other/reboot":  "not a directory",
-		"reboot-required":          "whole path",
-		"/run/":                    "whole path",
+		"reboot-required":          "absolute path",
+		"/run/":                    "absolute path",
 	} {
 		sentinel, err := host.ParseSentinel(path)
 		var exists bool

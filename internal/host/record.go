@@ -49,9 +49,9 @@ func (r Root) Masked() (Masked, error) {
 	case file.Format > recordFormat:
 		return nil, fmt.Errorf("%w has format %d; upgrade the agent", ErrRecord, file.Format)
 	case err != nil:
-		return nil, fmt.Errorf("%w cannot be read (%w); mend or remove it", ErrRecord, err)
+		return nil, fmt.Errorf("%w cannot be read (%w); repair or remove the file", ErrRecord, err)
 	case file.Format != recordFormat:
-		return nil, fmt.Errorf(`%w lacks "format":%d; mend or remove it`, ErrRecord, recordFormat)
+		return nil, fmt.Errorf(`%w lacks "format":%d; repair or remove the file`, ErrRecord, recordFormat)
 	}
 	return file.Units, nil
 }
@@ -73,7 +73,7 @@ func (r Root) record(unit protocol.Unit, masked bool) error {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
-		return fmt.Errorf("%w cannot be written (%w); give the agent that directory, writable", ErrRecord, err)
+		return fmt.Errorf("%w cannot be written (%w); make sure that its directory is mounted into the agent, and is writable", ErrRecord, err)
 	}
 	return nil
 }

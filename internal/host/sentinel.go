@@ -27,7 +27,7 @@ func ParseSentinel(path string) (Sentinel, error) {
 		return "", nil
 	}
 	if !filepath.IsAbs(path) || strings.HasSuffix(path, "/") {
-		return "", errors.New("give the file's whole path on the host, such as " + DefaultSentinel)
+		return "", errors.New("give the file's absolute path on the host, such as " + DefaultSentinel)
 	}
 	path = filepath.Clean(path)
 	// /var/run is a symlink to /run on every systemd host, but the agent's pod does not see that

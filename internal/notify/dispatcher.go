@@ -70,7 +70,7 @@ func (d *Dispatcher) Send(notification Notification) {
 		select {
 		case t.queue <- notification:
 		default:
-			slog.Warn("Dropped a notification, as its target is far behind", "target", t.snapshot().Name, "kind", notification.Kind)
+			slog.Warn("Dropped a notification, because the queue for its target is full", "target", t.snapshot().Name, "kind", notification.Kind)
 		}
 	}
 }

@@ -76,7 +76,7 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 		notifications = append(notifications, Notification{Kind: RollFinished, Text: "The roll has ended. " + status.Summary})
 	}
 	if !next.Roll.Equal(memory.Roll) && !next.Roll.IsZero() {
-		text := fmt.Sprintf("A roll has started, with %d to go. %s", status.Roll.Remaining, status.Summary)
+		text := fmt.Sprintf("A roll has started. Nodes to reboot: %d. %s", status.Roll.Remaining, status.Summary)
 		notifications = append(notifications, Notification{Kind: RollStarted, Text: text})
 	}
 
@@ -140,7 +140,7 @@ func haltNotifications(status protocol.Status) map[string]Notification {
 	}
 	for key, notification := range found {
 		if len(notification.Nodes) > 1 {
-			notification.Text += " So are others: " + strings.Join(notification.Nodes[1:min(len(notification.Nodes), 4)], ", ") + "; see `kubectl rota status`."
+			notification.Text += " Other nodes that wait for the same reason include " + strings.Join(notification.Nodes[1:min(len(notification.Nodes), 4)], ", ") + "; see `kubectl rota status`."
 			found[key] = notification
 		}
 	}

@@ -195,8 +195,8 @@ func TestDelivery(t *testing.T) {
 		"dead-chat": "shoutrrr cannot use its slack URL",
 		"untrusted": "its certificate is not trusted",
 		"absent":    "Secret rota-notify has no key of that name",
-		"odd":       "its URL is neither https:// nor that of a service that shoutrrr knows",
-		"no-url":    "its value is not a URL",
+		"odd":       "its URL has an unknown scheme; use https://, or a service that shoutrrr supports",
+		"no-url":    "its value in the Secret is not a URL",
 	}, got); diff != "" {
 		t.Error(diff)
 	}

@@ -33,7 +33,7 @@ func newSender(address string) (sender, error) {
 	parsed, err := url.Parse(address)
 	switch {
 	case err != nil || parsed.Scheme == "":
-		return nil, errors.New("its value is not a URL")
+		return nil, errors.New("its value in the Secret is not a URL")
 	case isWebhook(parsed):
 		if parsed.Host == "" {
 			return nil, errors.New("its URL has no host")
@@ -41,7 +41,7 @@ func newSender(address string) (sender, error) {
 		return func(ctx context.Context, notification Notification) error { return post(ctx, address, notification) }, nil
 	}
 	if _, err := new(router.ServiceRouter).NewService(parsed.Scheme); err != nil && !strings.HasPrefix(parsed.Scheme, "generic+") {
-		return nil, errors.New("its URL is neither https:// nor that of a service that shoutrrr knows")
+		return nil, errors.New("its URL has an unknown scheme; use https://, or a service that shoutrrr supports")
 	}
 	// Some services log in when they are set up, which can block. So each attempt sets the service
 	// up, in the target's own goroutine.
@@ -52,7 +52,7 @@ func newSender(address string) (sender, error) {
 		}
 		service.Timeout = sendTimeout
 		if errors.Join(service.Send(notification.Text, nil)...) != nil {
-			return fmt.Errorf("%s did not take the message", parsed.Scheme)
+			return fmt.Errorf("sending the message to %s failed", parsed.Scheme)
 		}
 		return nil
 	}, nil
@@ -93,7 +93,7 @@ func post(ctx context.Context, address string, notification Notification) error 
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
-		return errors.New("its value is not a URL")
+		return errors.New("its value in the Secret is not a URL")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := webhooks.Do(request)

@@ -86,7 +86,7 @@ func explain(pod *cluster.Pod, err error) error {
 		return nil
 	}
 	if match := missingPermission.FindStringSubmatch(err.Error()); match != nil {
-		return fmt.Errorf("the coordinator may not %s %s, as it must to check the replacement of pod %s: "+
+		return fmt.Errorf("the coordinator may not %s %s, which it needs in order to check the replacement of pod %s: "+
 			"install the component deploy/check-replacements", match[1], match[2], pod)
 	}
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {

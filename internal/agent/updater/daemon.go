@@ -74,7 +74,7 @@ func (d Daemon) Observe(status updateengine.Status, now time.Time) Daemon {
 		d.State = protocol.UpdaterIdle
 		d.endAttempt()
 	default:
-		return d.ObserveFault(&protocol.Fault{Source: protocol.FaultUpdater, Message: protocol.Clean("it reports an unknown operation, " + string(status.Operation))}, now)
+		return d.ObserveFault(&protocol.Fault{Source: protocol.FaultUpdater, Message: protocol.Clean("update-engine reports an unknown operation, " + string(status.Operation))}, now)
 	}
 	if d.attempt == noAttempt && d.failedDownloads == 0 && !status.LastChecked.IsZero() {
 		d.checked = status.LastChecked

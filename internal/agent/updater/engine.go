@@ -39,7 +39,7 @@ func (e Engine) Describe(c Context) Answer {
 	a.Can = []protocol.Ability{protocol.CanHold, protocol.CanFreeze, protocol.CanCheck}
 	a.Log = "journalctl -u update-engine"
 	if e.Off {
-		a.Off = "update-engine is masked, or is not meant to run here"
+		a.Off = "update-engine is masked, or a condition in its unit file keeps it from starting"
 	} else {
 		a.Fault = e.Daemon.Fault
 	}
@@ -101,8 +101,8 @@ func (e Engine) describeMark(a *Answer, c Context) {
 		return
 	}
 	if a.Unmarked = !e.Partitions.Marked; a.Unmarked && (e.Off || e.markIsDue(a, c.Now)) {
-		a.Fault = cmp.Or(a.Fault, &protocol.Fault{Source: protocol.FaultUpdater, Message: "it has not marked this boot good, so a reboot would " +
-			`roll the host back; if the host is well, run cgpt add -S1 -T0 "$(rootdev -s /usr)" there`})
+		a.Fault = cmp.Or(a.Fault, &protocol.Fault{Source: protocol.FaultUpdater, Message: "update-engine has not marked this boot good, so a reboot would " +
+			`roll the host back; if the host is healthy, run cgpt add -S1 -T0 "$(rootdev -s /usr)" there`})
 	}
 }
 
