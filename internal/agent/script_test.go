@@ -30,7 +30,7 @@ import (
 //	resume   the agent steps without reading its Node first
 //
 // See world.set for the arguments. Three last for one command: agent=NAME picks a
-// rival process, steps=N stops early, and write=lost or write=unanswered fails a
+// second process, steps=N stops early, and write=lost or write=unanswered fails a
 // write before or after it lands. A write is shown as the fields that it changes.
 // A try at cgpt on a host without it is not shown.
 func TestScripts(t *testing.T) {
@@ -296,7 +296,7 @@ func (w *world) perform(t *testing.T, p *process, effect agent.Effect, write str
 	case agent.ReadUnits:
 		states := w.unitStates()
 		p.memory = effect.Done(p.memory, states, w.now)
-		return "look"
+		return "read units"
 	case agent.ReadPartitions:
 		if !w.hasCgpt {
 			p.memory = effect.Done(p.memory, host.Partitions{}, faultUnlessOK(protocol.FaultUpdater, "no cgpt"), w.now)

@@ -35,7 +35,7 @@ func TestARunningZincatiIsReportedAsAnotherRebooter(t *testing.T) {
 	mock.stopped.Store(true)
 	r.must(mock.conn.Emit(systemdPath+"/unit/zincati_2eservice", "org.freedesktop.DBus.Properties.PropertiesChanged",
 		systemdName+".Unit", map[string]any{"ActiveState": "inactive"}, []string{}))
-	r.await("the rival to go", func() bool { return !strings.Contains(r.awaitReport(), "rivals") })
+	r.await("zincati to leave the report", func() bool { return !strings.Contains(r.awaitReport(), "rivals") })
 }
 
 func TestACheckCommandOverItsTimeLimitIsAFault(t *testing.T) {
@@ -65,7 +65,7 @@ func TestALastingDenialByTheBusReadsTheSameEachTime(t *testing.T) {
 	r.mockSystemd("", `<deny send_destination="`+systemdName+`"/>`)
 	r.start()
 	first := r.awaitReport("Rejected send message")
-	r.must(r.patch(`{"metadata":{"labels":{"rota/managed":"frozen"}}}`)) // which prompts another look
+	r.must(r.patch(`{"metadata":{"labels":{"rota/managed":"frozen"}}}`)) // which makes the agent read the units again
 	r.put("etc/apt/apt.conf", `Unattended-Upgrade::Automatic-Reboot "true";`)
 	later := r.awaitReport(`"rivals":["unattended-upgrades"]`)
 	_, fault, _ := strings.Cut(first, `"fault":`)

@@ -166,9 +166,9 @@ func TestDelivery(t *testing.T) {
 	defer untrusted.Close()
 
 	changed := make(chan struct{}, 1000)
-	courier := Dispatcher{Changed: func() { changed <- struct{}{} }}
+	dispatcher := Dispatcher{Changed: func() { changed <- struct{}{} }}
 	names := []string{"flaky", "chat", "dead", "dead-chat", "untrusted", "absent", "odd", "no-url"}
-	courier.Configure(t.Context(), names, map[string][]byte{
+	dispatcher.Configure(t.Context(), names, map[string][]byte{
 		"flaky":     []byte(`"` + server.URL + "/flaky\"\n"),
 		"chat":      []byte("generic+" + server.URL + "/chat"),
 		"dead":      []byte(server.URL + "/dead/hunter2"),
@@ -177,13 +177,13 @@ func TestDelivery(t *testing.T) {
 		"odd":       []byte("pigeon://hunter2"),
 		"no-url":    []byte("hunter2"),
 	})
-	courier.Send(Notification{Kind: RollStarted, Text: "hello"})
-	courier.Send(Notification{Kind: Test, Text: "the test", test: "1"})
+	dispatcher.Send(Notification{Kind: RollStarted, Text: "hello"})
+	dispatcher.Send(Notification{Kind: Test, Text: "the test", test: "1"})
 
 	got := map[string]string{}
 	for len(got) < len(names) {
 		<-changed
-		for _, target := range courier.Status() {
+		for _, target := range dispatcher.Status() {
 			if target.Tested == "1" {
 				got[target.Name] = target.Problem
 			}
@@ -211,14 +211,14 @@ func TestDelivery(t *testing.T) {
 
 func TestABadTargetShowsBeforeAnyNotification(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		courier := Dispatcher{Changed: func() {}}
-		courier.Configure(t.Context(), []string{"saved-on-windows", "no-token"}, map[string][]byte{
+		dispatcher := Dispatcher{Changed: func() {}}
+		dispatcher.Configure(t.Context(), []string{"saved-on-windows", "no-token"}, map[string][]byte{
 			"saved-on-windows": []byte("\ufeffhttps://127.0.0.1:1/hook\r\n"),
 			"no-token":         []byte("slack://hunter2"),
 		})
 		synctest.Wait()
 		want := []protocol.TargetStatus{{Name: "saved-on-windows"}, {Name: "no-token", Problem: "shoutrrr cannot use its slack URL"}}
-		if diff := cmp.Diff(want, courier.Status()); diff != "" {
+		if diff := cmp.Diff(want, dispatcher.Status()); diff != "" {
 			t.Error(diff)
 		}
 	})
