@@ -71,8 +71,10 @@ type partitionMemory struct {
 	// flags is nil until cgpt has succeeded once. After that, fault is why its latest run failed.
 	flags *host.Partitions
 	fault *protocol.Fault
-	asked ReadPartitions
-	at    time.Time // zero before the first try
+	// firstFault means that the run before the failed one succeeded.
+	firstFault bool
+	asked      ReadPartitions
+	at         time.Time // zero before the first try
 }
 
 type checkMemory struct {
@@ -154,7 +156,7 @@ func (e ReadPartitions) Done(m Memory, flags host.Partitions, fault *protocol.Fa
 		m.partitions.flags = &flags
 	}
 	if m.partitions.flags != nil {
-		m.partitions.fault = fault
+		m.partitions.fault, m.partitions.firstFault = fault, fault != nil && m.partitions.fault == nil
 	}
 	return m
 }

@@ -122,6 +122,8 @@ func (s *step) readPartitions(mode protocol.Mode) Effect {
 		return read
 	case last.flags == nil:
 		return nil
+	case last.firstFault: // it may have been a restart of the bus, and a turn waits for the flags
+		again = hostRetry
 	case !last.flags.Marked && last.at.Before(started.Add(updater.MarkingTime)):
 		again = markRetry
 	case last.fault != nil || !last.flags.Marked || last.flags.OtherFirst && read.updater != protocol.UpdaterStaged:

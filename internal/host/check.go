@@ -28,9 +28,21 @@ const (
 // Check runs the command on the host as a transient unit. Exit status 0 means
 // that a reboot is needed and 1 that it is not. Anything else is an error.
 func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error) {
+	return b.ask(ctx, question{command, fmt.Sprintf("the check command %q", command[0]), ", but must exit with 0 if a reboot is needed and 1 if not"})
+}
+
+// question is a command that exits with 0 for yes and 1 for no.
+type question struct {
+	command Command
+	// name is what errors call it, and advice follows any other exit status.
+	name, advice string
+}
+
+// ask runs a question's command on the host as a transient unit.
+func (b Bus) ask(ctx context.Context, q question) (yes bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout+3*checkGrace)
 	defer cancel()
-	conn, err := b.connectSystemd(ctx)
+	ctx, conn, err := b.connectSystemd(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -38,16 +50,16 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 
 	unit := "rota-check-" + strings.ToLower(rand.Text()[:8]) + ".service"
 	start := func(ctx context.Context, _, mode string, done chan<- string) (int, error) {
-		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(command.withAbsolutePath()), done)
+		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(q.command.withAbsolutePath()), done)
 	}
 	// Errors name the program and not the unit. The unit's name is random, so a lasting fault would
 	// otherwise change the report on every run.
-	if err := runJob(ctx, "running", protocol.Unit(command[0]), start); err != nil {
+	if err := runJob(ctx, "running", protocol.Unit(q.command[0]), start); err != nil {
 		return false, err
 	}
 	service, err := conn.GetUnitTypePropertiesContext(ctx, unit, "Service")
 	if err != nil {
-		return false, fmt.Errorf("asking systemd how the check command ended: %w", err)
+		return false, fmt.Errorf("asking systemd how %s ended: %w", q.name, err)
 	}
 	var failure string
 	switch status := service["ExecMainStatus"]; {
@@ -62,9 +74,9 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 	case status == statusCannotRun, status == statusNotFound:
 		failure = fmt.Sprintf("exited with status %v, so it or a program that it calls is missing on the host, or not executable", status)
 	default:
-		failure = fmt.Sprintf("exited with status %v, but must exit with 0 if a reboot is needed and 1 if not", status)
+		failure = fmt.Sprintf("exited with status %v%s", status, q.advice)
 	}
-	return false, fmt.Errorf("the check command %q %s; see journalctl -u 'rota-check-*' on the host", command[0], failure)
+	return false, fmt.Errorf("%s %s; see journalctl -u 'rota-check-*' on the host", q.name, failure)
 }
 
 // withAbsolutePath runs a program that is given by name alone through /usr/bin/env, because systemd

@@ -19,7 +19,7 @@ func Mask(ctx context.Context, root Root, bus Bus, unit protocol.Unit) error {
 	if err != nil {
 		return err
 	}
-	conn, err := bus.connectSystemd(ctx)
+	ctx, conn, err := bus.connectSystemd(ctx)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func Unmask(ctx context.Context, root Root, bus Bus, unit protocol.Unit, start b
 	if masked, err := root.Masked(); err != nil || !masked.Has(unit) {
 		return err
 	}
-	conn, err := bus.connectSystemd(ctx)
+	ctx, conn, err := bus.connectSystemd(ctx)
 	if err != nil {
 		return err
 	}

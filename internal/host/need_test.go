@@ -1,13 +1,16 @@
 package host_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/test/standin"
@@ -93,6 +96,28 @@ func TestCheckHasThreeResults(t *testing.T) {
 	check(t, bus, "sh -c 'kill $$'", "did not exit by itself")
 	check(t, bus, "rota-no-such-program", "is missing")
 	check(t, bus, "/opt/rota-no-such-program", "is missing")
+}
+
+func TestACheckEndsWhenTheBusGoesAway(t *testing.T) {
+	machine, bus := start(t, standin.Config{})
+	pipe := filepath.Join(t.TempDir(), "running")
+	must(t, syscall.Mkfifo(pipe, 0o600))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	ended := make(chan error)
+	go func() {
+		_, err := bus.Check(ctx, host.Command{"cat", pipe})
+		ended <- err
+	}()
+	running, err := os.OpenFile(pipe, os.O_WRONLY, 0) // this returns once cat has opened the other end
+	must(t, err)
+	defer running.Close()
+
+	machine.StopBus()
+
+	if err := <-ended; err == nil || ctx.Err() != nil {
+		t.Errorf("got %v, want an error before the deadline", err)
+	}
 }
 
 func TestABareNameIsLookedUpOnTheHost(t *testing.T) {

@@ -30,8 +30,11 @@ good=$(flag -S "$other") && tries=$(flag -T "$other") || exit 2
 // Partitions reads the flags by running cgpt on the host, because update-engine does not expose
 // them. It fails on a host without cgpt, or without the two partitions.
 func (b Bus) Partitions(ctx context.Context) (p Partitions, err error) {
-	if p.Marked, err = b.Check(ctx, Command{"/bin/sh", "-c", isMarked}); err == nil {
-		p.OtherFirst, err = b.Check(ctx, Command{"/bin/sh", "-c", isOtherFirst})
+	ask := func(script string) (bool, error) {
+		return b.ask(ctx, question{command: Command{"/bin/sh", "-c", script}, name: "the script"})
+	}
+	if p.Marked, err = ask(isMarked); err == nil {
+		p.OtherFirst, err = ask(isOtherFirst)
 	}
 	if err != nil {
 		return Partitions{}, fmt.Errorf("reading the flags of the /usr partitions with cgpt: %w", err)

@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -92,10 +93,24 @@ func unitStatus(ctx context.Context, conn *dbus.Conn, unit protocol.Unit) (statu
 }
 
 // connectSystemd connects to systemd through the bus. It does not use go-systemd's default, which
-// bypasses a failing bus and connects straight to PID 1.
-func (b Bus) connectSystemd(ctx context.Context) (*systemd.Conn, error) {
-	return systemd.NewConnection(func() (*dbus.Conn, error) { return b.connect(ctx) })
+// bypasses a failing bus and connects straight to PID 1. The context that it returns ends
+// with the connection, since a job's result never arrives once the bus has restarted.
+func (b Bus) connectSystemd(ctx context.Context) (context.Context, *systemd.Conn, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	conn, err := systemd.NewConnection(func() (*dbus.Conn, error) {
+		conn, err := b.connect(ctx)
+		if err == nil {
+			context.AfterFunc(conn.Context(), func() { cancel(errBusLost) })
+		}
+		return conn, err
+	})
+	if err != nil {
+		cancel(err)
+	}
+	return ctx, conn, err
 }
+
+var errBusLost = errors.New("the connection to the system bus was lost")
 
 // runtimeOnly is false because a runtime mask ends at the next boot, before the agent is running
 // again.
@@ -138,5 +153,5 @@ func runJob(ctx context.Context, verb string, unit protocol.Unit, queue queueJob
 		case <-ctx.Done():
 		}
 	}
-	return fmt.Errorf("%s %s: %w", verb, unit, cmp.Or(err, ctx.Err()))
+	return fmt.Errorf("%s %s: %w", verb, unit, cmp.Or(context.Cause(ctx), err))
 }
