@@ -55,8 +55,9 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 		d.ledger.EndRoll()
 	}
 	admitted := d.checker.Admit(queue, d.turns.Running)
-	actions, failing := withoutBackedOff(d.View, slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
-	actions = keepFirstLeaseWrite(actions)
+	actions := keepFirstLeaseWrite(slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
+	// This comes second, so that no admission gets past a block of its version that is waiting to be tried again.
+	actions, failing := withoutBackedOff(d.View, actions)
 
 	// Taints use the moments in which no turn has a step to take, and the one just before evictions.
 	if d.hasLease() && d.Stale == nil && !d.turns.AboutToCordon && !slices.ContainsFunc(actions, isWriteOrRead) {

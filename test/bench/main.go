@@ -57,6 +57,7 @@ func scenarios() []scenario {
 		{"roll", measureRoll},
 		{"drain", measureDrain},
 		{"requests", measureRequests},
+		{"pause", measurePause},
 		{"agent", measureAgent},
 	}
 	for _, size := range []int{50, 500, 5000} {
