@@ -24,7 +24,7 @@ RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/d
 
 # Built as the programs are, everything else shares their compiled packages,
 # which spares a cold machine minutes.
-STATIC = image manifests dist push distcheck e2e vm demo picture bench sim soak mutants lint
+STATIC = image manifests dist push distcheck e2e vm demo picture bench sim soak mutants lint generate
 $(STATIC): export CGO_ENABLED := 0
 $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
@@ -32,7 +32,7 @@ $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 image dist push: export GOAMD64 := v1
 image dist push: export GOARM64 := v8.0
 
-.PHONY: build image manifests dist push test distcheck e2e vm demo picture bench sim soak mutants lint rules help
+.PHONY: build image manifests dist push test distcheck e2e vm demo picture bench sim soak mutants lint generate rules help
 
 build: ## Build the three static programs in bin/
 	@case "$$VERSION" in ''|*[!0-9A-Za-z.+_-]*) echo "VERSION must be letters, digits and .+_- only, such as v1.2.3" >&2; exit 1;; esac
@@ -95,6 +95,9 @@ mutants: ## Break each safety rule in turn, and require a test to notice
 lint: ## Run the linters, check the formatting, and look for known vulnerabilities
 	linter=$$(go run ./test/tools/which golangci-lint) && "$$linter" run
 	@go run ./test/tools/vulncheck
+
+generate: ## Rewrite the generated files in deploy/ from their sources
+	go run ./tools/generate
 
 rules: ## Check and unit-test the alert rules, with promtool from PATH
 	@command -v promtool >/dev/null || { echo "promtool is missing: install your system's promtool or prometheus package" >&2; exit 1; }

@@ -19,6 +19,8 @@ const (
 	keyGroupSelector = groupPrefix + "selector"
 )
 
+var requiredGroupKeys = []string{keyGroupName, keyGroupSelector}
+
 var groupKeys = table[Group]{
 	newKey(keyGroupName, "storage", scalar(parseGroupName, asIs), func(g *Group) *string { return &g.Name }),
 	newKey(keyGroupSelector, "'pool=storage'", selectorFormat, func(g *Group) *labels.Selector { return &g.Selector }),
@@ -55,7 +57,7 @@ func readGroups(node *yaml.Node) ([]Group, error) {
 		if err := r.readMapping(groupPrefix, resolve(item)); err != nil {
 			return nil, err
 		}
-		for _, required := range []string{keyGroupName, keyGroupSelector} {
+		for _, required := range requiredGroupKeys {
 			if _, set := r.lines[required]; !set {
 				return nil, r.refuse(required, item.Line, "is missing from this group")
 			}

@@ -14,7 +14,7 @@ type key[S any] struct {
 	name string
 	// sample is a valid value, for error messages.
 	sample string
-	// choices are for the JSON schema, which schema_test.go writes.
+	// choices lists the words that an enum accepts, for the JSON schema.
 	choices []string
 	read    func(*S, *yaml.Node) error
 	// write returns the value in canonical form, for encoding/json.

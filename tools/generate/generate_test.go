@@ -1,0 +1,79 @@
+package main
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const root = "../.."
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func staleFiles(t *testing.T, checkout fs.FS) (paths []string) {
+	t.Helper()
+	files, err := generate(checkout)
+	must(t, err)
+	for _, f := range files {
+		if !f.isCurrentIn(checkout) {
+			paths = append(paths, f.path)
+		}
+	}
+	return paths
+}
+
+// editedCheckout copies the generator's inputs and outputs, and replaces some text in one of them.
+func editedCheckout(t *testing.T, path, from, to string) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	for _, part := range []string{"deploy", "docs"} {
+		must(t, os.CopyFS(filepath.Join(dir, part), os.DirFS(filepath.Join(root, part))))
+	}
+	content, err := os.ReadFile(filepath.Join(dir, path))
+	must(t, err)
+	if !strings.Contains(string(content), from) {
+		t.Fatalf("%s does not contain %q", path, from)
+	}
+	must(t, os.WriteFile(filepath.Join(dir, path), []byte(strings.Replace(string(content), from, to, 1)), 0o600))
+	return dir
+}
+
+func TestGeneratedFilesAreUpToDate(t *testing.T) {
+	for _, path := range staleFiles(t, os.DirFS(root)) {
+		t.Errorf("%s is out of date or was edited by hand; make the change in its source, and run `make generate`", path)
+	}
+}
+
+func TestAnEditIsNoticedAndRegenerated(t *testing.T) {
+	for _, test := range []struct{ path, from, to, wantStale string }{
+		{policyDocs, "How long a drain may take", "The time limit", "deploy/policy.schema.json deploy/helm/values.schema.json"},
+	} {
+		dir := editedCheckout(t, test.path, test.from, test.to)
+		if got := strings.Join(staleFiles(t, os.DirFS(dir)), " "); got != test.wantStale {
+			t.Errorf("after an edit of %s, the stale files are %q, want %q", test.path, got, test.wantStale)
+		}
+		must(t, run(dir))
+		if got := staleFiles(t, os.DirFS(dir)); len(got) > 0 {
+			t.Errorf("%s are still stale after a run", got)
+		}
+	}
+}
+
+func TestAnInputThatCannotBeConvertedIsAnError(t *testing.T) {
+	for _, test := range []struct{ path, from, to, want string }{
+		{policyDocs, "| `drain.timeout` |", "| `drain.limit` |", "does not describe the key drain.timeout"},
+		{"deploy/policy.schema.json", `"definitions": `, `"$defs": `, `must have "definitions" as its last key`},
+	} {
+		_, err := generate(os.DirFS(editedCheckout(t, test.path, test.from, test.to)))
+		if err == nil || !strings.Contains(err.Error(), test.want) || !strings.Contains(err.Error(), test.path) {
+			t.Errorf("got %v, want an error with %q that names %s", err, test.want, test.path)
+		}
+	}
+}
