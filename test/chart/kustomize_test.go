@@ -12,7 +12,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
-// assertSameAsOverlay leaves out the Namespace, which Helm needs before it can install.
+// assertSameAsOverlay compares the chart's objects with what kustomize builds from the overlay.
+// It leaves out the Namespace, which must exist before Helm installs and so is not in the chart.
 func assertSameAsOverlay(t *testing.T, got objects, overlay, namespace string) {
 	t.Helper()
 	dir := t.TempDir()
@@ -25,12 +26,14 @@ func assertSameAsOverlay(t *testing.T, got objects, overlay, namespace string) {
 	want := parse(t, strings.ReplaceAll(string(stream), ": rota-system\n", ": "+strconv.Quote(namespace)+"\n"))
 	delete(want, "Namespace/"+namespace)
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("kustomize (-) and the chart (+) differ; make the same change in both:\n%s", diff)
+		t.Errorf("kustomize (-) and the chart (+) differ; run `make generate`, or make the same change in a template that is not generated:\n%s", diff)
 	}
 }
 
 const everyPart = "resources: [deploy, deploy/monitoring], components: [deploy/check-replacements, deploy/selinux, deploy/openshift]"
 
+// The templates of the Deployment, the DaemonSet and the ConfigMaps are written by hand, so they
+// can drift from kustomize. This test also notices a manifest that tools/generate does not list.
 func TestTheChartRendersWhatKustomizeDoes(t *testing.T) {
 	for name, test := range map[string]struct{ values, overlay, namespace string }{
 		"by default":           {"", "resources: [deploy]", "rota-system"},

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"text/template"
 )
 
 const root = "../.."
@@ -54,6 +55,9 @@ func TestGeneratedFilesAreUpToDate(t *testing.T) {
 func TestAnEditIsNoticedAndRegenerated(t *testing.T) {
 	for _, test := range []struct{ path, from, to, wantStale string }{
 		{policyDocs, "How long a drain may take", "The time limit", "deploy/policy.schema.json deploy/helm/values.schema.json"},
+		{"deploy/daemonset/rbac.yaml", "[get, ", "[get, list, ", "deploy/helm/templates/daemonset/rbac.yaml"},
+		{"deploy/helm/templates/daemonset/admission.yaml", "[Deny]", "[Warn]", "deploy/helm/templates/daemonset/admission.yaml"},
+		{"deploy/monitoring/dashboard.json", `"State"`, `"Phase"`, "deploy/helm/dashboard.json"},
 	} {
 		dir := editedCheckout(t, test.path, test.from, test.to)
 		if got := strings.Join(staleFiles(t, os.DirFS(dir)), " "); got != test.wantStale {
@@ -70,10 +74,25 @@ func TestAnInputThatCannotBeConvertedIsAnError(t *testing.T) {
 	for _, test := range []struct{ path, from, to, want string }{
 		{policyDocs, "| `drain.timeout` |", "| `drain.limit` |", "does not describe the key drain.timeout"},
 		{"deploy/policy.schema.json", `"definitions": `, `"$defs": `, `must have "definitions" as its last key`},
+		{"deploy/daemonset/admission.yaml", "[^:]+", "rota-system", "remove its other uses"},
+		{"deploy/monitoring/rules.yaml", "part-of: rota\n", "part-of: rota\n    team: a\n", "metadata.labels must hold only"},
 	} {
 		_, err := generate(os.DirFS(editedCheckout(t, test.path, test.from, test.to)))
 		if err == nil || !strings.Contains(err.Error(), test.want) || !strings.Contains(err.Error(), test.path) {
 			t.Errorf("got %v, want an error with %q that names %s", err, test.want, test.path)
 		}
+	}
+}
+
+func TestBracesInAManifestSurviveRendering(t *testing.T) {
+	const manifest = "summary: '{{ $labels.node }} is down'\n"
+	text, err := sharedManifest{path: "alert.yaml"}.toTemplate(manifest)
+	must(t, err)
+	parsed, err := template.New("").Parse(text)
+	must(t, err)
+	var rendered strings.Builder
+	must(t, parsed.Execute(&rendered, nil))
+	if rendered.String() != manifest {
+		t.Errorf("got %q, want %q", &rendered, manifest)
 	}
 }

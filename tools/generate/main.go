@@ -48,7 +48,12 @@ func run(root string) error {
 
 // generate returns every generated file, and writes nothing.
 func generate(checkout fs.FS) ([]file, error) {
-	return schemaFiles(checkout)
+	schemas, err := schemaFiles(checkout)
+	if err != nil {
+		return nil, err
+	}
+	chart, err := chartFiles(checkout)
+	return append(schemas, chart...), err
 }
 
 func (f file) isCurrentIn(checkout fs.FS) bool {
