@@ -21,7 +21,7 @@ func main() {
 		Flags: func(flags *pflag.FlagSet) {
 			program.KubeconfigFlag(flags, &options.Kubeconfig)
 			flags.StringVar(&options.Namespace, "namespace", protocol.DefaultNamespace, "namespace of Rota's policy, Leases and status")
-			flags.StringVar(&options.Listen, "listen", ":8080", "address for /healthz, /readyz and /metrics; empty for none")
+			program.OptionalStringVar(flags, &options.Listen, "listen", ":8080", "address for /healthz, /readyz and /metrics")
 		},
 		// Nearly all of the heap is the view of the cluster, which Go would let double.
 		GCPercent: 50,

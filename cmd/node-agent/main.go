@@ -46,7 +46,7 @@ func (o *options) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.hostUnit, "host-unit", false, "run as a systemd service: wait for the kubeconfig and the Node, and have a pod's agent stand by")
 	program.KubeconfigFlag(flags, &o.kubeconfig)
 	flags.StringVar(&o.hostRoot, "host-root", "/", "`directory` below which the host's files are read")
-	flags.StringVar(&o.sentinelPath, "sentinel", host.DefaultSentinel, "host `path` of a file that asks for a reboot; empty for none")
+	program.OptionalStringVar(flags, &o.sentinelPath, "sentinel", host.DefaultSentinel, "host `path` of a file that asks for a reboot")
 	flags.StringVar(&o.checkLine, "check-command", "", "`command` to run on the host, with no shell: exit 0 if a reboot is needed, 1 if not")
 	flags.StringVar(&o.listen, "listen", "", "`address` for /healthz and /readyz, such as :8080; off by default")
 }

@@ -42,7 +42,7 @@ func (s settings) applyEntry(key string, e entry, from origin) error {
 		return from.explain(errors.New("no such setting; the keys are the flags' names, without the leading dashes, each with a colon and a space after it"))
 	case !strings.EqualFold(key, flag.Name):
 		return from.explain(errors.New("no such setting; write " + flag.Name))
-	case flag.Changed, e.isEmpty() && !emptyMeansNone(flag):
+	case flag.Changed, e.isEmpty() && !acceptsEmpty(flag):
 		return nil
 	}
 	value, err := e.valueFor(flag)

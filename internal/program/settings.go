@@ -64,7 +64,7 @@ func (s settings) applyVariables() error {
 			continue
 		}
 		flag := s.resembling(rest)
-		if flag == nil || flag.Changed || value == "" && !emptyMeansNone(flag) {
+		if flag == nil || flag.Changed || value == "" && !acceptsEmpty(flag) {
 			continue
 		}
 		if right := variable(flag.Name); name == right {
@@ -101,7 +101,3 @@ func (s settings) resembling(name string) (found *pflag.Flag) {
 // isSetting is false for the flags that only the command line may give.
 // ROTA_VERSION is a likely name for something else, such as an image tag.
 func isSetting(flag *pflag.Flag) bool { return flag.Name != "version" && flag.Name != "help" }
-
-// emptyMeansNone goes by what the flag's help promises. For any other flag, an
-// empty variable or a key with no value counts as absent, since templates leave those.
-func emptyMeansNone(flag *pflag.Flag) bool { return strings.Contains(flag.Usage, "empty for none") }

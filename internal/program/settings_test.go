@@ -27,8 +27,8 @@ func runAgent(t *testing.T, args ...string) string {
 		Name: "demo", ConfigFile: true,
 		Flags: func(flags *pflag.FlagSet) {
 			flags.StringVar(&check, "check-command", "", "")
-			flags.StringVar(&sentinel, "sentinel", "/default", "a path; empty for none")
-			flags.StringVar(&root, "host-root", "/", "")
+			OptionalStringVar(flags, &sentinel, "sentinel", "/default", "a path")
+			flags.StringVar(&root, "host-root", "/", "help text such as empty for none has no effect")
 			flags.BoolVar(&unit, "host-unit", false, "")
 		},
 		Run: func(context.Context) error {
