@@ -7,6 +7,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rota/rota/internal/yamldoc"
 )
 
 const (
@@ -42,7 +44,7 @@ func textOf(node *yaml.Node) (string, error) {
 	switch {
 	case node.Kind != yaml.ScalarNode:
 		fault = `takes a single value here, not a list or "key: value"`
-	case isEmpty(node):
+	case yamldoc.IsNull(node):
 		return "", nil
 	case !strings.HasPrefix(node.ShortTag(), "!!"):
 		fault = `starts with "!", which YAML reads as a tag unless the value is in quotes`
@@ -133,7 +135,7 @@ func list[T any](entry format[T], separator *regexp.Regexp) format[[]T] {
 			}
 			var values []T
 			for _, item := range itemsOf(node) {
-				for _, part := range split(resolve(item), separator) {
+				for _, part := range split(yamldoc.Resolve(item), separator) {
 					if len(values) == maxEntries {
 						return nil, valueError{item.Line, fmt.Sprintf("has over %d entries, which is the limit", maxEntries)}
 					}

@@ -9,6 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/rota/rota/internal/yamldoc"
 )
 
 const (
@@ -49,12 +51,12 @@ func readGroups(node *yaml.Node) ([]Group, error) {
 		if len(groups) == maxGroups {
 			return nil, valueError{item.Line, fmt.Sprintf("has over %d entries, which is the limit", maxGroups)}
 		}
-		if resolve(item).Kind != yaml.MappingNode {
+		if yamldoc.Resolve(item).Kind != yaml.MappingNode {
 			return nil, valueError{item.Line, "each group takes keys of its own"}
 		}
 		var group Group
 		r := newReader(groupKeys, &group)
-		if err := r.readMapping(groupPrefix, resolve(item)); err != nil {
+		if err := r.readMapping(groupPrefix, yamldoc.Resolve(item)); err != nil {
 			return nil, err
 		}
 		for _, required := range requiredGroupKeys {

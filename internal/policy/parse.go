@@ -5,11 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rota/rota/internal/yamldoc"
 )
 
 // maxSize is in bytes. A policy that sets everything, with comments, is a few KiB.
@@ -33,7 +34,10 @@ func Parse(data []byte) (Policy, error) {
 	if at := bareTag.FindIndex(data); at != nil {
 		return Policy{}, fmt.Errorf(`line %d: a value with "!" needs quotes; for example "selector: '!gpu'"`, 1+bytes.Count(data[:at[0]], []byte("\n")))
 	}
-	root, err := onlyDocument(data)
+	root, err := yamldoc.Parse(data)
+	if syntax, ok := errors.AsType[yamldoc.SyntaxError](err); ok {
+		return Policy{}, syntaxError(syntax)
+	}
 	if err != nil {
 		return Policy{}, err
 	}
@@ -67,30 +71,10 @@ func (p Policy) MarshalJSON() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// onlyDocument returns nil if there is none. Empty documents, as templates
-// leave around a "---", do not count.
-func onlyDocument(data []byte) (*yaml.Node, error) {
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, syntaxError(err)
-		case isEmpty(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf(`line %d: a second YAML document starts here; remove the "---" and keep one set of keys`, document.Line)
-		default:
-			root = document.Content[0]
-		}
-	}
-}
-
 // expandedSize counts an alias as what it stands for, and stops just past
 // maxSize. The limits on values and lists multiply, so they do not bound the work.
 func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
-	node = resolve(node)
+	node = yamldoc.Resolve(node)
 	if size, seen := sizes[node]; seen {
 		return size
 	}
@@ -101,10 +85,6 @@ func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
 	}
 	sizes[node] = size
 	return size
-}
-
-func isEmpty(node *yaml.Node) bool {
-	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
 }
 
 func syntaxError(err error) error {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rota/rota/internal/yamldoc"
 )
 
 // A reader sets the keys of a YAML mapping on its target. It takes each value
@@ -24,7 +26,7 @@ func newReader[S any](keys table[S], target *S) reader[S] {
 func (r reader[S]) readMapping(prefix string, mapping *yaml.Node) error {
 	for i := 0; i < len(mapping.Content); i += 2 {
 		label, value := mapping.Content[i], mapping.Content[i+1]
-		if err := r.read(prefix+strings.TrimSpace(resolve(label).Value), label.Line, resolve(value)); err != nil {
+		if err := r.read(prefix+strings.TrimSpace(yamldoc.Resolve(label).Value), label.Line, yamldoc.Resolve(value)); err != nil {
 			return err
 		}
 	}
@@ -53,7 +55,7 @@ func (r reader[S]) read(name string, line int, value *yaml.Node) error {
 		return fmt.Errorf("line %d: unknown key %q; the nearest known key is %s, as in %q", line, clip(name), nearest.name, nearest.example())
 	}
 	section := child.name[:len(strings.ToLower(name))]
-	if value.Kind != yaml.MappingNode && !isEmpty(value) {
+	if value.Kind != yaml.MappingNode && !yamldoc.IsNull(value) {
 		return fmt.Errorf("line %d: %s: takes keys of its own; for example %q", line, section, child.example())
 	}
 	if err := r.claim(section, line); err != nil {
@@ -73,11 +75,4 @@ func (r reader[S]) claim(name string, line int) error {
 func (r reader[S]) refuse(name string, line int, fault string) error {
 	k, _ := r.keys.named(name)
 	return fmt.Errorf("line %d: %s: %s; for example %q", line, name, fault, k.example())
-}
-
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
 }

@@ -3,11 +3,12 @@ package program
 import (
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rota/rota/internal/yamldoc"
 )
 
 // keepAsWritten is the one way to write a value that YAML leaves alone, whatever it holds.
@@ -43,41 +44,29 @@ func parseEntries(text string) (map[string]entry, error) {
 	}
 	entries := map[string]entry{}
 	for key, value := range values {
-		tag := resolve(marked[key]).Tag
-		entries[key] = entry{resolve(value), !strings.HasPrefix(tag, "!!") || tag == "!!mark"}
+		tag := yamldoc.Resolve(new(marked[key])).Tag
+		entries[key] = entry{*yamldoc.Resolve(&value), !strings.HasPrefix(tag, "!!") || tag == "!!mark"}
 	}
 	return entries, nil
 }
 
-func resolve(node yaml.Node) yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return *node.Alias
+// parseMapping returns the value of each top-level key.
+func parseMapping(text string) (map[string]yaml.Node, error) {
+	root, err := yamldoc.Parse([]byte(text))
+	if syntax, ok := errors.AsType[yamldoc.SyntaxError](err); ok {
+		return nil, syntaxError(syntax)
 	}
-	return node
-}
-
-// parseMapping does not count an empty document, such as a template leaves around a "---".
-func parseMapping(text string) (values map[string]yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return values, nil
-		} else if err != nil {
-			return nil, syntaxError(err)
-		}
-		switch root := document.Content[0]; {
-		case root.ShortTag() == "!!null":
-		case values != nil:
-			return nil, fmt.Errorf(`line %d: a second YAML document starts here; remove the "---" and keep one set of keys`, document.Line)
-		default:
-			if err := checkKeys(root); err != nil {
-				return nil, err
-			}
-			if err := root.Decode(&values); err != nil {
-				return nil, syntaxError(err)
-			}
-		}
+	if err != nil || root == nil {
+		return nil, err
 	}
+	if err := checkKeys(root); err != nil {
+		return nil, err
+	}
+	var values map[string]yaml.Node
+	if err := root.Decode(&values); err != nil {
+		return nil, syntaxError(err)
+	}
+	return values, nil
 }
 
 func checkKeys(root *yaml.Node) error {
