@@ -10,25 +10,26 @@ import (
 	"k8s.io/client-go/transport"
 )
 
-// KubeconfigFlag declares --kubeconfig, whose value is for ClusterConfig.
+// KubeconfigFlag declares --kubeconfig. Pass its value to ClusterConfig.
 func KubeconfigFlag(flags *pflag.FlagSet, path *string) {
 	flags.StringVar(path, "kubeconfig", "", "kubeconfig `file`; without one, the pod's service account is used")
 }
 
-// ClusterConfig loads a kubeconfig or, given none, the pod's service account.
+// ClusterConfig loads a kubeconfig file, or the pod's service account if the path is empty.
 // It never looks at $KUBECONFIG or ~/.kube: a program that reboots machines
 // must not find a cluster by accident.
 func ClusterConfig(kubeconfig string) (*rest.Config, error) {
-	config, err := findCluster(kubeconfig)
+	config, err := loadClusterConfig(kubeconfig)
 	if err == nil && config.BearerTokenFile != "" {
-		// client-go's default rereads the file once a minute; this also does so after a 401.
+		// By default client-go rereads the token file once a minute. This wrapper also
+		// rereads it after a 401, so that a rotated token is used at once.
 		config.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedFileTokenSource(config.BearerTokenFile)))
 		config.BearerToken, config.BearerTokenFile = "", ""
 	}
 	return config, err
 }
 
-func findCluster(kubeconfig string) (*rest.Config, error) {
+func loadClusterConfig(kubeconfig string) (*rest.Config, error) {
 	if kubeconfig == "" {
 		config, err := rest.InClusterConfig()
 		if errors.Is(err, rest.ErrNotInCluster) {
@@ -46,8 +47,8 @@ func findCluster(kubeconfig string) (*rest.Config, error) {
 	return config, nil
 }
 
-// loadKubeconfig avoids clientcmd's deferred loader, which answers an empty
-// file by falling back to the service account.
+// loadKubeconfig loads exactly the named file. It avoids clientcmd's deferred loader,
+// which falls back to the service account when the file is empty.
 func loadKubeconfig(path string) (*rest.Config, error) {
 	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 
 const configFlag = "config"
 
-// applyFile sets the flags that neither the command line nor a variable has set.
+// applyFile sets, from the config file, the flags that neither the command line nor the environment has set.
 func (s settings) applyFile(path string) error {
 	file := fmt.Sprintf("--config %q", path)
 	text, err := readText(path)
@@ -25,9 +25,10 @@ func (s settings) applyFile(path string) error {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		// A key that lacks its ": " runs on into the value, which may be a secret.
+		// If the ": " after a key is missing, YAML takes the value for part of the key.
+		// The value may be a secret, so errors quote only the first word.
 		name := key[:strings.IndexAny(key+":", ":= ")]
-		from := origin{place: fmt.Sprintf("%s: line %d: key %.60q", file, entries[key].Line, name)}
+		from := source{place: fmt.Sprintf("%s: line %d: key %.60q", file, entries[key].Line, name)}
 		if err := s.applyEntry(key, entries[key], from); err != nil {
 			return err
 		}
@@ -35,33 +36,34 @@ func (s settings) applyFile(path string) error {
 	return nil
 }
 
-func (s settings) applyEntry(key string, e entry, from origin) error {
-	flag := s.resembling(key)
+func (s settings) applyEntry(key string, e entry, from source) error {
+	flag := s.lookupLoosely(key)
 	switch {
 	case flag == nil || flag.Name == configFlag:
-		return from.explain(errors.New("no such setting; the keys are the flags' names, without the leading dashes, each with a colon and a space after it"))
+		return from.wrap(errors.New("no such setting; use a flag's name without the leading dashes, followed by a colon and a space"))
 	case !strings.EqualFold(key, flag.Name):
-		return from.explain(errors.New("no such setting; write " + flag.Name))
+		return from.wrap(errors.New("no such setting; write " + flag.Name))
 	case flag.Changed, e.isEmpty() && !acceptsEmpty(flag):
 		return nil
 	}
 	value, err := e.valueFor(flag)
 	if err != nil {
-		return from.explain(err)
+		return from.wrap(err)
 	}
 	if e.Style == 0 && e.LineComment != "" {
-		from.remark = `; YAML has cut this value at " #", so if the rest belongs to it, ` + keepAsWritten
+		from.hint = `; YAML has cut this value at " #", which starts a comment; if the rest belongs to the value, ` + blockScalarHint
 	}
 	return s.set(flag, value, from)
 }
 
-// valueFor refuses a value that YAML has made into something other than what was written.
+// valueFor returns the entry as the text to pass to the flag. It returns an error if YAML
+// has changed what the user wrote, for example by reading 010 as a number.
 func (e entry) valueFor(flag *pflag.Flag) (value string, err error) {
 	switch tag := e.ShortTag(); {
 	case e.tagged:
-		return "", errors.New(`YAML takes the "!" at the start of the value for a tag, and drops it; to keep it, ` + keepAsWritten)
+		return "", errors.New(`YAML takes the "!" at the start of the value for a tag, and drops it; to keep it, ` + blockScalarHint)
 	case e.Style&yaml.DoubleQuotedStyle != 0 && strings.ContainsAny(e.Value, "\x00\a\b\v\f"):
-		return "", errors.New(`inside double quotes YAML makes a control character of an escape such as \b; ` + keepAsWritten)
+		return "", errors.New(`inside double quotes, YAML turns an escape such as \b into a control character; to keep it, ` + blockScalarHint)
 	case e.isEmpty():
 		return "", nil
 	case tag == "!!bool", tag == "!!int" && flag.Value.Type() == "bool":

@@ -11,34 +11,37 @@ import (
 	"github.com/rota/rota/internal/yamldoc"
 )
 
-// keepAsWritten is the one way to write a value that YAML leaves alone, whatever it holds.
-const keepAsWritten = `write ">-" after the key, and the value indented on the next line`
+// blockScalarHint tells the user to write a block scalar, in which YAML gives quotes, "!" and "#" no meaning.
+const blockScalarHint = `write ">-" after the key, and the value indented on the next line`
 
-// An entry is the value of one key in the file.
+// An entry is the value of one key in the config file.
 type entry struct {
 	yaml.Node
-	// tagged means that it starts with "!", and that this is not one of YAML's own tags.
+	// tagged is true if the value starts with a "!" that is not one of YAML's standard tags, such as !!str.
 	tagged bool
 }
 
 func (e entry) isEmpty() bool { return !e.tagged && e.ShortTag() == "!!null" }
 
 var (
-	loneMark = regexp.MustCompile(`!(\s|$)`)
-	pasted   = regexp.MustCompile("(?m)^```|^[\\w: -]*\u00a0")
+	// bareTag matches a "!" that has no tag name after it.
+	bareTag = regexp.MustCompile(`!(\s|$)`)
+	// pasteArtifact matches a Markdown fence, or a no-break space in or after a key.
+	pasteArtifact = regexp.MustCompile("(?m)^```|^[\\w: -]*\u00a0")
 )
 
-// parseEntries reads the text twice. The parser drops a lone "!" without a trace,
-// so the second reading gives each a name, which makes it show as a tag.
+// parseEntries returns the config file's values by key. The YAML parser silently drops a bare "!",
+// which would invert a command such as "! test -e /file". To detect that, parseEntries parses the
+// text a second time with each bare "!" replaced by a named tag, which the parser keeps.
 func parseEntries(text string) (map[string]entry, error) {
 	values, err := parseMapping(text)
 	if err != nil {
-		if at := pasted.FindStringIndex(text); at != nil {
-			err = fmt.Errorf("line %d has a Markdown fence or a no-break space, as from a web page; remove the fence, or type the space again", 1+strings.Count(text[:at[0]], "\n"))
+		if at := pasteArtifact.FindStringIndex(text); at != nil {
+			err = fmt.Errorf("line %d has a Markdown fence or a no-break space, probably copied from a web page; remove the fence, or type the space again", 1+strings.Count(text[:at[0]], "\n"))
 		}
 		return nil, err
 	}
-	marked, err := parseMapping(loneMark.ReplaceAllString(text, "!mark$1"))
+	marked, err := parseMapping(bareTag.ReplaceAllString(text, "!mark$1"))
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +72,7 @@ func parseMapping(text string) (map[string]yaml.Node, error) {
 	return values, nil
 }
 
+// checkKeys requires a mapping in which no key appears twice, in any letter case.
 func checkKeys(root *yaml.Node) error {
 	if root.Kind != yaml.MappingNode {
 		return fmt.Errorf(`line %d: expected a key, a colon, a space and a value, such as "log-format: json"`, root.Line)
@@ -85,5 +89,5 @@ func checkKeys(root *yaml.Node) error {
 }
 
 func syntaxError(err error) error {
-	return fmt.Errorf(`%.200w; the file is YAML in UTF-8, with lines such as "log-format: json"; if a value has quotes, backslashes or ": " in it, %s`, err, keepAsWritten)
+	return fmt.Errorf(`%.200w; the file is YAML in UTF-8, with lines such as "log-format: json"; if a value has quotes, backslashes or ": " in it, %s`, err, blockScalarHint)
 }

@@ -31,7 +31,7 @@ func (f *logFormat) Set(value string) error {
 	return nil
 }
 
-// install directs slog's default logger to w, and with it client-go's klog.
+// install sends the output of slog's default logger, and of client-go's klog, to w.
 func (f *logFormat) install(w io.Writer, toJournal bool) {
 	var options slog.HandlerOptions
 	if toJournal {
@@ -42,10 +42,11 @@ func (f *logFormat) install(w io.Writer, toJournal bool) {
 		handler = slog.NewJSONHandler(w, &options)
 	}
 	slog.SetDefault(slog.New(handler))
-	klog.SetSlogLogger(slog.New(withoutRepeats{handler, &lastError{}}))
+	klog.SetSlogLogger(slog.New(dedupHandler{handler, &lastError{}}))
 }
 
-// withoutTime leaves the time to the journal, and so puts the level first.
+// withoutTime drops the timestamp, because the journal adds its own. The level then
+// comes first in each line, which journalWriter relies on.
 func withoutTime(groups []string, attr slog.Attr) slog.Attr {
 	if len(groups) == 0 && attr.Key == slog.TimeKey {
 		return slog.Attr{}
@@ -53,7 +54,7 @@ func withoutTime(groups []string, attr slog.Attr) slog.Attr {
 	return attr
 }
 
-// journalWriter starts each line with its priority, for journalctl --priority.
+// journalWriter prefixes each line with its syslog priority, so that journalctl --priority can filter it.
 type journalWriter struct{ to io.Writer }
 
 func (w journalWriter) Write(line []byte) (int, error) {

@@ -1,5 +1,5 @@
-// Package program is the frame that the agent and the coordinator share: flags
-// with their variables and file, logs, signals, the cluster connection and the listener.
+// Package program holds the start-up code that the agent and the coordinator share: flags, environment
+// variables and the config file, logging, signals, the cluster connection and the HTTP server.
 package program
 
 import (
@@ -21,7 +21,7 @@ import (
 // version is set at link time, with -X.
 var version string
 
-// Version is the version of this build.
+// Version returns the version of this build.
 func Version() string {
 	if version != "" {
 		return version
@@ -47,14 +47,14 @@ type Program struct {
 	Run func(context.Context) error
 }
 
-// Main runs the program and exits: with 0 after a signal, and otherwise with
-// one line on standard error and 2 for a bad setting, or 1 for any other error.
+// Main runs the program and exits. The exit code is 0 on success or after a signal, 2 for a bad
+// setting, and 1 for any other error. An error is printed as one line on standard error.
 func (p Program) Main() {
 	if os.Getenv("GOGC") == "" && p.GCPercent > 0 {
 		debug.SetGCPercent(p.GCPercent)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
-	context.AfterFunc(ctx, stop) // a second signal kills
+	context.AfterFunc(ctx, stop) // restores the default handling, so that a second signal kills the process
 	os.Exit(p.execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
@@ -64,20 +64,20 @@ func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.W
 	p.Flags(flags)
 	var config string
 	if p.ConfigFile {
-		flags.StringVar(&config, configFlag, "", "YAML `file` with these flags as keys; a flag or a variable beats it")
+		flags.StringVar(&config, configFlag, "", "YAML `file` with these flags as keys; flags and environment variables override it")
 	}
 	format := textLogs
 	flags.Var(&format, "log-format", "`format` of the logs: text or json")
 	showVersion := flags.Bool("version", false, "print the version and exit")
 	showHelp := flags.BoolP("help", "h", false, "print this help and exit")
 
-	given := settings{flags: flags, origins: map[string]origin{}}
+	given := settings{flags: flags, sources: map[string]source{}}
 	err := given.applyArguments(args)
 	switch {
 	case err != nil:
 	case *showHelp:
-		fmt.Fprintf(stdout, "%s\n\nUsage: %s [flags]\n\n%s\nA setting can also be a variable, such as %s for --log-format. The flag wins.\n",
-			p.Summary, p.Name, flags.FlagUsages(), variable("log-format"))
+		fmt.Fprintf(stdout, "%s\n\nUsage: %s [flags]\n\n%s\nEach setting can also be an environment variable, such as %s for --log-format. A flag overrides its variable.\n",
+			p.Summary, p.Name, flags.FlagUsages(), envName("log-format"))
 		return 0
 	case *showVersion:
 		fmt.Fprintln(stdout, p.Name, Version())
@@ -85,19 +85,19 @@ func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.W
 	case flags.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	default:
-		if err = given.applyVariables(); err == nil && config != "" {
+		if err = given.applyEnv(); err == nil && config != "" {
 			err = given.applyFile(config)
 		}
 	}
 	if err != nil {
-		return p.refuse(stderr, err)
+		return p.usageError(stderr, err)
 	}
 
-	toJournal, _ := journal.StderrIsJournalStream() // false on an error
+	toJournal, _ := journal.StderrIsJournalStream() // on an error, log as to a terminal
 	format.install(stderr, toJournal)
 	if err := p.Run(ctx); err != nil && ctx.Err() == nil {
 		if bad, ok := errors.AsType[SettingError](err); ok {
-			return p.refuse(stderr, given.origins[bad.Flag].explain(bad.Err))
+			return p.usageError(stderr, given.sources[bad.Flag].wrap(bad.Err))
 		}
 		fmt.Fprintf(stderr, "%s: %s\n", p.Name, oneLine(err))
 		return 1
@@ -105,12 +105,13 @@ func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.W
 	return 0
 }
 
-func (p Program) refuse(stderr io.Writer, err error) (exit int) {
+// usageError prints an error in the settings, and returns the exit code for it.
+func (p Program) usageError(stderr io.Writer, err error) (exit int) {
 	fmt.Fprintf(stderr, "%s: %s (see %[1]s --help)\n", p.Name, oneLine(err))
 	return 2
 }
 
-// oneLine also escapes control characters, since errors quote their input.
+// oneLine formats an error as a single line. It escapes control characters, because errors quote user input.
 func oneLine(err error) string {
 	line := strings.Join(strings.Fields(err.Error()), " ")
 	if strings.ContainsFunc(line, func(r rune) bool { return !strconv.IsPrint(r) }) {

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-// kubelet's kubeconfig names one file, with the certificate and its key, and kubelet replaces that.
+// kubelet's kubeconfig names one file that holds both the certificate and its key. kubelet replaces that file on rotation.
 func TestARotatedCertificateIsUsed(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")

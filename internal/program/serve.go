@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Serve answers on the --listen address in the background until ctx ends. An
-// empty address serves nothing; one that cannot be bound is an error at once.
+// Serve serves HTTP on the --listen address in the background until ctx ends. It does nothing
+// if the address is empty, and returns an error at once if the address cannot be bound.
 func Serve(ctx context.Context, address string, handler http.Handler) error {
 	if address == "" {
 		return nil
@@ -31,8 +31,8 @@ func Serve(ctx context.Context, address string, handler http.Handler) error {
 	return nil
 }
 
-// Probes serves /healthz, which passes while the process runs, and /readyz,
-// which fails with the error of ready. The caller may add routes.
+// Probes returns a mux with /healthz, which always passes, and /readyz, which
+// fails while ready returns an error. The caller may add routes.
 func Probes(ready func() error) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", probe(func() error { return nil }))

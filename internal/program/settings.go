@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// SettingError is how Run refuses the value of a flag. The message then names the
-// place that the value came from, which may be a variable or a line of the file.
+// SettingError is the error that Run returns to reject the value of a flag. Main then says where the
+// value came from: the command line, an environment variable or a line of the config file.
 type SettingError struct {
 	Flag string
 	Err  error
@@ -20,19 +20,20 @@ type SettingError struct {
 
 func (e SettingError) Error() string { return "--" + e.Flag + ": " + e.Err.Error() }
 
-// settings passes each argument, variable and key through its flag, so that all are checked alike.
+// settings sets flags from the command line, the environment and the config file, and records
+// the source of each value. Every value goes through its flag, so all three are validated alike.
 type settings struct {
 	flags   *pflag.FlagSet
-	origins map[string]origin
+	sources map[string]source
 }
 
-// An origin is the place that gave a flag its value, with a remark for any error about it.
-type origin struct{ place, remark string }
+// A source says where a flag's value came from. Its hint, if any, is appended to errors about the value.
+type source struct{ place, hint string }
 
-func (o origin) explain(err error) error { return fmt.Errorf("%s: %w%s", o.place, err, o.remark) }
+func (o source) wrap(err error) error { return fmt.Errorf("%s: %w%s", o.place, err, o.hint) }
 
-func (s settings) set(flag *pflag.Flag, value string, from origin) error {
-	s.origins[flag.Name] = from
+func (s settings) set(flag *pflag.Flag, value string, from source) error {
+	s.sources[flag.Name] = from
 	if flag.Value.Type() == "bool" {
 		switch strings.ToLower(strings.TrimSpace(value)) {
 		case "true", "t", "yes", "y", "on", "1":
@@ -40,53 +41,53 @@ func (s settings) set(flag *pflag.Flag, value string, from origin) error {
 		case "false", "f", "no", "n", "off", "0":
 			value = strconv.FormatBool(false)
 		default:
-			return from.explain(fmt.Errorf("%q is neither on nor off; use true or false", value))
+			return from.wrap(fmt.Errorf("%q is not a boolean; use true or false", value))
 		}
 	}
 	if err := s.flags.Set(flag.Name, value); err != nil {
-		return from.explain(err)
+		return from.wrap(err)
 	}
 	return nil
 }
 
 func (s settings) applyArguments(args []string) error {
 	return s.flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
-		return s.set(flag, value, origin{place: "--" + flag.Name})
+		return s.set(flag, value, source{place: "--" + flag.Name})
 	})
 }
 
-// applyVariables sets the flags that the command line has not set.
-func (s settings) applyVariables() error {
+// applyEnv sets, from ROTA_* environment variables, the flags that the command line has not set.
+func (s settings) applyEnv() error {
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		rest, ours := strings.CutPrefix(strings.ToUpper(name), variablePrefix)
-		if !ours {
+		rest, hasPrefix := strings.CutPrefix(strings.ToUpper(name), envPrefix)
+		if !hasPrefix {
 			continue
 		}
-		flag := s.resembling(rest)
+		flag := s.lookupLoosely(rest)
 		if flag == nil || flag.Changed || value == "" && !acceptsEmpty(flag) {
 			continue
 		}
-		if right := variable(flag.Name); name == right {
-			if err := s.set(flag, value, origin{place: name}); err != nil {
+		if canonical := envName(flag.Name); name == canonical {
+			if err := s.set(flag, value, source{place: name}); err != nil {
 				return err
 			}
-		} else if os.Getenv(right) == "" {
-			// This is no error, since a program that has always started with such a variable must go on starting.
-			slog.Warn("Ignoring a variable whose name looks misspelt", "variable", name, "didYouMean", right)
+		} else if os.Getenv(canonical) == "" {
+			// This is only a warning, so that an upgrade does not stop a program that used to start with this variable set.
+			slog.Warn("Ignoring a variable whose name looks misspelt", "variable", name, "didYouMean", canonical)
 		}
 	}
 	return nil
 }
 
-const variablePrefix = "ROTA_"
+const envPrefix = "ROTA_"
 
-func variable(flag string) string {
-	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+func envName(flag string) string {
+	return envPrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// resembling finds the setting whose name differs from this one at most in letter case and punctuation.
-func (s settings) resembling(name string) (found *pflag.Flag) {
+// lookupLoosely returns the setting with this name, ignoring letter case and punctuation, or nil if there is none.
+func (s settings) lookupLoosely(name string) (found *pflag.Flag) {
 	letters := func(text string) string {
 		return strings.Join(strings.FieldsFunc(text, unicode.IsPunct), "")
 	}
@@ -98,6 +99,6 @@ func (s settings) resembling(name string) (found *pflag.Flag) {
 	return found
 }
 
-// isSetting is false for the flags that only the command line may give.
-// ROTA_VERSION is a likely name for something else, such as an image tag.
+// isSetting reports whether the environment and the config file may set the flag. They may not set
+// --help or --version, because ROTA_VERSION is likely to mean something else, such as an image tag.
 func isSetting(flag *pflag.Flag) bool { return flag.Name != "version" && flag.Name != "help" }

@@ -17,7 +17,7 @@ import (
 
 const defaults = "check= sentinel=/default root=/ unit=false;"
 
-// runAgent has flags like the agent's. It returns their values, or else the refusal.
+// runAgent runs a program with flags like the agent's. It returns their values, or the error message.
 func runAgent(t *testing.T, args ...string) string {
 	t.Helper()
 	var check, sentinel, root string
@@ -157,9 +157,9 @@ func TestVariablesAndFlagsAreReadLikeTheFile(t *testing.T) {
 }
 
 func TestAConfigThatIsNoPlainFileIsReadOrRefusedQuickly(t *testing.T) {
-	before := readLimit
-	t.Cleanup(func() { readLimit = before })
-	readLimit = time.Second
+	before := readTimeout
+	t.Cleanup(func() { readTimeout = before })
+	readTimeout = time.Second
 	dir := t.TempDir()
 	silent := filepath.Join(dir, "fifo")
 	must(t, unix.Mkfifo(silent, 0o600))

@@ -9,7 +9,7 @@ import (
 
 func TestALibrarysRepeatedErrorIsLoggedOnceInFiveMinutes(t *testing.T) {
 	var out strings.Builder
-	handler, start := withoutRepeats{slog.NewTextHandler(&out, nil), &lastError{}}, time.Now()
+	handler, start := dedupHandler{slog.NewTextHandler(&out, nil), &lastError{}}, time.Now()
 	for _, try := range []struct {
 		after  time.Duration
 		cause  string

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// maxFileBytes keeps a wrong file from using up the memory. The right one is under 1 KiB.
+// maxFileBytes limits the memory used if --config names the wrong file. A real config file is under 1 KiB.
 const maxFileBytes = 256 << 10
 
-// readLimit ends the wait for a pipe or a terminal that nobody writes to.
-var readLimit = 5 * time.Second
+// readTimeout limits the wait for a pipe or a terminal that nothing writes to. Tests shorten it.
+var readTimeout = 5 * time.Second
 
 // readText reads a small file, or a pipe such as a shell's <(...).
 func readText(path string) (string, error) {
@@ -25,14 +25,15 @@ func readText(path string) (string, error) {
 		err     error
 	}
 	done := make(chan result, 1)
-	go func() { // Opening a pipe cannot be interrupted, so after the limit this lasts until the program exits.
-		content, err := readStart(path)
+	// Opening a pipe cannot be interrupted, so after a timeout this goroutine stays until the program exits.
+	go func() {
+		content, err := readLimited(path)
 		done <- result{content, err}
 	}()
 	const remedy = "name the YAML file that holds the settings"
 	select {
-	case <-time.After(readLimit):
-		return "", fmt.Errorf("it has not ended after %s, as with a pipe that nothing writes to; %s", readLimit, remedy)
+	case <-time.After(readTimeout):
+		return "", fmt.Errorf("reading it timed out after %s, so it may be a pipe that nothing writes to; %s", readTimeout, remedy)
 	case read := <-done:
 		if pathErr, ok := errors.AsType[*fs.PathError](read.err); ok {
 			return "", fmt.Errorf("it cannot be read (%w); %s", pathErr.Err, remedy)
@@ -44,7 +45,9 @@ func readText(path string) (string, error) {
 	}
 }
 
-func readStart(path string) ([]byte, error) {
+// readLimited reads at most one byte more than maxFileBytes. It drops a byte order mark, and
+// converts UTF-16, which some Windows editors write, to UTF-8.
+func readLimited(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
