@@ -38,7 +38,7 @@ func (a Amount) MarshalJSON() ([]byte, error) {
 
 func parseAmount(text string) (Amount, error) {
 	number, percent := strings.CutSuffix(text, "%")
-	// Not any run of zeros: "1.000" is a thousand in much of the world.
+	// Accept "2.0" but no more zeros than that, because "1.000" means a thousand in much of the world.
 	value, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(number), ".0"))
 	switch {
 	case err != nil:
@@ -54,7 +54,7 @@ func parseAmount(text string) (Amount, error) {
 func parseMaxUnavailable(text string) (Amount, error) {
 	amount, err := parseAmount(text)
 	if err == nil && amount.Value == 0 {
-		return Amount{}, errors.New(`would give no node a turn; to stop the roll, set "paused: true" and leave this at 1 or more`)
+		return Amount{}, errors.New(`would give no node a turn; to stop the roll, set "paused: true" and keep this at 1 or more`)
 	}
 	return amount, err
 }

@@ -7,24 +7,26 @@ import (
 	"time"
 )
 
-// maxBlackoutSize is twice the longest spelling. It bounds the search for the middle of a range.
+// maxBlackoutSize is twice the length of the longest valid blackout. It limits the work of
+// parseBlackout, which tries every possible separator of a range.
 const maxBlackoutSize = 100
 
 var (
-	// Not the comma of "Dec 24, 2027".
-	betweenBlackouts = regexp.MustCompile(`(?:\d{4}|\d[-/.]\d\d?) *([,;\n]\s*)`)
-	dateRangeMark    = regexp.MustCompile(rangeMark.String() + `|/`)
-	// Tools that turn YAML into JSON write a bare date as its midnight in UTC.
+	// blackoutSeparator splits a list of blackouts. It does not match the comma in "Dec 24, 2027".
+	blackoutSeparator  = regexp.MustCompile(`(?:\d{4}|\d[-/.]\d\d?) *([,;\n]\s*)`)
+	dateRangeSeparator = regexp.MustCompile(rangeSeparator.String() + `|/`)
+	// yamlMidnight matches the time that tools add to a bare date when they convert YAML to JSON.
 	yamlMidnight = regexp.MustCompile(`[t ]00:00:00(?:\.0+)?(?:z|\+00:00| \+0000 utc)?$`)
-	dateFiller   = regexp.MustCompile(`(\d)(?:st|nd|rd|th)\b|(sep)t\b|[\p{Pd}−/.,]`)
+	// dateFiller matches what the layouts leave out: punctuation, the "th" of "24th" and the "t" of "Sept".
+	dateFiller = regexp.MustCompile(`(\d)(?:st|nd|rd|th)\b|(sep)t\b|[\p{Pd}−/.,]`)
 
-	// All the layouts that fit a date must agree on it.
+	// A date is ambiguous, and so refused, if two of these layouts read it differently.
 	dateLayouts = []string{
 		"2006 1 2", "20060102", "2 1 2006", "1 2 2006",
 		"2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006", "2006 Jan 2", "2006 January 2",
 	}
 
-	errNotADate      = errors.New("is not a date, or two with .. between them; each needs its day, month and full year, and no time")
+	errNotADate      = errors.New("is not a date, or a range of two dates with .. between them; each needs its day, month and full year, and no time")
 	errAmbiguousDate = errors.New("could have the day or the month first: write year-month-day")
 )
 
@@ -45,8 +47,8 @@ func parseBlackout(text string) (Blackout, error) {
 	if !errors.Is(err, errNotADate) {
 		return Blackout{date, date}, err
 	}
-	// A dash or a slash may be within a date or between two, so try each.
-	for _, mark := range dateRangeMark.FindAllStringIndex(text, -1) {
+	// A dash or a slash can be part of a date or separate two dates, so try each one as the separator.
+	for _, mark := range dateRangeSeparator.FindAllStringIndex(text, -1) {
 		first, firstErr := parseDate(text[:mark[0]])
 		last, lastErr := parseDate(text[mark[1]:])
 		switch err := errors.Join(firstErr, lastErr); {

@@ -11,18 +11,19 @@ import (
 var (
 	everyDay = [7]bool{true, true, true, true, true, true, true}
 
-	dayGroups = strings.NewReplacer(
+	dayAliases = strings.NewReplacer(
 		"every day", "mon-sun", "everyday", "mon-sun", "daily", "mon-sun", "*", "mon-sun",
 		"weekdays", "mon-fri", "weekday", "mon-fri", "weekends", "sat-sun", "weekend", "sat-sun",
 		".", "",
 	)
-	betweenDays = regexp.MustCompile(`[,:;/&+@]|\b(?:and|every|on|from)\b`)
+	daySeparator = regexp.MustCompile(`[,:;/&+@]|\b(?:and|every|on|from)\b`)
 )
 
-// parseDays takes lower-case text with a bare "-" in each range. None means every day.
+// parseDays reads a list of days and ranges, such as "mon-wed, sat". The text must be in lower case,
+// with a plain "-" in each range. Text that names no day means every day.
 func parseDays(text string) ([7]bool, error) {
 	var days [7]bool
-	for item := range strings.FieldsSeq(betweenDays.ReplaceAllString(dayGroups.Replace(text), " ")) {
+	for item := range strings.FieldsSeq(daySeparator.ReplaceAllString(dayAliases.Replace(text), " ")) {
 		firstText, lastText, isRange := strings.Cut(item, "-")
 		first, err := parseDay(firstText)
 		if err != nil {
@@ -50,19 +51,19 @@ func parseDays(text string) ([7]bool, error) {
 
 func parseDay(text string) (time.Weekday, error) {
 	for d := time.Sunday; d <= time.Saturday; d++ {
-		// Two letters tell all seven apart.
+		// Any prefix of two letters or more identifies a day. The "s" allows plurals, such as "mondays".
 		if len(text) >= 2 && strings.HasPrefix(strings.ToLower(d.String())+"s", text) {
 			return d, nil
 		}
 	}
-	return 0, fmt.Errorf("has %q, which is not a day from Mon to Sun", clip(text))
+	return 0, fmt.Errorf("has %q, which is not a day from Mon to Sun", truncate(text))
 }
 
 func formatDays(days [7]bool) string {
 	if days == everyDay {
 		return ""
 	}
-	// Counted from Monday as 1 to Sunday as 7.
+	// Days are numbered here from Monday as 1 to Sunday as 7, so that a weekend prints as "Sat-Sun".
 	name := func(d int) string { return time.Weekday(d % 7).String()[:3] }
 	var runs []string
 	for d := 1; d <= 7; d++ {

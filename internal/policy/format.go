@@ -20,21 +20,21 @@ const (
 type format[T any] struct {
 	read  func(*yaml.Node) (T, error)
 	write func(T) any
-	// choices are the only words that it takes, if there are any.
+	// choices lists the words that an enum accepts. It is empty for other formats.
 	choices []string
 }
 
-// A valueError lacks the key's name and example, which the reader adds.
+// A valueError says what is wrong with a value. The reader adds the key's name and an example.
 type valueError struct {
-	line  int
-	fault string
+	line    int
+	problem string
 }
 
-func (e valueError) Error() string { return e.fault }
+func (e valueError) Error() string { return e.problem }
 
-// textOf returns a single value, or "" for null.
-func textOf(node *yaml.Node) (string, error) {
-	var fault string
+// scalarText returns the trimmed text of a scalar node, or "" for null. Any other node is an error.
+func scalarText(node *yaml.Node) (string, error) {
+	var problem string
 	text := strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Zs, r) {
 			return ' '
@@ -43,19 +43,19 @@ func textOf(node *yaml.Node) (string, error) {
 	}, node.Value)
 	switch {
 	case node.Kind != yaml.ScalarNode:
-		fault = `takes a single value here, not a list or "key: value"`
+		problem = `takes a single value here, not a list or "key: value"`
 	case yamldoc.IsNull(node):
 		return "", nil
 	case !strings.HasPrefix(node.ShortTag(), "!!"):
-		fault = `starts with "!", which YAML reads as a tag unless the value is in quotes`
+		problem = `starts with "!", which YAML reads as a tag unless the value is in quotes`
 	case len(text) > maxValueSize:
-		fault = fmt.Sprintf("is %d bytes, over the limit of %d", len(text), maxValueSize)
+		problem = fmt.Sprintf("is %d bytes, over the limit of %d", len(text), maxValueSize)
 	case strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) && !strings.ContainsRune("\t\r\n", r) }):
-		fault = "holds an invisible character, so type it afresh"
+		problem = "holds an invisible character; delete the value and type it again"
 	default:
 		return strings.TrimSpace(text), nil
 	}
-	return "", valueError{node.Line, fault}
+	return "", valueError{node.Line, problem}
 }
 
 func dropQuotes(text string) string {
@@ -67,23 +67,24 @@ func dropQuotes(text string) string {
 	}, text))
 }
 
-// scalar is the format of a value that holds no quote of its own. The errors
-// of parse finish a sentence that starts with the value.
+// scalar returns the format of a single value in which quotes have no meaning, so any are dropped.
+// An error from parse is printed after the value, so it must read like "is negative".
 func scalar[T, Written any](parse func(string) (T, error), write func(T) Written) format[T] {
 	return verbatim(func(text string) (T, error) {
 		value, err := parse(dropQuotes(text))
 		if err != nil {
-			err = fmt.Errorf("%q %w", clip(text), err)
+			err = fmt.Errorf("%q %w", truncate(text), err)
 		}
 		return value, err
 	}, write)
 }
 
-// verbatim leaves it to parse to drop quotes, and to repeat the value in an error.
+// verbatim is like scalar, but passes quotes on to parse and does not put the value in errors.
+// It is for values in which quotes matter, or which may contain a secret.
 func verbatim[T, Written any](parse func(string) (T, error), write func(T) Written) format[T] {
 	return format[T]{
 		read: func(node *yaml.Node) (value T, err error) {
-			text, err := textOf(node)
+			text, err := scalarText(node)
 			if err != nil {
 				return value, err
 			}
@@ -99,14 +100,14 @@ func verbatim[T, Written any](parse func(string) (T, error), write func(T) Writt
 	}
 }
 
-func asIs[T any](value T) T { return value }
+func identity[T any](value T) T { return value }
 
 func isBlank(node *yaml.Node) bool {
-	text, err := textOf(node)
+	text, err := scalarText(node)
 	return err == nil && dropQuotes(text) == ""
 }
 
-// optional reads a blank as the zero value, and writes that as "".
+// optional wraps a format so that a blank value reads as the zero value, which is written as "".
 func optional[T comparable](f format[T]) format[T] {
 	var unset T
 	return format[T]{
@@ -125,8 +126,8 @@ func optional[T comparable](f format[T]) format[T] {
 	}
 }
 
-// list also takes one entry with no list around it. If there is a separator,
-// a string holds several entries, split where its first group matches.
+// list returns the format of a list of entries. It also accepts a single entry that is not in a list.
+// If separator is not nil, each string is split into entries where its first capture group matches.
 func list[T any](entry format[T], separator *regexp.Regexp) format[[]T] {
 	return format[[]T]{
 		read: func(node *yaml.Node) ([]T, error) {
@@ -166,7 +167,7 @@ func itemsOf(node *yaml.Node) []*yaml.Node {
 }
 
 func split(node *yaml.Node, separator *regexp.Regexp) []*yaml.Node {
-	text, err := textOf(node)
+	text, err := scalarText(node)
 	if err != nil || separator == nil {
 		return []*yaml.Node{node}
 	}

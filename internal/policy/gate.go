@@ -10,15 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// parseURL never repeats the text, which may hold a password or a token.
+// parseURL validates the URL of Prometheus. Its errors never quote the text, which may hold a password or a token.
 func parseURL(text string) (string, error) {
 	text = dropQuotes(text)
-	// Not URL.User: a password with a slash in it parses as a port and a path.
+	// Checking URL.User would miss a password with a slash in it, which parses as a port and a path.
 	if strings.Contains(text, "@") {
-		return "", errors.New("holds credentials, which belong in a Secret")
+		return "", errors.New("holds credentials; remove them, and put a token in the Secret rota-prometheus")
 	}
 	if strings.ContainsAny(text, "?#") {
-		return "", errors.New(`must end before any "?" or "#"; credentials belong in a Secret`)
+		return "", errors.New(`must not contain "?" or "#"; a token belongs in the Secret rota-prometheus`)
 	}
 	u, err := url.Parse(text)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
@@ -27,7 +27,8 @@ func parseURL(text string) (string, error) {
 	return u.String(), nil
 }
 
-// Both slips compile, and would leave the gate open without a word.
+// These match two common mistakes in an alert pattern: "A, B" or "A | B" for "A|B", and a stray "|".
+// Both are valid regular expressions, and could silently leave the gate open.
 var (
 	commaList        = regexp.MustCompile(`,\s*\pL|\s\||\|\s`)
 	emptyAlternative = regexp.MustCompile(`^\||\|\||\|$`)
@@ -37,7 +38,7 @@ func parseAlertPattern(text string) (*regexp.Regexp, error) {
 	pattern, err := regexp.Compile(text)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("is not a regular expression (%s)", plain(strings.TrimPrefix(err.Error(), "error parsing regexp: ")))
+		return nil, fmt.Errorf("is not a regular expression (%s)", oneLine(strings.TrimPrefix(err.Error(), "error parsing regexp: ")))
 	case commaList.MatchString(text):
 		return nil, errors.New(`is a regular expression, so join names with "|" and no spaces`)
 	case emptyAlternative.MatchString(text):
@@ -46,7 +47,7 @@ func parseAlertPattern(text string) (*regexp.Regexp, error) {
 	return pattern, nil
 }
 
-// parseQuery drops only the quotes around a query: those within are PromQL's.
+// parseQuery drops the quotes around a query. It keeps those inside, which are part of the PromQL.
 func parseQuery(text string) (string, error) {
 	for {
 		whole := text
@@ -62,23 +63,23 @@ func parseQuery(text string) (string, error) {
 	}
 }
 
-// checkPrometheus refuses a gate that looks set but would never be asked.
+// checkPrometheus refuses alerts or queries without a URL, because such a gate would never be evaluated.
 func checkPrometheus(r reader[Policy]) error {
 	gate := r.target.Gates.Prometheus
-	var needy string
+	var dependentKey string
 	switch {
 	case gate.URL != "":
 		return nil
 	case gate.Alerts != nil:
-		needy = keyAlerts
+		dependentKey = keyAlerts
 	case gate.IgnoreAlerts != nil:
-		needy = keyIgnoreAlerts
+		dependentKey = keyIgnoreAlerts
 	case len(gate.Queries) > 0:
-		needy = keyQueries
+		dependentKey = keyQueries
 	default:
 		return nil
 	}
-	return r.refuse(keyURL, r.lines[needy], "is not set, and "+needy+" needs it")
+	return r.keyError(keyURL, r.lines[dependentKey], "is not set, and "+dependentKey+" needs it")
 }
 
 func parseHook(text string) (string, error) {
@@ -88,7 +89,7 @@ func parseHook(text string) (string, error) {
 		return "", errors.New("is not an annotation key: an optional domain and slash, then up to 63 letters, digits and . _ -")
 	}
 	if strings.HasPrefix(lower, "rota/") {
-		return "", errors.New("starts with rota/, which is kept for Rota's own keys")
+		return "", errors.New("starts with rota/, which is reserved for Rota's own keys")
 	}
 	return text, nil
 }

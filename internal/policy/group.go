@@ -24,9 +24,9 @@ const (
 var requiredGroupKeys = []string{keyGroupName, keyGroupSelector}
 
 var groupKeys = table[Group]{
-	newKey(keyGroupName, "storage", scalar(parseGroupName, asIs), func(g *Group) *string { return &g.Name }),
+	newKey(keyGroupName, "storage", scalar(parseGroupName, identity), func(g *Group) *string { return &g.Name }),
 	newKey(keyGroupSelector, "'pool=storage'", selectorFormat, func(g *Group) *labels.Selector { return &g.Selector }),
-	newKey(groupPrefix+"maxUnavailable", "10%", optional(scalar(parseGroupMaxUnavailable, asIs)), func(g *Group) **Amount { return &g.MaxUnavailable }),
+	newKey(groupPrefix+"maxUnavailable", "10%", optional(scalar(parseGroupMaxUnavailable, identity)), func(g *Group) **Amount { return &g.MaxUnavailable }),
 	newKey(groupPrefix+"windows", "['Sat 22:00-02:00']", windowsFormat, func(g *Group) *[]Window { return &g.Windows }),
 }
 
@@ -52,7 +52,7 @@ func readGroups(node *yaml.Node) ([]Group, error) {
 			return nil, valueError{item.Line, fmt.Sprintf("has over %d entries, which is the limit", maxGroups)}
 		}
 		if yamldoc.Resolve(item).Kind != yaml.MappingNode {
-			return nil, valueError{item.Line, "each group takes keys of its own"}
+			return nil, valueError{item.Line, "each group must be a mapping with a name and a selector"}
 		}
 		var group Group
 		r := newReader(groupKeys, &group)
@@ -61,12 +61,12 @@ func readGroups(node *yaml.Node) ([]Group, error) {
 		}
 		for _, required := range requiredGroupKeys {
 			if _, set := r.lines[required]; !set {
-				return nil, r.refuse(required, item.Line, "is missing from this group")
+				return nil, r.keyError(required, item.Line, "is missing from this group")
 			}
 		}
 		name, line := strings.ToLower(group.Name), r.lines[keyGroupName]
 		if first, taken := nameLines[name]; taken {
-			return nil, r.refuse(keyGroupName, line, fmt.Sprintf("%q already names the group on line %d", group.Name, first))
+			return nil, r.keyError(keyGroupName, line, fmt.Sprintf("%q already names the group on line %d", group.Name, first))
 		}
 		nameLines[name] = line
 		groups = append(groups, group)
@@ -74,7 +74,8 @@ func readGroups(node *yaml.Node) ([]Group, error) {
 	return groups, nil
 }
 
-var groupName = regexp.MustCompile(`^[\pL\pM\pN ._/-]+$`) // a count in the pattern would take megabytes
+// groupName does not limit the length, because the compiled pattern would take megabytes with {1,63} in it.
+var groupName = regexp.MustCompile(`^[\pL\pM\pN ._/-]+$`)
 
 func parseGroupName(text string) (string, error) {
 	if !groupName.MatchString(text) || utf8.RuneCountInString(text) > 63 {

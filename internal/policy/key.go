@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// A key is one setting of S, which is the policy or a group.
+// A key is one setting of S, which is Policy or Group.
 type key[S any] struct {
 	// name has a dot for each level of nesting.
 	name string
@@ -32,7 +32,7 @@ func newKey[S, T any](name, sample string, f format[T], field func(*S) *T) key[S
 	}
 }
 
-// example is a line of YAML that sets the key.
+// example returns a line of YAML that sets the key.
 func (k key[S]) example() string {
 	if own, inGroup := strings.CutPrefix(k.name, groupPrefix); inGroup {
 		return own + ": " + k.sample
@@ -60,14 +60,14 @@ func (t table[S]) first(matches func(key[S]) bool) (key[S], bool) {
 	return key[S]{}, false
 }
 
-// nearest compares parts as well as whole names, so that it also finds a key
-// that is spelled right but indented wrong.
+// nearest returns the key to suggest for an unknown name. It compares the parts between dots as
+// well as whole names, so that it also finds a key that is spelled right but indented wrong.
 func (t table[S]) nearest(name string) key[S] {
 	name = strings.ToLower(name)
 	lastPart := func(s string) string { return s[strings.LastIndex(s, ".")+1:] }
 	distance := func(k key[S]) int {
 		known := strings.ToLower(k.name)
-		// Doubled, so that a part loses a tie with a whole name.
+		// Distances are doubled, and 1 is added for a part, so that a whole name wins a tie.
 		least := 2 * levenshtein.ComputeDistance(name, known)
 		for part := range strings.SplitSeq(known, ".") {
 			least = min(least, 2*levenshtein.ComputeDistance(lastPart(name), part)+1)

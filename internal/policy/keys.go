@@ -9,13 +9,13 @@ import (
 )
 
 var (
-	switchFormat   = newSwitchFormat()
+	boolFormat     = newBoolFormat()
 	delayFormat    = scalar(parseDelay, str2duration.String)
 	timeoutFormat  = scalar(parseTimeout, str2duration.String)
 	selectorFormat = scalar(ParseSelector, labels.Selector.String)
 	patternFormat  = optional(scalar(parseAlertPattern, (*regexp.Regexp).String))
-	windowsFormat  = list(scalar(parseWindow, Window.String), betweenWindows)
-	hooksFormat    = list(scalar(parseHook, asIs), regexp.MustCompile(`([,;\s]+)`))
+	windowsFormat  = list(scalar(parseWindow, Window.String), windowSeparator)
+	hooksFormat    = list(scalar(parseHook, identity), regexp.MustCompile(`([,;\s]+)`))
 )
 
 const (
@@ -25,22 +25,22 @@ const (
 	keyQueries      = "gates.prometheus.queries"
 )
 
-// policyKeys lists all that a policy file may set.
+// policyKeys lists every key that a policy file may set. After a change, run `make generate`.
 var policyKeys = table[Policy]{
-	newKey("paused", "true", switchFormat, func(p *Policy) *bool { return &p.Paused }),
-	newKey("maxUnavailable", "10%", scalar(parseMaxUnavailable, asIs), func(p *Policy) *Amount { return &p.MaxUnavailable }),
-	newKey("tolerateUnavailable", "5%", scalar(parseAmount, asIs), func(p *Policy) *Amount { return &p.TolerateUnavailable }),
+	newKey("paused", "true", boolFormat, func(p *Policy) *bool { return &p.Paused }),
+	newKey("maxUnavailable", "10%", scalar(parseMaxUnavailable, identity), func(p *Policy) *Amount { return &p.MaxUnavailable }),
+	newKey("tolerateUnavailable", "5%", scalar(parseAmount, identity), func(p *Policy) *Amount { return &p.TolerateUnavailable }),
 	newKey("order", "workers-first", oneOf(ControlPlaneFirst, WorkersFirst), func(p *Policy) *Order { return &p.Order }),
 	newKey("approval", "first-node", oneOf(ApproveNone, ApproveFirstNode, ApproveControlPlane, ApproveEveryNode), func(p *Policy) *Approval { return &p.Approval }),
 	newKey("settleTime", "30s", delayFormat, func(p *Policy) *time.Duration { return &p.SettleTime }),
 	newKey("rebootTimeout", "15m", timeoutFormat, func(p *Policy) *time.Duration { return &p.RebootTimeout }),
 	newKey("minUptime", "2m", delayFormat, func(p *Policy) *time.Duration { return &p.MinUptime }),
 	newKey("minVersionAge", "2d", delayFormat, func(p *Policy) *time.Duration { return &p.MinVersionAge }),
-	newKey("allowDowngrade", "true", switchFormat, func(p *Policy) *bool { return &p.AllowDowngrade }),
+	newKey("allowDowngrade", "true", boolFormat, func(p *Policy) *bool { return &p.AllowDowngrade }),
 	newKey("onNodeLost", "halt", oneOf(Halt, Continue), func(p *Policy) *Choice { return &p.OnNodeLost }),
 	newKey("timeZone", "Europe/Berlin", scalar(parseZone, (*time.Location).String), func(p *Policy) **time.Location { return &p.TimeZone }),
 	newKey("windows", "['Sat 22:00-02:00', 'Mon-Fri 01:00-05:00']", windowsFormat, func(p *Policy) *[]Window { return &p.Windows }),
-	newKey("blackouts", "[2027-12-24..2028-01-02]", list(scalar(parseBlackout, Blackout.String), betweenBlackouts), func(p *Policy) *[]Blackout { return &p.Blackouts }),
+	newKey("blackouts", "[2027-12-24..2028-01-02]", list(scalar(parseBlackout, Blackout.String), blackoutSeparator), func(p *Policy) *[]Blackout { return &p.Blackouts }),
 
 	newKey("updates.staleAfter", "3d", delayFormat, func(p *Policy) *time.Duration { return &p.Updates.StaleAfter }),
 
@@ -50,20 +50,20 @@ var policyKeys = table[Policy]{
 	newKey("drain.barePods", "block", oneOf(Block, Evict), func(p *Policy) *Choice { return &p.Drain.BarePods }),
 	newKey("drain.emptyDir", "evict", oneOf(Evict, Block), func(p *Policy) *Choice { return &p.Drain.EmptyDir }),
 	newKey("drain.skipSelector", "'app=cache'", optional(selectorFormat), func(p *Policy) *labels.Selector { return &p.Drain.SkipSelector }),
-	newKey("drain.checkReplacements", "true", switchFormat, func(p *Policy) *bool { return &p.Drain.CheckReplacements }),
+	newKey("drain.checkReplacements", "true", boolFormat, func(p *Policy) *bool { return &p.Drain.CheckReplacements }),
 
 	newKey("recovery.timeout", "15m", timeoutFormat, func(p *Policy) *time.Duration { return &p.Recovery.Timeout }),
 	newKey("recovery.onTimeout", "wait", oneOf(Wait, Continue), func(p *Policy) *Choice { return &p.Recovery.OnTimeout }),
 
 	newKey("gates.blockingPods", "['app=backup,tier=db']", list(selectorFormat, nil), func(p *Policy) *[]labels.Selector { return &p.Gates.BlockingPods }),
-	newKey(keyURL, "'http://prometheus.monitoring:9090'", optional(verbatim(parseURL, asIs)), func(p *Policy) *string { return &p.Gates.Prometheus.URL }),
+	newKey(keyURL, "'http://prometheus.monitoring:9090'", optional(verbatim(parseURL, identity)), func(p *Policy) *string { return &p.Gates.Prometheus.URL }),
 	newKey(keyAlerts, "'^(Ceph|etcd)'", patternFormat, func(p *Policy) **regexp.Regexp { return &p.Gates.Prometheus.Alerts }),
 	newKey(keyIgnoreAlerts, "'^(Watchdog|InfoInhibitor)$'", patternFormat, func(p *Policy) **regexp.Regexp { return &p.Gates.Prometheus.IgnoreAlerts }),
-	newKey(keyQueries, "['ceph_health_status > 0']", list(verbatim(parseQuery, asIs), nil), func(p *Policy) *[]string { return &p.Gates.Prometheus.Queries }),
+	newKey(keyQueries, "['ceph_health_status > 0']", list(verbatim(parseQuery, identity), nil), func(p *Policy) *[]string { return &p.Gates.Prometheus.Queries }),
 
 	newKey("hooks.beforeDrain", "[example.com/backed-up]", hooksFormat, func(p *Policy) *[]string { return &p.Hooks.BeforeDrain }),
 	newKey("hooks.afterReboot", "[example.com/checked]", hooksFormat, func(p *Policy) *[]string { return &p.Hooks.AfterReboot }),
 
 	newKey("groups", "[{name: storage, selector: 'pool=storage'}]", groupsFormat, func(p *Policy) *[]Group { return &p.Groups }),
-	newKey("notify", "[ops-chat]", list(verbatim(parseTarget, asIs), regexp.MustCompile(`([,;\s]+)`)), func(p *Policy) *[]string { return &p.Notify }),
+	newKey("notify", "[ops-chat]", list(verbatim(parseTarget, identity), regexp.MustCompile(`([,;\s]+)`)), func(p *Policy) *[]string { return &p.Notify }),
 }

@@ -6,11 +6,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// parseTarget never repeats the text, which may be the very URL that belongs in the Secret.
+// parseTarget validates the name of a notification target. Its error never quotes the text,
+// because the likely mistake is to give the secret URL itself.
 func parseTarget(text string) (string, error) {
 	name := dropQuotes(text)
 	if len(validation.IsConfigMapKey(name)) > 0 {
-		return "", errors.New("takes the names of keys in Secret rota-notify; a URL is a secret, and belongs there")
+		return "", errors.New("must name keys of the Secret rota-notify; put each URL in that Secret, and its key here")
 	}
 	return name, nil
 }

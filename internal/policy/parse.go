@@ -13,20 +13,20 @@ import (
 	"github.com/rota/rota/internal/yamldoc"
 )
 
-// maxSize is in bytes. A policy that sets everything, with comments, is a few KiB.
+// maxSize limits a policy file, in bytes. A policy that sets everything, with comments, is a few KiB.
 const maxSize = 256 << 10
 
-// bareTag finds an unquoted "! gpu". YAML drops the "!" without a trace, which
+// bareTag matches an unquoted value such as "! gpu". YAML silently drops the "!", which
 // would turn the selector into its opposite.
 var bareTag = regexp.MustCompile(`(?m)^[^#"'\n]*[-:,\[] *! `)
 
-// Parse reads a policy file. One that is empty, or only comments, gives
-// Default. An error is one line that names the place, the fault and a fix.
+// Parse reads a policy file. A file that is empty, or has only comments, gives
+// Default. An error is one line that says where the problem is, what it is, and how to fix it.
 func Parse(data []byte) (Policy, error) {
 	if len(data) > maxSize {
 		return Policy{}, fmt.Errorf("the policy is %d bytes, over the limit of %d; check that it is the right file", len(data), maxSize)
 	}
-	// Two things come along when a policy is copied from a web page.
+	// A policy copied from a web page often has a Markdown fence or no-break spaces in it.
 	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")) {
 		return Policy{}, errors.New("the policy starts with a Markdown fence; remove the lines of ```")
 	}
@@ -65,20 +65,20 @@ func Parse(data []byte) (Policy, error) {
 func (p Policy) MarshalJSON() ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
-	// Whether the ">" of a query is escaped is for the caller's encoder to say.
+	// Leave the ">" of a query unescaped here, so that the caller's encoder decides whether to escape it.
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(policyKeys.canonical(&p, ""))
 	return out.Bytes(), err
 }
 
-// expandedSize counts an alias as what it stands for, and stops just past
-// maxSize. The limits on values and lists multiply, so they do not bound the work.
+// expandedSize returns the size of a node with its aliases expanded, up to maxSize+1. Aliases let a small
+// file hold many long lists of long values, so the limits on each value and list do not bound the work.
 func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
 	node = yamldoc.Resolve(node)
 	if size, seen := sizes[node]; seen {
 		return size
 	}
-	sizes[node] = 0 // for an alias inside its own anchor, which the reader refuses
+	sizes[node] = 0 // ends the recursion at an alias inside its own anchor, which the reader refuses later
 	size := max(1, len(node.Value))
 	for _, child := range node.Content {
 		size = min(size+expandedSize(child, sizes), maxSize+1)
@@ -88,17 +88,17 @@ func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
 }
 
 func syntaxError(err error) error {
-	return fmt.Errorf(`%s; the policy is YAML in UTF-8, indented with spaces, with lines such as "settleTime: 30s"`, plain(strings.TrimPrefix(err.Error(), "yaml: ")))
+	return fmt.Errorf(`%s; the policy is YAML in UTF-8, indented with spaces, with lines such as "settleTime: 30s"`, oneLine(strings.TrimPrefix(err.Error(), "yaml: ")))
 }
 
-// plain makes one short line of a library's error, which can quote the file.
-func plain(fault string) string {
-	quoted := fmt.Sprintf("%.200q", strings.Join(strings.Fields(fault), " "))
+// oneLine turns a library's error into one short, printable line, because the error can quote the file.
+func oneLine(problem string) string {
+	quoted := fmt.Sprintf("%.200q", strings.Join(strings.Fields(problem), " "))
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
-// clip bounds the text that an error repeats from the file.
-func clip(text string) string {
+// truncate shortens text from the file, for quoting in an error.
+func truncate(text string) string {
 	if short := fmt.Sprintf("%.60s", text); short != text {
 		return short + "..."
 	}

@@ -10,12 +10,12 @@ import (
 
 // Policy is the effective policy: the file's values over the defaults.
 type Policy struct {
-	// Paused admits no node and backs out of any turn that still can.
+	// Paused stops new turns, and backs out of those that can still be backed out of.
 	Paused bool
-	// MaxUnavailable is how many nodes may hold a slot at once. The caller
-	// raises a percentage that rounds down to 0 to 1.
+	// MaxUnavailable is how many nodes may hold a slot at once. If a
+	// percentage rounds down to 0, the caller uses 1.
 	MaxUnavailable Amount
-	// TolerateUnavailable is how many workers may be out for other reasons.
+	// TolerateUnavailable is how many workers may be unavailable for reasons other than a turn.
 	TolerateUnavailable Amount
 	Order               Order
 	Approval            Approval
@@ -25,12 +25,12 @@ type Policy struct {
 	RebootTimeout time.Duration
 	// MinUptime is how long a host must have been up before it gets a turn.
 	MinUptime time.Duration
-	// MinVersionAge counts from when this cluster first saw the version.
+	// MinVersionAge is how long a new version must wait, from when this cluster first saw it.
 	MinVersionAge  time.Duration
 	AllowDowngrade bool
 	// OnNodeLost is Halt or Continue.
 	OnNodeLost Choice
-	// TimeZone is that of every window and blackout.
+	// TimeZone applies to every window and blackout.
 	TimeZone  *time.Location
 	Windows   []Window
 	Blackouts []Blackout
@@ -65,7 +65,7 @@ const (
 	ApproveEveryNode    Approval = "every-node"
 )
 
-// A Choice says what to do about an obstacle. Each key takes two of them.
+// A Choice says what to do when something is in a turn's way. Each key of this type accepts two of the values.
 type Choice string
 
 // The choices.
@@ -78,9 +78,9 @@ const (
 	Evict    Choice = "evict"
 )
 
-// Updates is the part of the policy that judges whether hosts get their updates.
+// Updates is the part of the policy that decides when a host counts as not getting updates.
 type Updates struct {
-	// StaleAfter is how long a host may go without a good check for updates.
+	// StaleAfter is how long a host may go without a successful check for updates.
 	// Zero switches UpdatesFailing and NoUpdateSource off.
 	StaleAfter time.Duration
 }
@@ -101,7 +101,7 @@ type Drain struct {
 	CheckReplacements bool
 }
 
-// Recovery governs the wait for the workloads that a turn displaced.
+// Recovery governs the wait for the workloads that a turn evicted to be ready again.
 type Recovery struct {
 	Timeout time.Duration
 	// OnTimeout is Wait or Continue.
@@ -119,7 +119,7 @@ type Prometheus struct {
 	URL string
 	// Alerts and IgnoreAlerts match the names of alerts. Each is nil if unset.
 	Alerts, IgnoreAlerts *regexp.Regexp
-	// Queries close the gate by returning any sample.
+	// Queries are PromQL expressions. The gate is closed while any of them returns a sample.
 	Queries []string
 }
 
@@ -144,8 +144,8 @@ type Group struct {
 	Windows []Window
 }
 
-// GroupOf gives the first group that matches a node's labels, and its place among the
-// groups. A node that is in no group gets a nil group, and the place after the last.
+// GroupOf returns the first group that matches a node's labels, and its index in Groups.
+// For a node in no group it returns len(p.Groups) and nil, so that such nodes sort last.
 func (p *Policy) GroupOf(node labels.Set) (index int, group *Group) {
 	for i := range p.Groups {
 		if p.Groups[i].Selector.Matches(node) {

@@ -10,12 +10,12 @@ import (
 	"github.com/rota/rota/internal/yamldoc"
 )
 
-// A reader sets the keys of a YAML mapping on its target. It takes each value
-// as it was typed, since YAML's own typing would make 8 of 010.
+// A reader sets the keys of a YAML mapping on its target. It parses each value from the
+// text as written, because YAML's own conversion would read 010 as the octal number 8.
 type reader[S any] struct {
 	keys   table[S]
 	target *S
-	// lines has the line of each key and section read so far.
+	// lines holds the line number of each key and section read so far.
 	lines map[string]int
 }
 
@@ -35,36 +35,37 @@ func (r reader[S]) readMapping(prefix string, mapping *yaml.Node) error {
 
 func (r reader[S]) read(name string, line int, value *yaml.Node) error {
 	if k, known := r.keys.named(name); known {
-		if err := r.claim(k.name, line); err != nil {
+		if err := r.markSet(k.name, line); err != nil {
 			return err
 		}
 		err := k.read(r.target, value)
 		if bad, ok := errors.AsType[valueError](err); ok {
-			return r.refuse(k.name, max(line, bad.line), bad.fault)
+			return r.keyError(k.name, max(line, bad.line), bad.problem)
 		}
 		return err
 	}
 
 	child, isSection := r.keys.firstUnder(name)
 	if !isSection {
-		// What follows the colon is a value, which may be a secret.
+		// In "url:https://..." YAML takes the value for part of the key. It may be a secret, so do not quote it.
 		if before, _, found := strings.Cut(name, ":"); found {
-			return fmt.Errorf("line %d: %q needs a space after its colon, as in %q", line, clip(before), r.keys.nearest(clip(before)).example())
+			return fmt.Errorf("line %d: %q needs a space after its colon, as in %q", line, truncate(before), r.keys.nearest(truncate(before)).example())
 		}
-		nearest := r.keys.nearest(clip(name))
-		return fmt.Errorf("line %d: unknown key %q; the nearest known key is %s, as in %q", line, clip(name), nearest.name, nearest.example())
+		nearest := r.keys.nearest(truncate(name))
+		return fmt.Errorf("line %d: unknown key %q; the nearest known key is %s, as in %q", line, truncate(name), nearest.name, nearest.example())
 	}
 	section := child.name[:len(strings.ToLower(name))]
 	if value.Kind != yaml.MappingNode && !yamldoc.IsNull(value) {
-		return fmt.Errorf("line %d: %s: takes keys of its own; for example %q", line, section, child.example())
+		return fmt.Errorf("line %d: %s: must be a mapping of keys to values; for example %q", line, section, child.example())
 	}
-	if err := r.claim(section, line); err != nil {
+	if err := r.markSet(section, line); err != nil {
 		return err
 	}
 	return r.readMapping(section+".", value)
 }
 
-func (r reader[S]) claim(name string, line int) error {
+// markSet records the line that sets a key or section, and returns an error if it was already set.
+func (r reader[S]) markSet(name string, line int) error {
 	if first, taken := r.lines[name]; taken {
 		return fmt.Errorf("line %d: %s: is already set on line %d; keep one of them", line, name, first)
 	}
@@ -72,7 +73,8 @@ func (r reader[S]) claim(name string, line int) error {
 	return nil
 }
 
-func (r reader[S]) refuse(name string, line int, fault string) error {
+// keyError returns an error with the line, the key, the problem and a valid example.
+func (r reader[S]) keyError(name string, line int, problem string) error {
 	k, _ := r.keys.named(name)
-	return fmt.Errorf("line %d: %s: %s; for example %q", line, name, fault, k.example())
+	return fmt.Errorf("line %d: %s: %s; for example %q", line, name, problem, k.example())
 }

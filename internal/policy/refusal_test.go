@@ -37,7 +37,7 @@ var refusals = map[string]struct{ file, want string }{
 	"twice":             {"paused: true\nPaused: false", `line 2: paused: is already set on line 1`},
 	"twice, dotted":     {"drain.timeout: 1m\ndrain:\n  timeout: 2m", `line 3: drain.timeout: is already set on line 1`},
 	"section twice":     {"drain: {timeout: 1m}\nDrain: {postDelay: 1s}", `line 2: drain: is already set on line 1`},
-	"section as value":  {"drain: 15m", `line 1: drain: takes keys of its own`},
+	"section as value":  {"drain: 15m", `line 1: drain: must be a mapping`},
 	"no space":          {"paused:true", `line 1: expected a key, a colon, a space and a value`},
 	"tab":               {"drain:\n\ttimeout: 1m", `line 2: found character that cannot start any token; the policy is YAML in UTF-8, indented with spaces`},
 	"fence":             {"```yaml\npaused: true\n```", "Markdown fence"},
@@ -77,13 +77,13 @@ var refusals = map[string]struct{ file, want string }{
 	"ignores all":       {"gates.prometheus.ignoreAlerts: Watchdog|", `would match every alert`},
 	"own hook":          {"hooks: {beforeDrain: Rota/hold}", `hooks.beforeDrain: "Rota/hold" starts with rota/`},
 	"bad hook":          {"hooks: {afterReboot: done=true}", `is not an annotation key`},
-	"group as text":     {"groups: [storage]", `line 1: groups: each group takes keys of its own`},
+	"group as text":     {"groups: [storage]", `line 1: groups: each group must be a mapping`},
 	"no selector":       {"groups:\n- name: a", `line 2: groups.selector: is missing from this group; for example "selector: 'pool=storage'"`},
 	"no name":           {"groups:\n- selector: a", `line 2: groups.name: is missing`},
 	"empty selector":    {"groups:\n- {name: a, selector: ''}", `groups.selector: has no value`},
 	"same name":         {"groups:\n- {name: a, selector: a}\n- {name: A, selector: b}", `line 3: groups.name: "A" already names the group on line 2`},
 	"group's key":       {"groups:\n- name: a\n  window: x", `line 3: unknown key "groups.window"; the nearest known key is groups.windows`},
-	"group loop":        {"groups: &g [*g]", `each group takes keys of its own`},
+	"group loop":        {"groups: &g [*g]", `each group must be a mapping`},
 	"long value":        {"paused: " + strings.Repeat("x", 5000), `xxx..." is neither`},
 }
 
@@ -93,7 +93,7 @@ func TestRefusalsNameThePlaceAndTheFault(t *testing.T) {
 	}
 }
 
-// Each value and list is within its own limit, and together they are 400 MB of windows.
+// Each value and list in this file is within its own limit, but the aliases expand to 400 MB of windows.
 func TestAliasesCannotMultiplyValidValues(t *testing.T) {
 	var file strings.Builder
 	file.WriteString("windows: &all [&one 'Sat" + strings.Repeat(" ", 8000) + "22:00-02:00'" + strings.Repeat(", *one", 499) + "]\ngroups:\n")

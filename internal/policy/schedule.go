@@ -13,17 +13,17 @@ const (
 	horizonYears = 10
 )
 
-// A Window is a stretch of the wall clock that comes back every week.
+// A Window is a range of wall-clock time that repeats every week.
 type Window struct {
-	// Days are those on which it starts, indexed by time.Weekday.
+	// Days holds the days on which the window starts, indexed by time.Weekday.
 	Days [7]bool
-	// Start and End are clock readings, counted from the midnight that begins
-	// the day. End is the greater, so it is over 24 hours if it is on the next day.
+	// Start and End are wall-clock times, counted from midnight at the start of the day.
+	// End is always after Start, so it is over 24 hours if the window ends on the next day.
 	Start, End time.Duration
 }
 
-// A Blackout is a run of whole days, its last included. Each is given as its
-// midnight in UTC, and stands for that date in the policy's zone.
+// A Blackout is a range of whole days, including the last. First and Last are stored as
+// midnight in UTC, and stand for those dates in the policy's time zone.
 type Blackout struct {
 	First, Last time.Time
 }
@@ -37,13 +37,14 @@ type Span struct {
 // A Schedule says when turns are allowed. The zero Schedule always allows them.
 type Schedule struct {
 	zone *time.Location
-	// weekly holds the windows as clock readings in the week of firstSunday.
-	// It is empty if they leave no time out.
+	// weekly holds the windows as wall-clock times in the week of firstSunday.
+	// It is empty if there are no windows, or if they cover the whole week.
 	weekly    []Span
 	blackouts []Span
 }
 
-// Clock readings are held as times in UTC, where every day has 24 hours.
+// firstSunday starts the reference week. Wall-clock times are stored as times in UTC,
+// where every day has 24 hours, so that daylight saving time does not affect sums.
 var firstSunday = time.Date(1970, time.January, 4, 0, 0, 0, 0, time.UTC)
 
 // Schedule returns the schedule of a group's nodes or, given nil, of the nodes in no group.
@@ -54,7 +55,7 @@ func (p Policy) Schedule(group *Group) Schedule {
 	}
 	s := Schedule{zone: cmp.Or(p.TimeZone, time.UTC), weekly: weeklySpans(windows)}
 	for _, b := range p.Blackouts {
-		s.blackouts = append(s.blackouts, s.locate(Span{b.First, b.Last.Add(day)}))
+		s.blackouts = append(s.blackouts, s.toInstants(Span{b.First, b.Last.Add(day)}))
 	}
 	s.blackouts = merge(s.blackouts)
 	return s
@@ -99,11 +100,11 @@ func merge(spans []Span) []Span {
 	return merged
 }
 
-// Next returns the first stretch of allowed time that ends after t, with
+// Next returns the first span of allowed time that ends after t, with
 // windows joined where they touch and blackouts cut out. It is open at t unless
 // it starts after t. ok is false if none starts within ten years.
 func (s Schedule) Next(t time.Time) (span Span, ok bool) {
-	// The answer lies in the gap between two blackouts.
+	// Find the first gap between blackouts that overlaps a window, and then trim the window to that gap.
 	var gap Span
 	from := t
 	span = s.nextWindow(from)
@@ -136,15 +137,15 @@ func (s Schedule) nextWindow(t time.Time) Span {
 		return Span{}
 	}
 	local := t.In(s.zone)
-	// Two weeks back, since a skipped hour can join one week's stretch to the next.
+	// Start two weeks back, because an hour that daylight saving time skips can join one week's span to the next.
 	sunday := time.Date(local.Year(), local.Month(), local.Day()-int(local.Weekday())-14, 0, 0, 0, 0, time.UTC)
 	var found Span
-	// This ends: some time is allowed in each week and some is not, and the
-	// clocks do not skip either of them week after week.
+	// The loop terminates because every week has both allowed and forbidden time,
+	// and no time zone skips either of them week after week.
 	for ; ; sunday = sunday.Add(week) {
 		for _, w := range s.weekly {
-			switch next := s.locate(Span{sunday.Add(w.Start.Sub(firstSunday)), sunday.Add(w.End.Sub(firstSunday))}); {
-			case next.Start.Equal(next.End): // The clocks skip all of it.
+			switch next := s.toInstants(Span{sunday.Add(w.Start.Sub(firstSunday)), sunday.Add(w.End.Sub(firstSunday))}); {
+			case next.Start.Equal(next.End): // A clock change skips this whole window.
 			case next.Start.Equal(found.End):
 				found.End = next.End
 			case found.End.After(t):
@@ -156,25 +157,25 @@ func (s Schedule) nextWindow(t time.Time) Span {
 	}
 }
 
-// locate turns a span of clock readings into one of instants.
-func (s Schedule) locate(readings Span) Span {
-	return Span{s.firstReaches(readings.Start), s.firstReaches(readings.End)}
+// toInstants converts a span of wall-clock times to the instants at which they occur in the schedule's zone.
+func (s Schedule) toInstants(wallTimes Span) Span {
+	return Span{s.firstInstant(wallTimes.Start), s.firstInstant(wallTimes.End)}
 }
 
-// firstReaches returns when the zone's clocks first reach or pass a reading.
-// time.Date leaves the choice open for one that is skipped or repeated.
-func (s Schedule) firstReaches(reading time.Time) time.Time {
+// firstInstant returns when the zone's clocks first reach or pass a wall-clock time. It does not use
+// time.Date, whose result is unspecified for a time that a clock change skips or repeats.
+func (s Schedule) firstInstant(wallTime time.Time) time.Time {
 	offsetAt := func(t time.Time) time.Duration {
 		_, seconds := t.In(s.zone).Zone()
 		return time.Duration(seconds) * time.Second
 	}
-	before := offsetAt(reading.Add(-day))
-	instant := reading.Add(-before).In(s.zone)
+	before := offsetAt(wallTime.Add(-day))
+	instant := wallTime.Add(-before).In(s.zone)
 	after := offsetAt(instant)
 	if after == before {
 		return instant
 	}
-	if corrected := reading.Add(-after); offsetAt(corrected) == after {
+	if corrected := wallTime.Add(-after); offsetAt(corrected) == after {
 		return corrected.In(s.zone)
 	}
 	jump, _ := instant.ZoneBounds()

@@ -75,7 +75,7 @@ func TestAGroupsWindowsReplaceThePolicysButNotItsBlackouts(t *testing.T) {
 	}
 }
 
-// allows judges one reading of the wall clock, given as a time in UTC.
+// allows reports whether the policy allows a turn at a wall-clock time, which is given as a time in UTC.
 func allows(p policy.Policy, reading time.Time) bool {
 	today := reading.Truncate(24 * time.Hour)
 	for _, b := range p.Blackouts {
@@ -99,7 +99,7 @@ func TestNextAgreesWithWatchingTheClock(t *testing.T) {
 	for _, change := range []struct{ zone, near string }{
 		{"Europe/Berlin", "2027-03-28 00:00Z"}, {"Europe/Berlin", "2027-10-31 00:00Z"},
 		{"America/New_York", "2027-03-14 00:00Z"}, {"America/New_York", "2027-11-07 00:00Z"},
-		// At midnight; by half an hour; by a whole day; and none, as a leap year ends.
+		// These clocks change at midnight, by half an hour and by a whole day. The last case has no change, but ends a leap year.
 		{"America/Santiago", "2027-04-04 00:00Z"}, {"America/Santiago", "2027-09-05 00:00Z"},
 		{"Australia/Lord_Howe", "2027-10-03 00:00Z"}, {"Pacific/Apia", "2011-12-30 00:00Z"}, {"Europe/Berlin", "2040-12-31 00:00Z"},
 	} {

@@ -16,14 +16,14 @@ var compiledSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
 })
 
 // checkSchema reads and validates a file with the libraries that Helm uses.
-// mustParse calls it, so the schema meets every example that the parser accepts.
+// mustParse calls it, so the schema is tested against every example that the parser accepts.
 func checkSchema(t *testing.T, file string) error {
 	t.Helper()
 	schema, err := compiledSchema()
 	if err != nil {
 		t.Fatal(err)
 	}
-	// No schema can make YAML of a file that is indented with no-break spaces.
+	// Replace no-break spaces as Parse does, because a file that is indented with them is not YAML.
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(strings.ReplaceAll(file, "\u00a0", " "))); ; {
 		var document any
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {

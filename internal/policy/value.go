@@ -12,9 +12,9 @@ import (
 	"github.com/xhit/go-str2duration/v2"
 )
 
-// The errors here finish a sentence that starts with the value.
+// The errors in this file are printed after the value, as in: "-2m" is negative.
 
-func newSwitchFormat() format[bool] {
+func newBoolFormat() format[bool] {
 	yes, no := []string{"true", "yes", "y", "on", "1"}, []string{"false", "no", "n", "off", "0"}
 	f := scalar(func(text string) (bool, error) {
 		text = strings.ToLower(text)
@@ -22,15 +22,16 @@ func newSwitchFormat() format[bool] {
 			return false, errors.New("is neither true nor false")
 		}
 		return slices.Contains(yes, text), nil
-	}, asIs)
+	}, identity)
 	f.choices = slices.Concat(yes, no)
 	return f
 }
 
-// spacedUnit leaves a space between digits alone: "1 5m" is not 15 minutes.
+// spacedUnit matches a unit and the spaces around it. It does not match a space
+// between digits, so that "1 5m" is not read as 15 minutes.
 var spacedUnit = regexp.MustCompile(` *([a-z]+) *`)
 
-// longUnit has the letter that stands for each word in a group of its own.
+// longUnit matches a unit that is spelled out, such as "minutes", and captures its first letter.
 var longUnit = regexp.MustCompile(`(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?|(d)ays?|(w)eeks?`)
 
 func parseDelay(text string) (time.Duration, error) {
@@ -48,7 +49,7 @@ func parseDelay(text string) (time.Duration, error) {
 	return delay, nil
 }
 
-// parseTimeout refuses zero, which some tools read as "at once" and others as "never".
+// parseTimeout reads a duration. It refuses zero, which some tools read as "at once" and others as "never".
 func parseTimeout(text string) (time.Duration, error) {
 	timeout, err := parseDelay(text)
 	if err == nil && timeout == 0 {
@@ -57,9 +58,10 @@ func parseTimeout(text string) (time.Duration, error) {
 	return timeout, err
 }
 
-var wordJoints = strings.NewReplacer("-", "", "–", "", "_", "", " ", "")
+var dropSeparators = strings.NewReplacer("-", "", "–", "", "_", "", " ", "")
 
-// oneOf takes "backOut" and "Back out" for "back-out".
+// oneOf returns the format of an enum. It ignores letter case and word separators,
+// so "backOut" and "Back out" both mean "back-out".
 func oneOf[T ~string](choices ...T) format[T] {
 	names := make([]string, len(choices))
 	for i, choice := range choices {
@@ -67,12 +69,12 @@ func oneOf[T ~string](choices ...T) format[T] {
 	}
 	f := scalar(func(text string) (T, error) {
 		for _, name := range names {
-			if strings.EqualFold(wordJoints.Replace(text), wordJoints.Replace(name)) {
+			if strings.EqualFold(dropSeparators.Replace(text), dropSeparators.Replace(name)) {
 				return T(name), nil
 			}
 		}
 		return "", fmt.Errorf("is not one of %s", strings.Join(names, ", "))
-	}, asIs)
+	}, identity)
 	f.choices = names
 	return f
 }

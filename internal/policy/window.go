@@ -9,15 +9,16 @@ import (
 	"time"
 )
 
-const clockPattern = `\d[\d:.h]*(?: ?[ap]\.?m\b\.?)?|noon|midnight`
+const clockExpr = `\d[\d:.h]*(?: ?[ap]\.?m\b\.?)?|noon|midnight`
 
 var (
-	// A window ends in a time, and the next starts with a day.
-	betweenWindows = regexp.MustCompile(`(?i)(?:\d|[ap]\.?m\.?|noon|midnight) *([,;\n]\s*)[a-z]`)
-	rangeMark      = regexp.MustCompile(` ?(?:[\p{Pd}−]+|\.{2,}|…|\b(?:to|through|thru|until)\b) ?`)
-	// The groups: days, start, the day of the end, end, days again.
-	windowShape = regexp.MustCompile(`^(\D*?)(` + clockPattern + `)-(?:([a-z]+)\.? )??(` + clockPattern + `)(\D*)$`)
-	clockShape  = regexp.MustCompile(`^(\d\d?)(?:[:.h]?([0-5]\d)(?::00)?|h)?(?: ?([ap])\.?m\.?)?$`)
+	// windowSeparator splits a list of windows. It matches only between a time and a letter,
+	// so that it does not split the days of "Sat, Sun 01:00-05:00".
+	windowSeparator = regexp.MustCompile(`(?i)(?:\d|[ap]\.?m\.?|noon|midnight) *([,;\n]\s*)[a-z]`)
+	rangeSeparator  = regexp.MustCompile(` ?(?:[\p{Pd}−]+|\.{2,}|…|\b(?:to|through|thru|until)\b) ?`)
+	// windowPattern captures the leading days, the start, the day of the end, the end, and any trailing days.
+	windowPattern = regexp.MustCompile(`^(\D*?)(` + clockExpr + `)-(?:([a-z]+)\.? )??(` + clockExpr + `)(\D*)$`)
+	clockPattern  = regexp.MustCompile(`^(\d\d?)(?:[:.h]?([0-5]\d)(?::00)?|h)?(?: ?([ap])\.?m\.?)?$`)
 )
 
 // String returns the canonical form, such as "Mon-Fri 22:00-02:00".
@@ -31,17 +32,17 @@ func (w Window) String() string {
 }
 
 func parseWindow(text string) (Window, error) {
-	text = rangeMark.ReplaceAllString(strings.Join(strings.Fields(strings.ToLower(text)), " "), "-")
-	parts := windowShape.FindStringSubmatch(text)
+	text = rangeSeparator.ReplaceAllString(strings.Join(strings.Fields(strings.ToLower(text)), " "), "-")
+	parts := windowPattern.FindStringSubmatch(text)
 	if parts == nil {
 		if _, err := parseDays(text); err == nil {
 			return Window{}, errors.New("has no times: a whole day is 00:00-24:00, and a window with a comma needs quotes inside [ ]")
 		}
-		return Window{}, errors.New("is not days followed by one start and one end")
+		return Window{}, errors.New("is not a window: write the days, then one start time and one end time")
 	}
 	dayText, start, endDay, end, trailing := parts[1], parts[2], parts[3], parts[4], parts[5]
 	if _, err := parseDays(trailing); err != nil || (dayText != "" && trailing != "") {
-		return Window{}, errors.New("has more after its end: days go first, and the zone in timeZone")
+		return Window{}, errors.New("has extra text after its end time: put the days first, and set the zone with the key timeZone")
 	}
 	var w Window
 	var err error
@@ -60,7 +61,7 @@ func parseWindow(text string) (Window, error) {
 		var only [7]bool
 		only[(int(last)+7-endOffset)%7] = true
 		if w.Days != only {
-			return Window{}, errors.New("must end within 24 hours of its start: give a window for each day, and those that touch are joined")
+			return Window{}, errors.New("must end within 24 hours of its start: write one window for each day; adjacent windows are merged")
 		}
 	}
 	return w, nil
@@ -69,8 +70,8 @@ func parseWindow(text string) (Window, error) {
 // A clock is a time of day as it was typed.
 type clock struct {
 	hour, minute int
-	// half is "a", "p" or, if none was given, empty.
-	half string
+	// meridiem is "a" for am, "p" for pm, or empty if neither was given.
+	meridiem string
 	// padded is set if the hour has two digits.
 	padded, hasMinutes bool
 }
@@ -78,24 +79,24 @@ type clock struct {
 func parseClock(text string) (clock, error) {
 	switch text {
 	case "noon":
-		return clock{hour: 12, half: "p"}, nil
+		return clock{hour: 12, meridiem: "p"}, nil
 	case "midnight":
-		return clock{hour: 12, half: "a"}, nil
+		return clock{hour: 12, meridiem: "a"}, nil
 	}
-	if parts := clockShape.FindStringSubmatch(text); parts != nil {
-		c := clock{half: parts[3], padded: len(parts[1]) == 2, hasMinutes: parts[2] != ""}
+	if parts := clockPattern.FindStringSubmatch(text); parts != nil {
+		c := clock{meridiem: parts[3], padded: len(parts[1]) == 2, hasMinutes: parts[2] != ""}
 		c.hour, _ = strconv.Atoi(parts[1])
 		c.minute, _ = strconv.Atoi(parts[2])
-		if c.sinceMidnight() <= day && (c.half == "" || (1 <= c.hour && c.hour <= 12)) {
+		if c.sinceMidnight() <= day && (c.meridiem == "" || (1 <= c.hour && c.hour <= 12)) {
 			return c, nil
 		}
 	}
-	return clock{}, fmt.Errorf("has %q, which is not a time of day in hours and minutes", clip(text))
+	return clock{}, fmt.Errorf("has %q, which is not a time of day in hours and minutes", truncate(text))
 }
 
 func (c clock) sinceMidnight() time.Duration {
 	hour := c.hour
-	switch c.half {
+	switch c.meridiem {
 	case "a":
 		hour %= 12
 	case "p":
@@ -104,9 +105,9 @@ func (c clock) sinceMidnight() time.Duration {
 	return time.Duration(hour)*time.Hour + time.Duration(c.minute)*time.Minute
 }
 
-// eitherHalf reports whether the time could be from a 12-hour clock, with its am or pm left off.
-func (c clock) eitherHalf() bool {
-	return c.half == "" && 1 <= c.hour && c.hour <= 12 && (c.hour >= 10 || !c.padded)
+// ambiguous reports whether the time could be from a 12-hour clock, with its am or pm left off.
+func (c clock) ambiguous() bool {
+	return c.meridiem == "" && 1 <= c.hour && c.hour <= 12 && (c.hour >= 10 || !c.padded)
 }
 
 func parseHours(startText, endText string) (start, end time.Duration, err error) {
@@ -118,16 +119,16 @@ func parseHours(startText, endText string) (start, end time.Duration, err error)
 	if err != nil {
 		return 0, 0, err
 	}
-	if from.eitherHalf() && to.half != "" && from.sinceMidnight()%(day/2) < to.sinceMidnight()%(day/2) {
-		from.half = to.half // As in "1-5am".
+	if from.ambiguous() && to.meridiem != "" && from.sinceMidnight()%(day/2) < to.sinceMidnight()%(day/2) {
+		from.meridiem = to.meridiem // As in "1-5am".
 	}
 	start, end = from.sinceMidnight(), to.sinceMidnight()
-	bothUnsure := from.eitherHalf() && to.eitherHalf()
+	bothAmbiguous := from.ambiguous() && to.ambiguous()
 	switch {
-	case from.eitherHalf() && to.half != "", // "10-2am"
-		to.eitherHalf() && from.half != "",      // "9am-5"
-		bothUnsure && !from.hasMinutes,          // "1-5"
-		bothUnsure && end < start && !to.padded: // "9:00-5:00"
+	case from.ambiguous() && to.meridiem != "", // "10-2am"
+		to.ambiguous() && from.meridiem != "",      // "9am-5"
+		bothAmbiguous && !from.hasMinutes,          // "1-5"
+		bothAmbiguous && end < start && !to.padded: // "9:00-5:00"
 		return 0, 0, errors.New("could be morning or evening: give am or pm at both ends, or two-digit 24-hour times")
 	case start == day || startText == "midnight":
 		return 0, 0, errors.New("leaves it unclear on which day it starts: write 00:00 with the day that is beginning")

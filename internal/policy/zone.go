@@ -5,13 +5,13 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	_ "time/tzdata" // The image has no zone files.
+	_ "time/tzdata" // The container image has no time zone files.
 )
 
 var (
-	// zoneShape leaves out "localtime" and the like, which only some machines have.
-	zoneShape = regexp.MustCompile(`^[A-Z][\w+-]*(?:/[A-Z][\w+-]*)*$`)
-	zoneWord  = regexp.MustCompile(`[a-z]+`)
+	// zonePattern matches IANA names. It excludes names such as "localtime", which only some machines have.
+	zonePattern = regexp.MustCompile(`^[A-Z][\w+-]*(?:/[A-Z][\w+-]*)*$`)
+	zoneWord    = regexp.MustCompile(`[a-z]+`)
 )
 
 func parseZone(text string) (*time.Location, error) {
@@ -31,7 +31,7 @@ func parseZone(text string) (*time.Location, error) {
 		return strings.ToUpper(word[:1]) + word[1:]
 	})
 	for _, name := range []string{text, capitalized, strings.ToUpper(text)} {
-		if !zoneShape.MatchString(name) {
+		if !zonePattern.MatchString(name) {
 			continue
 		}
 		if zone, err := time.LoadLocation(name); err == nil {
