@@ -4,7 +4,7 @@ endif
 IMAGE ?= rota:dev
 ifeq ($(origin PLATFORMS),undefined)
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
-# Each platform costs a cold machine minutes, so the check takes only its own.
+# Each platform takes minutes to compile with an empty cache, so by default distcheck builds only this machine's.
 distcheck: override PLATFORMS :=
 endif
 DIST = dist
@@ -22,13 +22,14 @@ RELEASE = go run ./tools/release -image "$$IMAGE" -version "$$VERSION" -platform
 # The race detector needs cgo, and so a C compiler. RACE= turns it off.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 
-# Built as the programs are, everything else shares their compiled packages,
-# which spares a cold machine minutes.
+# These targets use the same build flags as the programs, so that they share
+# compiled packages. That saves minutes when the build cache is empty.
 STATIC = image manifests dist push distcheck e2e vm demo picture bench sim soak mutants lint generate
 $(STATIC): export CGO_ENABLED := 0
 $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-# A builder's own level would change the bytes, and leave older CPUs out.
+# Pin the CPU level. A higher one from the environment would make the release
+# irreproducible, and it would not run on older CPUs.
 image dist push: export GOAMD64 := v1
 image dist push: export GOARM64 := v8.0
 
@@ -51,7 +52,7 @@ dist: ## Write the release files of VERSION in dist/, for PLATFORMS and running 
 push: ## Push the image, for each Linux of PLATFORMS, to the registry that IMAGE names
 	@$(RELEASE) push
 
-# The lab comes first, since it mostly waits while the rest compute.
+# The lab tests start first, because they mostly wait and the other tests can use the CPU meanwhile.
 test: ## Run the unit, script and lab tests
 	go test $(RACE) -timeout 25m ./test/lab ./...
 
@@ -64,7 +65,7 @@ e2e: ## Test on nodes that really reboot; needs root; RUN=regexp picks tests
 vm: ## Test kernel upgrades on a Debian guest under QEMU; RUN=regexp picks tests
 	go test -tags vm -count 1 -timeout 90m -v -run '$(RUN)' ./test/vm
 
-# Not "go run", which would stand between the demo and its signals.
+# The demo is built and then run with exec, because "go run" would not pass signals on to it.
 demo: ## Roll a throw-away local cluster; KEEP=1 leaves it up
 	go build -o bin/demo ./test/demo
 	KEEP='$(KEEP)' exec bin/demo
@@ -85,7 +86,7 @@ sim: ## Run SEEDS simulated clusters, from seed SEED
 DURATION ?= 30m
 IDLE ?= 10m
 OUTAGE ?= 5m
-soak: ## Strike real servers with each fault, then mix faults from SEED for DURATION; RUN=regexp picks tests
+soak: ## Inject each fault into real servers, then mix faults from SEED for DURATION; RUN=regexp picks tests
 	go test -tags soak -count 1 -timeout 0 -v -run '$(RUN)' ./test/soak \
 		-seed $(SEED) -duration $(DURATION) -idle $(IDLE) -outage $(OUTAGE)
 

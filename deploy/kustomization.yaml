@@ -2,7 +2,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - daemonset
-  # By file: each base brings the namespace, and kustomize refuses it twice.
+  # The coordinator is listed file by file, because both bases include the Namespace
+  # and kustomize refuses a duplicate.
   - coordinator/rbac.yaml
   - coordinator/config.yaml
   - coordinator/deployment.yaml

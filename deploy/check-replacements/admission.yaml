@@ -1,5 +1,5 @@
-# RBAC cannot tell a dry run from a real create, and whoever can create pods
-# anywhere can be root on any node.
+# This policy lets the coordinator create pods only as a dry run. RBAC cannot tell a dry run
+# from a real create, and whoever can create pods in any namespace can become root on any node.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -13,7 +13,7 @@ spec:
         operations: [CREATE]
         resources: [pods]
   matchConditions:
-    # In any namespace, so that moving the install does not lift the policy.
+    # This matches the service account in any namespace, so that the policy applies wherever Rota is installed.
     - name: is-coordinator
       expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:rota-coordinator$')
   validations:

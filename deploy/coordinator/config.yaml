@@ -4,5 +4,5 @@ metadata:
   name: rota-config
   namespace: rota-system
 data:
-  # An empty policy means the defaults. A missing one admits no node.
+  # An empty policy means the defaults. If the policy is missing, no node gets a turn.
   config.yaml: ""

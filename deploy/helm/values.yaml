@@ -26,7 +26,7 @@ coordinator:
     requests: {cpu: 20m, memory: 64Mi}
   nodeSelector:
     kubernetes.io/os: linux
-  # Added to those for a cordon and for the control plane.
+  # These are added to the built-in tolerations for cordoned and control-plane nodes.
   tolerations: []
   extraArgs: []
   extraEnv: []
@@ -40,10 +40,10 @@ monitoring:
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
     enabled: false
-  # For all three, such as the label that your Prometheus selects on.
+  # Extra labels for all three objects, such as the label that your Prometheus selects on.
   labels: {}
 
-# The right to create pods as a dry run, which config.drain.checkReplacements needs.
+# The permission to create pods as a dry run, which config.drain.checkReplacements needs.
 checkReplacements:
   enabled: false
 

@@ -1,12 +1,12 @@
-# No users or groups: only a role grants it.
+# This lists no users or groups, because the Role in rbac.yaml grants it to the agent.
 # The coordinator runs under the built-in restricted-v2.
 apiVersion: security.openshift.io/v1
 kind: SecurityContextConstraints
 metadata:
   name: rota-node-agent
-priority: 0 # the schema requires one; this puts it ahead of no other
+priority: 0 # the schema requires a priority, and 0 does not outrank any other SCC
 allowHostDirVolumePlugin: true
-volumes: [hostPath, projected] # the second is the account's token
+volumes: [hostPath, projected] # projected is for the service account's token
 runAsUser:
   type: MustRunAs
   uid: 0

@@ -46,24 +46,24 @@ func read(t *testing.T, path string) string {
 	return string(content)
 }
 
-// helm runs a command with these values. It sees no kubeconfig, plugin or setting of the user's.
+// helm runs a Helm command with these values, isolated from the user's kubeconfig, plugins and settings.
 func helm(t *testing.T, values string, args ...string) (string, error) {
 	t.Helper()
-	// go test caches a result until a file that the test itself looked at changes.
+	// Walk the chart, so that a change to it invalidates go test's cache, which does not see what Helm reads.
 	must(t, filepath.WalkDir(chart, func(_ string, _ fs.DirEntry, err error) error { return err }))
 	path, err := tools.Find(t.Context(), tools.Helm)
 	must(t, err)
-	var complaints strings.Builder
+	var stderr strings.Builder
 	cmd := exec.CommandContext(t.Context(), path, append(args, "--values=-")...)
-	cmd.Env, cmd.Stdin, cmd.Stderr = []string{"HOME=" + t.TempDir()}, strings.NewReader(values), &complaints
+	cmd.Env, cmd.Stdin, cmd.Stderr = []string{"HOME=" + t.TempDir()}, strings.NewReader(values), &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("helm %s: %w\n%s%s", args[0], err, out, &complaints)
+		err = fmt.Errorf("helm %s: %w\n%s%s", args[0], err, out, &stderr)
 	}
 	return string(out), err
 }
 
-// template does all that an install does before it writes to the cluster. Later flags win.
+// template runs `helm template`, which validates and renders as an install does. The flags override its defaults.
 func template(t *testing.T, dir, values string, flags ...string) (string, error) {
 	t.Helper()
 	return helm(t, values, append([]string{"template", "rota", dir, "--namespace=" + protocol.DefaultNamespace, "--kube-version=1.30.0"}, flags...)...)
@@ -97,7 +97,7 @@ func parse(t *testing.T, stream string) objects {
 	}
 }
 
-// get refuses a field that T lacks, such as one that a template indents wrongly.
+// get converts an object to T. It fails on a field that T lacks, which catches wrong indentation in a template.
 func get[T any](t *testing.T, all objects, key string) (typed T) {
 	t.Helper()
 	object, found := all[key]

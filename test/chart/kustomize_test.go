@@ -40,7 +40,7 @@ func TestTheChartRendersWhatKustomizeDoes(t *testing.T) {
 		"with SELinux":         {"selinux: {enabled: true}", "resources: [deploy], components: [deploy/selinux]", "rota-system"},
 		"with older values":    {"selinux: null", "resources: [deploy]", "rota-system"},
 		"with every option":    {everyOption, everyPart, "rota-system"},
-		"in another namespace": {everyOption, everyPart, "2027"}, // which is a number unless quoted
+		"in another namespace": {everyOption, everyPart, "2027"}, // YAML reads this as a number unless it is quoted
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

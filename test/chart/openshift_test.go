@@ -10,8 +10,8 @@ import (
 
 const sccKey = "SecurityContextConstraints/rota-node-agent"
 
-// rights are the fields of a SecurityContextConstraints that follow from a pod's spec.
-type rights struct {
+// sccFields are the fields of a SecurityContextConstraints that follow from a pod's spec.
+type sccFields struct {
 	AllowHostDirVolumePlugin bool                `json:"allowHostDirVolumePlugin"`
 	AllowHostIPC             bool                `json:"allowHostIPC"`
 	AllowHostNetwork         bool                `json:"allowHostNetwork"`
@@ -31,12 +31,12 @@ type rights struct {
 func TestTheConstraintsAllowWhatTheAgentAsksAndNoMore(t *testing.T) {
 	t.Parallel()
 	all := render(t, "openshift: {enabled: true}")
-	var allowed rights
+	var allowed sccFields
 	must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(all[sccKey].Object, &allowed))
 
 	pod, _ := podSpecs(t, all)
 	container := pod.Containers[0]
-	volumes := []string{"projected"} // admission adds the token
+	volumes := []string{"projected"} // the API server adds a projected volume for the service account's token
 	for _, volume := range pod.Volumes {
 		source, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&volume.VolumeSource)
 		must(t, err)
@@ -45,7 +45,7 @@ func TestTheConstraintsAllowWhatTheAgentAsksAndNoMore(t *testing.T) {
 		}
 	}
 	slices.Sort(volumes)
-	asked := rights{
+	asked := sccFields{
 		AllowHostDirVolumePlugin: slices.Contains(volumes, "hostPath"),
 		AllowHostIPC:             pod.HostIPC,
 		AllowHostNetwork:         pod.HostNetwork,
@@ -62,7 +62,7 @@ func TestTheConstraintsAllowWhatTheAgentAsksAndNoMore(t *testing.T) {
 	equal(t, "constraints", allowed, asked)
 }
 
-// restricted-v2 picks the uid, the groups and the SELinux level, and refuses a pod that names others.
+// OpenShift's restricted-v2 SCC picks the uid, the groups and the SELinux level, and refuses a pod that names others.
 func TestTheCoordinatorLeavesItsIdentityToOpenShift(t *testing.T) {
 	t.Parallel()
 	_, pod := podSpecs(t, render(t, "openshift: {enabled: true}"))

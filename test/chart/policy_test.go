@@ -10,7 +10,7 @@ import (
 	"github.com/rota/rota/internal/policy"
 )
 
-func meaning(t *testing.T, file string) string {
+func canonicalPolicy(t *testing.T, file string) string {
 	t.Helper()
 	parsed, err := policy.Parse([]byte(file))
 	if err != nil {
@@ -68,7 +68,7 @@ windows: |
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			values := "config:\n  " + strings.ReplaceAll(file, "\n", "\n  ")
-			equal(t, "policy", meaning(t, renderedPolicy(t, values)), meaning(t, file))
+			equal(t, "policy", canonicalPolicy(t, renderedPolicy(t, values)), canonicalPolicy(t, file))
 		})
 	}
 }
@@ -76,7 +76,7 @@ windows: |
 func TestAPolicyCanBeSetByFlags(t *testing.T) {
 	t.Parallel()
 	got := renderedPolicy(t, "", "--set=config.paused=true,config.maxUnavailable=2,config.drain.postDelay=0,config.windows={Sat 22:00-02:00}")
-	equal(t, "policy", meaning(t, got), meaning(t, "{paused: true, maxUnavailable: 2, drain.postDelay: 0, windows: Sat 22:00-02:00}"))
+	equal(t, "policy", canonicalPolicy(t, got), canonicalPolicy(t, "{paused: true, maxUnavailable: 2, drain.postDelay: 0, windows: Sat 22:00-02:00}"))
 }
 
 func TestAValueThatHelmHasChangedIsRefused(t *testing.T) {

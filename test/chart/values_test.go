@@ -25,11 +25,11 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func assertRefused(t *testing.T, dir, values, culprit string) {
+func assertRefused(t *testing.T, dir, values, badKey string) {
 	t.Helper()
 	_, err := template(t, dir, values)
-	if err == nil || !strings.Contains(err.Error(), "schema") || !strings.Contains(err.Error(), culprit) {
-		t.Errorf("%s: want the schema to refuse %s; got %v", values, culprit, err)
+	if err == nil || !strings.Contains(err.Error(), "schema") || !strings.Contains(err.Error(), badKey) {
+		t.Errorf("%s: want the schema to refuse %s; got %v", values, badKey, err)
 	}
 }
 
@@ -109,16 +109,16 @@ func TestEachMonitoringPartComesAloneWithItsLabels(t *testing.T) {
 
 func TestAMisspeltValueFailsTheInstall(t *testing.T) {
 	t.Parallel()
-	for values, culprit := range map[string]string{
+	for values, badKey := range map[string]string{
 		"imagePullSecret: []":                       "imagePullSecret",
 		"image: {tags: v1}":                         "tags",
-		"image: {tag: 1.10}":                        "tag", // which would pull 1.1
+		"image: {tag: 1.10}":                        "tag", // YAML reads this as the number 1.1
 		"image: {repository: example.com/rota:v1}":  "repository",
 		"agent: {resources: {limits: {memroy: 1}}}": "memroy",
 		"coordinator: {tolerations: [{efect: a}]}":  "efect",
 		"monitoring: {podMonitor: {enable: true}}":  "enable",
 	} {
-		assertRefused(t, chart, values, culprit)
+		assertRefused(t, chart, values, badKey)
 	}
 }
 

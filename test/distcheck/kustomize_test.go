@@ -17,7 +17,7 @@ import (
 
 func TestKubectlAppliesFromAGitURL(t *testing.T) {
 	o := newOrigin(t)
-	plane, err := lab.StartControlPlane(t.Context()) // not a shared one, which may have had Rota
+	plane, err := lab.StartControlPlane(t.Context()) // a shared control plane may already have Rota installed
 	must(t, err)
 	t.Cleanup(func() { must(t, plane.Close()) })
 	admin, kubectl := o.in(t.TempDir()).with("KUBECONFIG="+plane.Kubeconfig, "HOME="+t.TempDir()), find(t, tools.Kubectl)
@@ -32,7 +32,7 @@ func TestKubectlAppliesFromAGitURL(t *testing.T) {
 
 	t.Log("the overlay of docs/install.md")
 	overlay := regexp.MustCompile("(?s)# kustomization.yaml\n.*?\n```").FindString(read(t, o.checkout, "docs/install.md"))
-	// For a resource, kustomize tries an https URL itself before it asks git.
+	// Use a file URL, because kustomize would try to download an https URL itself before it runs git.
 	overlay = strings.ReplaceAll(strings.TrimSuffix(overlay, "```"), "https://"+module, "file://"+o.dir)
 	if !strings.Contains(overlay, "file://") || strings.Contains(overlay, "http") {
 		t.Fatalf("want an overlay whose only URL is Rota's repository, got:\n%s", overlay)

@@ -12,8 +12,8 @@ import (
 	"github.com/rota/rota/test/workload"
 )
 
-// goUser has a go that takes Rota from the origin, and all else from the modules
-// already downloaded. Its module cache is its own, or the real one would keep the origin.
+// goUser returns a shell whose go command fetches Rota from the origin, and other modules from those
+// already downloaded. It has its own module cache, so that the test's commit does not stay in the real one.
 func (o origin) goUser() shell {
 	o.t.Helper()
 	checkout := o.in(o.checkout)
@@ -26,7 +26,7 @@ func (o origin) goUser() shell {
 	)
 }
 
-// pseudoVersion is what Go calls a main that has no tag.
+// pseudoVersion returns the version that Go gives to the origin's untagged commit.
 func (o origin) pseudoVersion() string {
 	o.t.Helper()
 	return o.with("TZ=UTC").run("git", "log", "--abbrev=12", "--date=format-local:%Y%m%d%H%M%S", "--format=v0.0.0-%cd-%h")
@@ -34,7 +34,7 @@ func (o origin) pseudoVersion() string {
 
 func TestGoInstallGivesProgramsThatRoll(t *testing.T) {
 	o := newOrigin(t)
-	clone := lab.Checkout(o.clone("022").dir) // for its RBAC; bin/ is empty
+	clone := lab.Checkout(o.clone("022").dir) // supplies the RBAC manifests; go install fills its bin/
 	o.goUser().with("GOBIN="+filepath.Dir(clone.Path(lab.Agent))).run("go", "install", module+"/cmd/...@main")
 	for _, program := range []lab.Program{lab.Agent, lab.Coordinator, lab.Plugin} {
 		equal(t, "version", o.run(clone.Path(program), "--version"), string(program)+" "+o.pseudoVersion())

@@ -50,7 +50,7 @@ func (s shell) run(command ...string) string {
 // An origin stands in for the repository on GitHub. Its one commit, on main, is
 // the working tree, so that a change is tested before it is committed.
 type origin struct {
-	// shell has a git that takes the origin for GitHub's, and can reach nothing else.
+	// In this shell, git redirects Rota's GitHub URL to the origin, and can reach nothing else.
 	shell
 	checkout string
 }
@@ -64,7 +64,7 @@ func newOrigin(t *testing.T) origin {
 	}
 	checkout, err := lab.FindCheckout(t.Context())
 	must(t, err)
-	// The make that runs this test hands down its own settings.
+	// Do not inherit the variables that are exported by the make that runs this test.
 	for _, variable := range []string{"VERSION", "IMAGE", "DIST", "MAKEFLAGS"} {
 		t.Setenv(variable, "")
 		must(t, os.Unsetenv(variable))

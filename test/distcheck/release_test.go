@@ -43,7 +43,7 @@ func TestReleaseOfATag(t *testing.T) {
 	images := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer images.Close()
 	image := images.Listener.Addr().String() + "/rota:" + version
-	t.Setenv("DOCKER_CONFIG", t.TempDir()) // no login of the user's
+	t.Setenv("DOCKER_CONFIG", t.TempDir()) // hides the user's registry logins
 
 	o := newOrigin(t)
 	o.run("git", "tag", version)
@@ -70,7 +70,7 @@ func TestReleaseOfATag(t *testing.T) {
 	}
 }
 
-// expectProgram runs it if this machine can, and otherwise looks into it.
+// expectProgram checks a built program. It runs the program if the platform allows, and otherwise inspects the file.
 func (r release) expectProgram(path, name, platform string) {
 	r.t.Helper()
 	info, err := buildinfo.ReadFile(path)
@@ -99,7 +99,7 @@ func (r release) unpackPlugin(goos, arch string) (path string) {
 	return filepath.Join(dir, "kubectl-rota.exe")
 }
 
-// expectPackages only unpacks: their scripts would talk to this machine's systemd.
+// expectPackages checks the deb and the rpm. It does not install them, because their scripts would talk to this machine's systemd.
 func (r release) expectPackages(arch string) {
 	r.t.Helper()
 	dir, name := r.t.TempDir(), r.file("rota-node-agent_"+version+"_"+arch)
@@ -114,7 +114,7 @@ func (r release) expectPackages(arch string) {
 	}
 }
 
-// expectPushed pulls as a node of that architecture would, and must get the image that is in dist/.
+// expectPushed pulls the image as a node of that architecture would, and checks that it is the one in dist/.
 func (r release) expectPushed(arch string) {
 	r.t.Helper()
 	tag, err := name.NewTag(r.image)
@@ -122,7 +122,7 @@ func (r release) expectPushed(arch string) {
 	pulled, err := remote.Image(tag, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}))
 	must(r.t, err)
 	archive := r.file("rota-image-" + arch + ".tar")
-	if _, err := os.Stat(archive); err != nil { // the first has no suffix
+	if _, err := os.Stat(archive); err != nil { // the first architecture's file has no suffix
 		archive = r.file("rota-image.tar")
 	}
 	saved, err := tarball.ImageFromPath(archive, &tag)

@@ -14,15 +14,17 @@ import (
 )
 
 const (
-	plain      fs.FileMode = 0o644
+	regular    fs.FileMode = 0o644
 	executable fs.FileMode = 0o755
 
-	earliestInZip = 315532800 // 1980, in Unix seconds
+	// earliestInZip is the start of 1980 in Unix seconds. A zip file cannot store an earlier time.
+	earliestInZip = 315532800
 )
 
-// A file takes no owner, mode or time from the disk, so that archives are reproducible.
+// A file is a release file, or a member of an archive. It takes no owner, mode or
+// time from the disk, so that archives are reproducible.
 type file struct {
-	name    string // tar takes a trailing slash for a directory
+	name    string // in a tar archive, a trailing slash makes it a directory
 	mode    fs.FileMode
 	content []byte
 }
@@ -46,7 +48,7 @@ func packTarGz(name string, files []file, modified time.Time) (file, error) {
 	var packed bytes.Buffer
 	compressed := gzip.NewWriter(&packed)
 	err := errors.Join(writeTar(compressed, files, modified), compressed.Close())
-	return file{name, plain, packed.Bytes()}, err
+	return file{name, regular, packed.Bytes()}, err
 }
 
 func packZip(name string, files []file, modified time.Time) (file, error) {
@@ -64,5 +66,5 @@ func packZip(name string, files []file, modified time.Time) (file, error) {
 		}
 	}
 	err := archive.Close()
-	return file{name, plain, packed.Bytes()}, err
+	return file{name, regular, packed.Bytes()}, err
 }

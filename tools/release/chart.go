@@ -14,20 +14,21 @@ import (
 
 const chartDir = "deploy/helm"
 
-// chart packs deploy/helm. helm package cannot set a value, and stamps the time of day.
+// chart packs deploy/helm, with the version and the image filled in. It does not use `helm package`,
+// which cannot set a value, and whose output is not reproducible because it includes the current time.
 func (r release) chart(version semver.Version, image reference.Reference) (file, error) {
 	repository, tag := image.String(), "latest"
 	if tagged, ok := image.(reference.NamedTagged); ok {
 		repository, tag = tagged.Name(), tagged.Tag()
 	}
-	stamps := map[string]map[string]string{
+	overrides := map[string]map[string]string{
 		"Chart.yaml":  {"version": version.String(), "appVersion": r.version},
 		"values.yaml": {"image.repository": repository, "image.tag": tag},
 	}
 	var files []file
 	source := os.DirFS(chartDir)
 	err := fs.WalkDir(source, ".", func(path string, entry fs.DirEntry, err error) error {
-		// A dot file is an editor's or a desktop's.
+		// Skip dot files, such as an editor's swap file or .DS_Store.
 		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
 			return err
 		}
@@ -35,12 +36,12 @@ func (r release) chart(version semver.Version, image reference.Reference) (file,
 		if err != nil {
 			return err
 		}
-		for key, value := range stamps[path] {
+		for key, value := range overrides[path] {
 			if content, err = setScalar(content, key, value); err != nil {
 				return fmt.Errorf("%s: %w", path, err)
 			}
 		}
-		files = append(files, file{"rota/" + path, plain, content})
+		files = append(files, file{"rota/" + path, regular, content})
 		return nil
 	})
 	if err != nil {
@@ -49,7 +50,7 @@ func (r release) chart(version semver.Version, image reference.Reference) (file,
 	return packTarGz("rota-"+r.version+".tgz", files, r.committed)
 }
 
-// setScalar rewrites a value that has a line to itself. Encoding the document anew
+// setScalar replaces a YAML value that is on a line of its own. It edits the text, because re-encoding the document
 // would lose the layout that `helm show values` prints.
 func setScalar(document []byte, key, value string) ([]byte, error) {
 	root, err := yaml.Parse(string(document))

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// The programs, by their directories in cmd/.
+// These are the programs, named as their directories in cmd/ are.
 const (
 	agent       = "node-agent"
 	coordinator = "coordinator"
@@ -21,12 +21,12 @@ type build struct {
 	dir string
 }
 
-// A compiler fills a build with programs that report version.
+// A compiler builds the programs into a build's directory, with the version linked in. Tests use a fake one.
 type compiler func(ctx context.Context, into build, version string, programs []string) error
 
-func (r release) build(ctx context.Context, scratch string, p platform, programs ...string) (build, error) {
+func (r release) build(ctx context.Context, tempDir string, p platform, programs ...string) (build, error) {
 	fmt.Fprintln(r.progress, "Compiling for", p)
-	b := build{p, filepath.Join(scratch, p.os+"-"+p.arch)}
+	b := build{p, filepath.Join(tempDir, p.os+"-"+p.arch)}
 	if err := os.Mkdir(b.dir, 0o755); err != nil {
 		return b, err
 	}
@@ -41,7 +41,7 @@ func goBuild(ctx context.Context, into build, version string, programs []string)
 	return runGo(ctx, []string{"GOOS=" + into.os, "GOARCH=" + into.arch}, args...)
 }
 
-// runGo overrides the builder's own settings, which would change the bytes.
+// runGo runs the go command. It overrides the user's Go settings, so that the output is reproducible.
 func runGo(ctx context.Context, env []string, args ...string) error {
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Env = append(append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-trimpath -buildvcs=false"), env...)

@@ -9,7 +9,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 )
 
-// writeDist makes every file before it writes one, so that a failure leaves the last release whole.
+// writeDist writes all the release files. It builds them all before it writes any, so that
+// a failed build leaves the previous release intact.
 func (r release) writeDist(ctx context.Context, image reference.Reference) error {
 	tag, err := tagOf(image)
 	if err != nil {
@@ -39,20 +40,20 @@ func (r release) writeDist(ctx context.Context, image reference.Reference) error
 }
 
 func (r release) compiledFiles(ctx context.Context, version semver.Version, tag name.Tag, platforms []platform) ([]file, error) {
-	scratch, err := os.MkdirTemp("", "rota-dist")
+	tempDir, err := os.MkdirTemp("", "rota-dist")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(scratch)
+	defer os.RemoveAll(tempDir)
 
 	var files []file
 	var plugins []pluginArchive
 	for i, p := range platforms {
 		wanted := []string{plugin}
-		if p.runsNodes() {
+		if p.isLinux() {
 			wanted = append(wanted, agent, coordinator)
 		}
-		programs, err := r.build(ctx, scratch, p, wanted...)
+		programs, err := r.build(ctx, tempDir, p, wanted...)
 		if err != nil {
 			return nil, err
 		}
@@ -61,15 +62,16 @@ func (r release) compiledFiles(ctx context.Context, version semver.Version, tag 
 			return nil, err
 		}
 		files, plugins = append(files, archive.file), append(plugins, archive)
-		if !p.runsNodes() {
+		if !p.isLinux() {
 			continue
 		}
 		packages, err := r.packages(ctx, version, programs)
 		if err != nil {
 			return nil, err
 		}
-		image := file{name: imageFile, mode: plain}
-		if i > 0 { // Linux comes first
+		image := file{name: imageFile, mode: regular}
+		// Linux platforms sort first, so the first image keeps the name with no architecture in it.
+		if i > 0 {
 			image.name = "rota-image-" + p.arch + ".tar"
 		}
 		if image.content, err = r.imageArchive(tag, programs); err != nil {

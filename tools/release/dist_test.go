@@ -47,7 +47,7 @@ func sum(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(
 
 func TestChartDiffersFromItsSourceOnlyInVersionAndImage(t *testing.T) {
 	type chart struct {
-		Version, AppVersion any // a number would be wrong
+		Version, AppVersion any // not string, so that the test notices if YAML reads one as a number
 		Image               struct{ Repository, Tag any }
 	}
 	for _, c := range []struct{ version, image, wantVersion, wantRepository, wantTag string }{
@@ -62,7 +62,7 @@ func TestChartDiffersFromItsSourceOnlyInVersionAndImage(t *testing.T) {
 		must(t, yaml.Unmarshal([]byte(files["-rw-r--r-- rota/Chart.yaml"]), &got))
 		must(t, yaml.Unmarshal([]byte(files["-rw-r--r-- rota/values.yaml"]), &got))
 		want.Version, want.AppVersion, want.Image.Repository, want.Image.Tag = c.wantVersion, c.version, c.wantRepository, c.wantTag
-		equal(t, "stamps", got, want)
+		equal(t, "overrides", got, want)
 
 		changed := 0
 		for name, content := range files {

@@ -20,13 +20,13 @@ import (
 
 const imageFile = "rota-image.tar"
 
-// epoch is every time in the image, so that the same programs give the same bytes.
+// epoch is used for every timestamp in the image, so that the image is reproducible.
 var epoch = time.Unix(0, 0).UTC()
 
-// tagOf is the name for an image that is yet to be built.
+// tagOf returns the tag to give the image. It refuses a digest, which is not known until the image is built.
 func tagOf(ref reference.Reference) (name.Tag, error) {
 	if _, ok := ref.(reference.Digested); ok {
-		return name.Tag{}, fmt.Errorf("IMAGE=%q has a digest, which only the finished image can have: give a tag", ref)
+		return name.Tag{}, fmt.Errorf("IMAGE=%q has a digest, which is not known until the image is built: give a tag", ref)
 	}
 	tag, err := name.NewTag(ref.String())
 	if err != nil {
@@ -35,7 +35,7 @@ func tagOf(ref reference.Reference) (name.Tag, error) {
 	return tag, nil
 }
 
-// imageArchive is what `docker load` and `ctr images import` take.
+// imageArchive returns the image as a tar file for `docker load` or `ctr images import`.
 func (r release) imageArchive(tag name.Tag, programs build) ([]byte, error) {
 	image, err := r.containerImage(programs)
 	if err != nil {
@@ -85,7 +85,7 @@ func imageLayer(programs build) ([]byte, error) {
 		{"etc/", executable, nil},
 		{"etc/ssl/", executable, nil},
 		{"etc/ssl/certs/", executable, nil},
-		{"etc/ssl/certs/ca-certificates.crt", plain, rootCertificates()},
+		{"etc/ssl/certs/ca-certificates.crt", regular, rootCertificates()},
 	}
 	for _, program := range []string{coordinator, agent} {
 		content, err := os.ReadFile(filepath.Join(programs.dir, program))
@@ -99,11 +99,11 @@ func imageLayer(programs build) ([]byte, error) {
 	return layer.Bytes(), err
 }
 
-// rootCertificates are Mozilla's, at the version in go.mod.
+// rootCertificates returns Mozilla's root certificates as PEM. go.mod pins their version.
 func rootCertificates() []byte {
 	var roots []byte
 	for root := range bundle.Roots() {
-		if root.Constraint == nil { // PEM cannot say that a root is only partly trusted
+		if root.Constraint == nil { // skip partly trusted roots, because PEM cannot express their constraints
 			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
 		}
 	}

@@ -22,7 +22,7 @@ const (
 	homepage = "https://" + module
 )
 
-// A release is what make was asked for, as typed. Each target checks the parts that it uses.
+// A release holds the settings from the Makefile, not yet validated. Each target validates those that it uses.
 type release struct {
 	image, version, platforms string
 	dir                       string
@@ -43,9 +43,9 @@ func main() {
 	flag.Parse()
 	r.committed = time.Unix(max(*committed, earliestInZip), 0).UTC()
 
-	// An interrupted run still removes its scratch directory.
+	// Catch signals, so that an interrupted run still removes its temporary directory.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
+	context.AfterFunc(ctx, stop) // restores the default handling, so that a second signal kills the process
 	err := r.run(ctx, flag.Arg(0))
 	stop()
 	if err != nil {
@@ -88,10 +88,11 @@ func (r release) writeImage(image reference.Reference, programs build) error {
 	if err != nil {
 		return err
 	}
-	return r.write(file{imageFile, plain, archive})
+	return r.write(file{imageFile, regular, archive})
 }
 
-// parseImage accepts what kubelet does, and keeps the spelling.
+// parseImage accepts the image references that kubelet accepts. It does not normalize
+// them, so that rota:dev does not become docker.io/library/rota:dev in the manifests.
 func parseImage(ref string) (reference.Reference, error) {
 	if _, err := reference.ParseNormalizedNamed(ref); err != nil {
 		return nil, fmt.Errorf("IMAGE=%q is not an image reference such as rota:dev or registry.example.com/rota:v1: %w", ref, err)

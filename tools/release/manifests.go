@@ -12,7 +12,7 @@ import (
 // manifests renders deploy/, with every container running image.
 func manifests(image reference.Reference) (file, error) {
 	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionLegacy // as kubectl does: the namespace first
+	options.Reorder = krusty.ReorderOptionLegacy // puts the Namespace first, as kubectl does
 	objects, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), "deploy")
 	if err != nil {
 		return file{}, fmt.Errorf("rendering deploy: %w", err)
@@ -33,5 +33,5 @@ func manifests(image reference.Reference) (file, error) {
 		}
 	}
 	rendered, err := objects.AsYaml()
-	return file{"rota.yaml", plain, rendered}, err
+	return file{"rota.yaml", regular, rendered}, err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/coreos/go-semver/semver"
 )
 
-// packages has nfpm make a deb and an rpm from packaging/nfpm.yaml.
+// packages runs nfpm to build a deb and an rpm from packaging/nfpm.yaml.
 func (r release) packages(ctx context.Context, version semver.Version, programs build) ([]file, error) {
 	env := []string{
 		"PACKAGE_VERSION=" + version.String(),
@@ -29,7 +29,7 @@ func (r release) packages(ctx context.Context, version semver.Version, programs 
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, file{name, plain, content})
+		files = append(files, file{name, regular, content})
 	}
 	return files, nil
 }

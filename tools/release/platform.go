@@ -11,17 +11,18 @@ type platform struct{ os, arch string }
 
 func (p platform) String() string { return p.os + "/" + p.arch }
 
-// runsNodes reports whether the agent and the coordinator are built for it.
-func (p platform) runsNodes() bool { return p.os == "linux" }
+// isLinux reports whether the platform is Linux. The agent and the coordinator are built for no other.
+func (p platform) isLinux() bool { return p.os == "linux" }
 
-// Go, images, nfpm and krew all spell these alike.
+// knownPlatforms need no translation: Go, container images, nfpm and krew all use these names.
 var knownPlatforms = []platform{
 	{"linux", "amd64"}, {"linux", "arm64"},
 	{"darwin", "amd64"}, {"darwin", "arm64"},
 	{"windows", "amd64"}, {"windows", "arm64"},
 }
 
-// parsePlatforms returns them in a fixed order, so that the spelling of the list changes no file.
+// parsePlatforms reads a list that is separated by spaces or commas. It returns the platforms
+// in the order of knownPlatforms, so that the order of the list affects no release file.
 func parsePlatforms(list string) ([]platform, error) {
 	words := strings.Fields(strings.ReplaceAll(list, ",", " "))
 	var chosen []platform

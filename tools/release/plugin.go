@@ -31,11 +31,12 @@ func (r release) pluginArchive(programs build) (pluginArchive, error) {
 		return pluginArchive{}, err
 	}
 	name := fmt.Sprintf("%s_%s_%s_%s%s", plugin, r.version, programs.os, programs.arch, extension)
-	packed, err := pack(name, []file{{program, executable, content}, {"LICENSE", plain, license}}, r.committed)
+	packed, err := pack(name, []file{{program, executable, content}, {"LICENSE", regular, license}}, r.committed)
 	return pluginArchive{packed, programs.platform, program}, err
 }
 
-// krewManifest expects the archives among the assets of the release that is tagged VERSION.
+// krewManifest returns the plugin's manifest for krew. Its URLs assume that the archives
+// are uploaded to the GitHub release that is tagged VERSION.
 func (r release) krewManifest(version semver.Version, archives []pluginArchive) (file, error) {
 	type object = map[string]any
 	var platforms []object
@@ -59,5 +60,5 @@ func (r release) krewManifest(version semver.Version, archives []pluginArchive) 
 			"platforms":        platforms,
 		},
 	})
-	return file{"krew-rota.yaml", plain, manifest}, err
+	return file{"krew-rota.yaml", regular, manifest}, err
 }

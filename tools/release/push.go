@@ -29,10 +29,10 @@ func (r release) push(ctx context.Context, image reference.Reference) error {
 	if err != nil {
 		return err
 	}
-	if platforms = slices.DeleteFunc(platforms, func(p platform) bool { return !p.runsNodes() }); len(platforms) == 0 {
+	if platforms = slices.DeleteFunc(platforms, func(p platform) bool { return !p.isLinux() }); len(platforms) == 0 {
 		return fmt.Errorf("PLATFORMS=%q has nothing to push: add linux/amd64 or linux/arm64", r.platforms)
 	}
-	// Before minutes of compiling.
+	// Check the permission first, because compiling takes minutes.
 	if err := remote.CheckPushPermission(tag, authn.DefaultKeychain, remote.DefaultTransport); err != nil {
 		return fmt.Errorf("cannot push to IMAGE=%q; check the name, and log in with docker, podman or crane: %w", image, err)
 	}
@@ -51,7 +51,8 @@ func (r release) push(ctx context.Context, image reference.Reference) error {
 	return nil
 }
 
-// pushTag refuses a name with no registry, such as the default, which would mean Docker Hub.
+// pushTag returns the tag to push to. It refuses a name with no registry, such as
+// the default rota:dev, so that nothing is pushed to Docker Hub by accident.
 func pushTag(image reference.Reference) (name.Tag, error) {
 	tag, err := tagOf(image)
 	if err != nil {
@@ -65,15 +66,15 @@ func pushTag(image reference.Reference) (name.Tag, error) {
 }
 
 func (r release) imageIndex(ctx context.Context, platforms []platform) (v1.ImageIndex, error) {
-	scratch, err := os.MkdirTemp("", "rota-push")
+	tempDir, err := os.MkdirTemp("", "rota-push")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(scratch)
+	defer os.RemoveAll(tempDir)
 
-	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList) // as its images are in Docker's format
+	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList) // matches the images, which are in Docker's format
 	for _, p := range platforms {
-		programs, err := r.build(ctx, scratch, p, agent, coordinator)
+		programs, err := r.build(ctx, tempDir, p, agent, coordinator)
 		if err != nil {
 			return nil, err
 		}

@@ -22,7 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 )
 
-// privateRegistry admits one user, and logs the test in with a password, as docker login would.
+// privateRegistry starts a registry that admits one user, and logs the test in with a password, as docker login would.
 func privateRegistry(t *testing.T, password string) (host string) {
 	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -84,7 +84,7 @@ func TestPushWithAWrongPasswordFailsBeforeCompiling(t *testing.T) {
 	}
 }
 
-// This calls no more than the check, so that a fault in it sends nothing anywhere.
+// This test calls only pushTag and never push, so that a bug in the check cannot send an image anywhere.
 func TestPushNeedsARegistryByName(t *testing.T) {
 	for ref, want := range map[string]bool{
 		"rota:dev": false, "team/rota:v1": false, "localhost:5000": false,

@@ -36,7 +36,8 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-// newRelease has no Linux, which would need nfpm, and no real compiler. test/distcheck has both.
+// newRelease returns a release with a fake compiler and no Linux platform, which would need nfpm.
+// test/distcheck covers the real compiler and Linux.
 func newRelease(t *testing.T) release {
 	return release{
 		image: "registry.example.com:5000/team/rota:1.10", version: "v1.2.3", platforms: "darwin/arm64 windows/amd64",

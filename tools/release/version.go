@@ -30,7 +30,7 @@ func semanticVersion(version string) (semver.Version, error) {
 	}
 	tag = strings.TrimPrefix(tag, "v")
 	var parsed semver.Version
-	// go-semver takes leading zeros, which Helm and krew refuse, and drops a "-" or "+" at the end.
+	// go-semver is too lenient: it accepts leading zeros, which Helm and krew refuse, and drops a trailing "-" or "+".
 	if err := parsed.Set(tag); err != nil || parsed.String() != tag || leadingZero.MatchString(string(parsed.PreRelease)) {
 		return parsed, fmt.Errorf("VERSION=%q is neither a semantic version nor a commit: give one such as VERSION=v1.2.3 or VERSION=v1.2.3-rc.1", version)
 	}

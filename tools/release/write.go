@@ -26,7 +26,7 @@ func (r release) write(files ...file) error {
 	return nil
 }
 
-// replaceRelease writes the files and their checksums, as sha256sum prints them.
+// replaceRelease removes the previous release, and writes the files and their checksums in the format of sha256sum.
 func (r release) replaceRelease(files []file) error {
 	if err := r.removeRelease(); err != nil {
 		return err
@@ -36,10 +36,10 @@ func (r release) replaceRelease(files []file) error {
 	for _, f := range files {
 		checksums = fmt.Appendf(checksums, "%s  %s\n", f.sha256(), f.name)
 	}
-	return r.write(append(files, file{checksumsFile, plain, checksums})...)
+	return r.write(append(files, file{checksumsFile, regular, checksums})...)
 }
 
-// removeRelease removes the files of the last run, so that dist/rota-*.tgz names one chart.
+// removeRelease removes the files that the previous checksums.txt lists, so that dist/rota-*.tgz matches only one chart.
 func (r release) removeRelease() error {
 	checksums, err := os.ReadFile(filepath.Join(r.dir, checksumsFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -49,7 +49,7 @@ func (r release) removeRelease() error {
 	}
 	for line := range strings.Lines(string(checksums)) {
 		_, name, _ := strings.Cut(strings.TrimSpace(line), "  ")
-		// DIST may be a directory with someone else's checksums.txt.
+		// Remove only Rota's files, because DIST may hold another project's checksums.txt.
 		if name != filepath.Base(name) || !strings.Contains(name, "rota") {
 			continue
 		}

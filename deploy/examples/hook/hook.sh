@@ -17,7 +17,7 @@ question() {
 		'jsonpath={.metadata.labels.rota/hook},{.metadata.annotations.example\.com/checked},{.metadata.annotations.rota/turn}'
 }
 
-# A loop, because one pod can outlast one hook and meet the next.
+# This loops because the same pod may still be running when the next hook starts.
 while :; do
 	asked=$(question)
 	case $asked in

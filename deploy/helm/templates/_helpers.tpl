@@ -5,7 +5,10 @@
 {{- with $image.digest }}@{{ . }}{{ end -}}
 {{- end }}
 
-{{/* toYaml drops the quotes of a selector such as "a, ! b", which the coordinator then refuses. */}}
+{{/*
+rota.policy renders the policy as YAML, or as JSON if it has a selector such as "a, ! b".
+toYaml would drop the quotes of that selector, and the coordinator would then refuse it.
+*/}}
 {{- define "rota.policy" -}}
 {{- if contains "! " (toJson .) }}{{ toPrettyJson . }}{{ else }}{{ toYaml . }}{{ end -}}
 {{- end }}

@@ -4,7 +4,7 @@ metadata:
   name: rota-config
   namespace: {{ .Release.Namespace | quote }}
 data:
-  # An empty policy means the defaults. A missing one admits no node.
+  # An empty policy means the defaults. If the policy is missing, no node gets a turn.
   {{- with .Values.config }}
   config.yaml: |
     {{- include "rota.policy" . | nindent 4 }}

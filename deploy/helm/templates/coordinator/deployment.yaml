@@ -13,7 +13,7 @@ spec:
       app.kubernetes.io/name: rota-coordinator
   strategy:
     type: RollingUpdate
-    # With no surge an update needs no spare room, and the pods stay apart.
+    # Without a surge pod, an update needs no spare capacity and the replicas stay on different nodes.
     rollingUpdate:
       maxSurge: 0
       maxUnavailable: 1
@@ -42,10 +42,10 @@ spec:
                 labelSelector:
                   matchLabels:
                     app.kubernetes.io/name: rota-coordinator
-      # Not every taint: a pod must leave an unreachable node after the default
-      # five minutes, so that one is left to raise the alarm.
+      # Do not tolerate every taint. A replica must be evicted from an unreachable node after
+      # the default five minutes, so that a running coordinator remains to report the problem.
       tolerations:
-        # A one-node cluster has only the cordoned node to run on.
+        # In a one-node cluster, the coordinator has to run on the cordoned node.
         - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
         - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
         - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}

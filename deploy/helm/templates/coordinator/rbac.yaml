@@ -25,14 +25,14 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [list, watch]
-  # Listed to quote why a StatefulSet cannot create a pod.
+  # The coordinator lists Events so that status can say why a StatefulSet cannot create a pod.
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create, patch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
-  # To name a permission that the agent lacks, which the agent could not report.
+  # The coordinator checks the agent's permissions, because an agent that lacks one cannot report that itself.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]

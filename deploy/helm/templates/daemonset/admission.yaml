@@ -9,13 +9,13 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      # More than RBAC grants, so that a wider role does not get round the policy.
+      # This covers more than RBAC grants, so that the policy still holds if the agent gets a wider role.
       - apiGroups: [""]
         apiVersions: ["*"]
         operations: ["*"]
         resources: [nodes, nodes/*]
   matchConditions:
-    # In any namespace, so that moving the install does not lift the policy.
+    # This matches the service account in any namespace, so that the policy applies wherever Rota is installed.
     - name: is-agent
       expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:rota-node-agent$')
   variables:
@@ -54,8 +54,8 @@ spec:
     - expression: "!variables.isUpdate || (object.?spec == oldObject.?spec && object.?status == oldObject.?status)"
       reason: Forbidden
       message: an agent may not change the spec or status
-    # The API server itself guards the rest of the metadata, bar managedFields,
-    # which an honest write changes too.
+    # The API server itself protects the rest of the metadata, except managedFields.
+    # That field is not checked here, because a legitimate write changes it too.
     - expression: >-
         !variables.isUpdate || (
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&

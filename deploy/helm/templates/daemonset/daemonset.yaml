@@ -30,14 +30,14 @@ spec:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              # Any value, so that changing it does not take the agent away.
+              # Any value of the label matches, so that changing the value does not remove the agent.
               - matchExpressions:
                   - key: rota/managed
                     operator: Exists
       tolerations:
         - operator: Exists
       securityContext:
-        # systemd, logind and update-engine go by the caller's uid.
+        # The agent runs as root, because systemd, logind and update-engine authorize a caller by its uid.
         runAsUser: 0
         runAsGroup: 0
         seccompProfile:
@@ -72,7 +72,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
-          # Ready means in touch with the API server. A fault on the host shows in status instead.
+          # The agent is ready while it can reach the API server. A problem on the host shows in Rota's status instead.
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
@@ -117,7 +117,7 @@ spec:
               readOnly: true
               recursiveReadOnly: IfPossible
       volumes:
-        # The record of what Rota masked, and all that the agent writes.
+        # This holds the record of which units Rota masked. The agent writes to no other directory.
         - name: record
           hostPath: {path: /var/lib/rota, type: DirectoryOrCreate}
         # apt's settings, the times of its last checks, and dpkg's lock. Where there is no apt, they stay empty.
@@ -130,10 +130,10 @@ spec:
         # The installed kernels, and which of them the boot loader starts next.
         - name: boot
           hostPath: {path: /boot, type: DirectoryOrCreate}
-        # The directory, because the bus socket and reboot-required come and go.
+        # All of /run is mounted, because the bus socket and reboot-required are created and removed while the pod runs.
         - name: run
           hostPath: {path: /run, type: Directory}
-        # The runtime follows the link on the host, wherever it leads.
+        # /etc/os-release is often a symbolic link. The container runtime resolves it on the host.
         - name: os-release
           hostPath: {path: /etc/os-release, type: File}
         # Where a node is itself a container, the pod's own boot id is not the node's.

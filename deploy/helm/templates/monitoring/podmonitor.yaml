@@ -12,5 +12,5 @@ spec:
       app.kubernetes.io/name: rota-coordinator
   podMetricsEndpoints:
     - port: http
-      honorLabels: true # "node" is the node that is behind, not the coordinator's
+      honorLabels: true # keeps the label "node" as the node that a metric is about, not the coordinator's node
 {{- end }}

@@ -10,7 +10,7 @@ spec:
   groups:
     - name: rota
       rules:
-        # A long pause is left to RotaUnpatchedTooLong.
+        # This does not fire during a pause. RotaUnpatchedTooLong catches a pause that lasts too long.
         - alert: RotaRollHalted
           expr: max(rota_state{state="Halted"}) == 1 unless max(rota_paused) == 1
           for: 10m
@@ -35,7 +35,7 @@ spec:
           annotations:
             summary: A version is blocked, by a rollback or by hand.
             runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#versionblocked
-        # A weekly window, and a day to spare. Add minVersionAge to it.
+        # Eight days allow for a weekly window, plus one day. If you set minVersionAge, add it to them.
         - alert: RotaUnpatchedTooLong
           expr: max(rota_oldest_waiting_update_age_seconds) > 8 * 86400
           for: 10m
@@ -44,7 +44,7 @@ spec:
           annotations:
             summary: A node has needed a reboot for over 8 days.
             runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#alerts
-        # A host that has been switched off for days gets time for its first check.
+        # The 15 minutes let a host that was switched off for days run its first check for updates.
         - alert: RotaUpdatesFailing
           expr: max(rota_nodes_not_updating{reason="UpdatesFailing"}) > 0
           for: 15m
