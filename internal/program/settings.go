@@ -30,7 +30,7 @@ type settings struct {
 // A source says where a flag's value came from. Its hint, if any, is appended to errors about the value.
 type source struct{ place, hint string }
 
-func (o source) wrap(err error) error { return fmt.Errorf("%s: %w%s", o.place, err, o.hint) }
+func (s source) wrap(err error) error { return fmt.Errorf("%s: %w%s", s.place, err, s.hint) }
 
 func (s settings) set(flag *pflag.Flag, value string, from source) error {
 	s.sources[flag.Name] = from
