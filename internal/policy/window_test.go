@@ -32,16 +32,16 @@ func TestWindowsAsPeopleTypeThem(t *testing.T) {
 
 func TestUnclearWindowsAreRefused(t *testing.T) {
 	for want, spellings := range map[string][]string{
-		"morning or evening":   {"1-5", "9:00-5:00", "10-2am", "9am-5", "Sat 10:00-2am"},
-		"on which day":         {"Sat midnight-2am", "Sat 24:00-02:00"},
-		"ends when it starts":  {"00:00-00:00", "Sat 06:00-6am"},
-		"not a time of day":    {"22:00-25:00", "22:60-23:00", "13pm-2am", "22:00-24:30", "00:00-23:59:59"},
-		"not a day":            {"S 01:00-02:00", "Mon-Wed-Fri 01:00-02:00", "Mon- 01:00-02:00", "not Sat 01:00-02:00", "Sat✓ 01:00-02:00"},
-		"from a day to itself": {"Mon-Mon 01:00-02:00"},
-		"the key timeZone": {"Sat 22:00-02:00 UTC", "Sat 22:00-02:00 Sun"},
-		"within 24 hours":      {"Fri 22:00-Mon 02:00", "Sat 01:00-Sun 02:00"},
-		"one start time and one":    {"Sat 22:00", "0 2 * * 6", "Mon 01:00-02:00, 22:00-23:00"},
-		"has no times":         {"Sat", "weekends"},
+		"morning or evening":     {"1-5", "9:00-5:00", "10-2am", "9am-5", "Sat 10:00-2am"},
+		"on which day":           {"Sat midnight-2am", "Sat 24:00-02:00"},
+		"ends when it starts":    {"00:00-00:00", "Sat 06:00-6am"},
+		"not a time of day":      {"22:00-25:00", "22:60-23:00", "13pm-2am", "22:00-24:30", "00:00-23:59:59"},
+		"not a day":              {"S 01:00-02:00", "Mon-Wed-Fri 01:00-02:00", "Mon- 01:00-02:00", "not Sat 01:00-02:00", "Sat✓ 01:00-02:00"},
+		"from a day to itself":   {"Mon-Mon 01:00-02:00"},
+		"the key timeZone":       {"Sat 22:00-02:00 UTC", "Sat 22:00-02:00 Sun"},
+		"within 24 hours":        {"Fri 22:00-Mon 02:00", "Sat 01:00-Sun 02:00"},
+		"one start time and one": {"Sat 22:00", "0 2 * * 6", "Mon 01:00-02:00, 22:00-23:00"},
+		"has no times":           {"Sat", "weekends"},
 	} {
 		for _, text := range spellings {
 			assertRefused(t, "windows: '"+text+"'", want)
