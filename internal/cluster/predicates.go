@@ -73,7 +73,7 @@ func (n *Node) ReplacedSince(slot *protocol.Slot) bool {
 }
 
 // KeepsCordonOnRelease reports whether the node would stay cordoned if its turn were
-// released now. That is so while the reboot may yet come, and until the node is well after it.
+// released now. That is so while the reboot may yet come, and until the node is healthy after it.
 func (n *Node) KeepsCordonOnRelease() bool {
 	turn := n.Turn
 	switch turn.Phase {

@@ -119,7 +119,7 @@ func (e *Engine) needsLiveLease(act action.Action) bool {
 }
 
 // perform never sends a write twice: after any failure it reads the object
-// again, and the next pass decides anew (invariant 7).
+// again, and the next pass decides again (invariant 7).
 func (e *Engine) perform(ctx context.Context, act action.Action) (err error) {
 	s := &e.Snapshot
 	switch a := act.(type) {
@@ -178,7 +178,7 @@ func (e *Engine) writeNode(ctx context.Context, write action.WriteNode) error {
 }
 
 // classifyWriteError returns ErrConflict only if the object has really changed. A conflict is decided
-// anew with no back-off, so a webhook that answers 409 to every write would otherwise make the loop spin.
+// again with no back-off, so a webhook that answers 409 to every write would otherwise make the loop spin.
 func classifyWriteError(writeErr, readErr error, unchanged bool) error {
 	switch {
 	case !errors.Is(writeErr, ErrConflict):

@@ -78,7 +78,7 @@ func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, a
 		Performed: l.performed,
 		Failed: func(err error) {
 			if ctx.Err() == nil {
-				slog.Warn("A step failed, and will be decided anew", "error", err)
+				slog.Warn("A request to the API server failed; the coordinator will decide again and retry", "error", err)
 			}
 		},
 	}

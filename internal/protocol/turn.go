@@ -24,7 +24,7 @@ const (
 
 	// BackingOut has undone Rota's marks, and waits for what it evicted.
 	BackingOut Phase = "BackingOut"
-	// Released has no slot, but keeps the cordon until the node is back and well.
+	// Released has no slot, but keeps the cordon until the node is back and healthy.
 	Released Phase = "Released"
 )
 

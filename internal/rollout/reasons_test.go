@@ -53,7 +53,7 @@ func TestEachReasonHasAScriptAndAWayOut(t *testing.T) {
 	passes := []string{"UpToDate", "Queued", "InProgress", "Restoring"} // with nothing for a person to do
 	for _, reason := range reasons(t) {
 		sentences := matches(`(?m)^\S+ \w+ (?:BackOff )?`+reason+`(?: \w+)?: (.*)$`, scripts.String())
-		wayOut := regexp.MustCompile(`; |until .* is put right`)
+		wayOut := regexp.MustCompile(`; |\. [A-Z]|until .* is corrected`)
 		if len(sentences) == 0 || !slices.Contains(passes, reason) && !slices.ContainsFunc(sentences, wayOut.MatchString) {
 			t.Errorf("no script shows %s with its obstacle and then a way out: %q", reason, sentences)
 		}

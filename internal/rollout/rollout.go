@@ -116,7 +116,7 @@ func (d decision) hasLease() bool { return !d.leaseIsMissing() && d.Lease.Err ==
 func (d decision) leaseProblem() *protocol.Condition {
 	switch {
 	case d.leaseIsMissing():
-		return new(protocol.NewCondition(protocol.InvalidState, "Lease %s/%s is missing; the coordinator is making it anew, and its log says why if that lasts.",
+		return new(protocol.NewCondition(protocol.InvalidState, "Lease %s/%s is missing; the coordinator is creating it again. If this message stays, see the coordinator's log.",
 			d.Self.Namespace, protocol.RebootLease))
 	case d.Lease.Err != nil:
 		return new(protocol.NewCondition(protocol.InvalidState, "Lease %s/%s cannot be read (%s); run the release of Rota that wrote it, or delete it to have it rebuilt.",

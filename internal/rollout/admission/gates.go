@@ -39,7 +39,7 @@ func (c *Checker) gates() gateState {
 	case fmt.Sprint(asked.Prometheus) != fmt.Sprint(probe.Prometheus): // the policy has been edited
 		return unknown
 	case answer.Problem != nil:
-		state := gateState{closed: fails(protocol.GateFailing, "A gate is closed: %s; put that right, or change gates.prometheus.", phrase.Clause(answer.Problem.Error()))}
+		state := gateState{closed: fails(protocol.GateFailing, "A gate is closed: %s. Turns start again once it opens; to go on without it, change gates.prometheus.", phrase.Clause(answer.Problem.Error()))}
 		if c.Reached(answer.Asked.Add(gateRetry)) {
 			state.probes = unknown.probes
 		}

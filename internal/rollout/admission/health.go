@@ -108,7 +108,7 @@ func (h *healthCache) judge(q healthQuestion) *protocol.Condition {
 	}
 	for _, problem := range h.controlPlane {
 		if counts(problem) && (!problem.onlyCordoned || q.role == protocol.ControlPlane) {
-			return fails(protocol.ClusterUnhealthy, "Control-plane node %s; put that right first.", problem.text)
+			return fails(protocol.ClusterUnhealthy, "Control-plane node %s. Other nodes wait until that is fixed.", problem.text)
 		}
 	}
 	var texts []string
@@ -118,7 +118,7 @@ func (h *healthCache) judge(q healthQuestion) *protocol.Condition {
 		}
 	}
 	if len(texts) > h.tolerated {
-		return fails(protocol.ClusterUnhealthy, "Node %s; put that right, or raise tolerateUnavailable, which allows %s.", phrase.List(texts), phrase.Count(h.tolerated, "node"))
+		return fails(protocol.ClusterUnhealthy, "Node %s. Fix that, or raise tolerateUnavailable, which allows %s.", phrase.List(texts), phrase.Count(h.tolerated, "node"))
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func (c *Checker) HostProblem(node *cluster.Node) *protocol.Condition {
 		return cmp.Or(c.AgentUnauthorized(),
 			fails(protocol.AgentUnavailable, "The agent's report is not from the boot that kubelet reports; check that both run on %s.", node.Name))
 	case report.Fault != nil:
-		return fails(protocol.HostError, "The agent has trouble with %s (%s); it keeps trying, so put that right on %s.",
+		return fails(protocol.HostError, "The agent reports an error from %s (%s). It keeps trying; fix the cause on %s.",
 			report.Fault.Source, phrase.Clause(report.Fault.Message), node.Name)
 	}
 	return nil
@@ -46,7 +46,7 @@ func noReport(node *cluster.Node) *protocol.Condition {
 }
 
 func unreadableReport(node *cluster.Node) *protocol.Condition {
-	remedy := fmt.Sprintf("have the agent write it anew with `kubectl annotate node %s %s-`", node.Name, protocol.KeyReport)
+	remedy := fmt.Sprintf("have the agent write it again by running `kubectl annotate node %s %s-`", node.Name, protocol.KeyReport)
 	if errors.Is(node.ReportErr, protocol.ErrNewerFormat) {
 		remedy = "upgrade the coordinator"
 	}

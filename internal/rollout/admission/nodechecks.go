@@ -24,10 +24,10 @@ func LeftAlone(node *cluster.Node) *protocol.Condition {
 	case mode == protocol.ModeRestore:
 		return restoring(node)
 	case !mode.TakesTurns():
-		return fails(protocol.InvalidLabel, "The label %s=%q means nothing to Rota; run `kubectl label --overwrite node %s %[1]s=true`, or use frozen or restore.",
+		return fails(protocol.InvalidLabel, "The label %s=%q is not a value that Rota knows; run `kubectl label --overwrite node %s %[1]s=true`, or use frozen or restore.",
 			protocol.KeyManaged, mode, node.Name)
 	case hold.Set:
-		return fails(protocol.Held, "The node is held%s; let it go with `kubectl rota unhold %s`.", protocol.Parenthesize(hold.Text), node.Name)
+		return fails(protocol.Held, "The node is on hold%s; to let it have a turn, run `kubectl rota unhold %s`.", protocol.Parenthesize(hold.Text), node.Name)
 	case node.Terminating:
 		return fails(protocol.MarkedForRemoval, "The node is being deleted or scaled down, so it gets no turn; there is nothing to do.")
 	}
@@ -39,9 +39,9 @@ func restoring(node *cluster.Node) *protocol.Condition {
 	case node.Report == nil:
 		return noReport(node)
 	case node.Report.Mode != protocol.ModeRestore:
-		return fails(protocol.Restoring, "To hand the host back, the agent waits for %s.", AgentAwaits(node.Report))
+		return fails(protocol.Restoring, "Before it switches the host's own updates and reboots back on, the agent waits for %s.", AgentAwaits(node.Report))
 	}
-	return fails(protocol.Restored, "The host looks after itself again; finish with `kubectl rota opt-out %s`.", node.Name)
+	return fails(protocol.Restored, "The host's own updates and reboots are on again; finish with `kubectl rota opt-out %s`.", node.Name)
 }
 
 // notReady passes a node with a request, since a reboot may be the repair.
@@ -93,7 +93,7 @@ func (c *Checker) backingOff(s Subject) *protocol.Condition {
 	if last.Cause != nil {
 		cause = phrase.Clause(last.Cause.Message)
 	}
-	return new(protocol.NewCondition(protocol.BackOff, "The next try is at %s, after %s without a reboot: %s.",
+	return new(protocol.NewCondition(protocol.BackOff, "The next try is at %s, because %s ended without a reboot. The cause of the last one: %s.",
 		phrase.Time(last.NotBefore), phrase.Count(last.Failures, "turn"), cause).EndingAt(last.NotBefore))
 }
 

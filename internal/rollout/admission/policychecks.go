@@ -42,7 +42,7 @@ func (c *Checker) closedWindow(schedule policy.Schedule) *protocol.Condition {
 	case !found:
 		return fails(protocol.OutsideWindow, "The blackouts leave no window open for years; change them in the policy.")
 	case !c.Reached(span.Start):
-		return new(protocol.NewCondition(protocol.OutsideWindow, "Windows and blackouts allow no turn until %s; to go sooner, annotate the node %s=true.",
+		return new(protocol.NewCondition(protocol.OutsideWindow, "The maintenance windows and blackouts allow no turn until %s; to go sooner, annotate the node %s=true.",
 			span.Start.In(c.Policy.TimeZone).Format("Mon 2006-01-02 15:04 MST"), protocol.KeyUrgent).EndingAt(span.Start))
 	}
 	c.WakeAt(span.End) // to back out of a turn when the window closes

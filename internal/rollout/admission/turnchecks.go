@@ -11,7 +11,7 @@ import (
 
 // Cancelled is the condition of a turn that is backed out because of a change. The cause is a clause.
 func Cancelled(because string) *protocol.Condition {
-	return fails(protocol.Cancelled, "The turn was called off, because %s; the node gets another turn if it still wants one.", because)
+	return fails(protocol.Cancelled, "The turn was cancelled, because %s; the node gets another turn if it still wants one.", because)
 }
 
 func (c *Checker) slotIsLost(s Subject) *protocol.Condition {

@@ -64,7 +64,7 @@ func (d Drain) findBlocker(first drain.Remaining) (*blocker, []action.Action) {
 
 func (d Drain) evictionRefused(pod drain.Remaining) *blocker {
 	if pod.Why != drain.Budget {
-		return &blocker{protocol.DrainFailing, fmt.Sprintf("evicting pod %s fails (%s)", pod.Pod, phrase.Clause(pod.Err.Error())), "put that right"}
+		return &blocker{protocol.DrainFailing, fmt.Sprintf("evicting pod %s fails (%s)", pod.Pod, phrase.Clause(pod.Err.Error())), "fix the cause of that error"}
 	}
 	return &blocker{
 		protocol.DisruptionBudget,

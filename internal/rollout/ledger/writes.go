@@ -77,7 +77,7 @@ func (l *Ledger) StopAfterRollback(node *cluster.Node, record *protocol.Turn) (w
 	return after.write(action.Block, l.SlotFor(node, record.ID)), due
 }
 
-// Rebuild makes a lost Lease anew from the turns on a live list of Nodes (rules 6 and 7 of
+// Rebuild recreates a lost Lease from the turns on a live list of Nodes (rules 6 and 7 of
 // docs/protocol.md). A pause or a block may have been lost with it, so a person has to resume.
 func (l *Ledger) Rebuild(nodes []*cluster.Node) action.WriteLease {
 	after := Empty(l.view)

@@ -85,9 +85,9 @@ func transition(record *protocol.Turn) string {
 	case protocol.Verifying:
 		return "the host has rebooted."
 	case protocol.Settling:
-		return "the node is well; waiting for its workloads."
+		return "the node is healthy, and Rota waits for the workloads that it evicted."
 	case protocol.Released:
-		return "released; the cordon stays until the node is back and well."
+		return "released; the cordon stays until the node has rebooted and is healthy."
 	default:
 	}
 	switch {
@@ -120,7 +120,7 @@ func HostEvents(before, after *cluster.Node, now time.Time) (events []Event) {
 		last.Remasks = 0
 	}
 	if before != nil && report.Remasks > last.Remasks {
-		warn(EventRemasked, "Someone unmasked or started a unit that Rota holds on the host; it is masked and stopped again.")
+		warn(EventRemasked, "Someone unmasked or started a unit that Rota keeps masked on the host; it is masked and stopped again.")
 	}
 	return events
 }

@@ -56,11 +56,11 @@ func frozen(node *cluster.Node) protocol.Condition {
 	case report.Need != "":
 		return protocol.NewCondition(protocol.Frozen, "The node is frozen but already wants a reboot, which it gets only on request; run `kubectl rota request %s`.", node.Name)
 	case !report.Can(protocol.CanFreeze):
-		return protocol.NewCondition(protocol.Frozen, "The node gets a turn only on request, though Rota cannot switch its updates off; run `kubectl rota opt-in %s` to have its turns again.", node.Name)
+		return protocol.NewCondition(protocol.Frozen, "The node gets a turn only on request, though Rota cannot switch its updates off; run `kubectl rota opt-in %s` to let it reboot for updates again.", node.Name)
 	case report.Mode != protocol.ModeFrozen:
 		return protocol.NewCondition(protocol.Frozen, "The node gets a turn only on request; to switch its updates off, the agent waits for %s.", admission.AgentAwaits(report))
 	}
-	return protocol.NewCondition(protocol.Frozen, "Updates are off, and the node gets a turn only on request; run `kubectl rota opt-in %s` to have them again.", node.Name)
+	return protocol.NewCondition(protocol.Frozen, "Updates are off, and the node gets a turn only on request; run `kubectl rota opt-in %s` to switch updates back on.", node.Name)
 }
 
 // rolledBack names both possible causes if the version is still staged, since the host may then never have tried it.
@@ -78,6 +78,6 @@ func stillMasked(node *cluster.Node) protocol.Condition {
 	for _, unit := range node.Report.Masked {
 		units = append(units, string(unit))
 	}
-	return protocol.NewCondition(protocol.NotManaged, "The label is gone but %s is still masked, so nothing reboots this host; run `kubectl rota opt-out %s` to hand it back, or opt-in.",
+	return protocol.NewCondition(protocol.NotManaged, "The label is gone but %s is still masked, so nothing reboots this host; run `kubectl rota opt-out %s` to unmask it, or `kubectl rota opt-in` to manage the node again.",
 		phrase.List(units), node.Name)
 }

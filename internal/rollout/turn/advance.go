@@ -86,7 +86,7 @@ func (a *advance) advanceNode(node *cluster.Node, slot *protocol.Slot) {
 	switch {
 	case node.TurnErr != nil:
 		a.merge(node.Name, step{blocksCluster: true, condition: protocol.NewCondition(protocol.InvalidState,
-			"The annotation %s of node %s cannot be read (%s); run the release of Rota that wrote it, or remove it once the node is well.",
+			"The annotation %s of node %s cannot be read (%s); run the release of Rota that wrote it, or remove the annotation once the node is healthy.",
 			protocol.KeyTurn, node.Name, phrase.Clause(node.TurnErr.Error()))})
 	case unfinished && hasItsSlot:
 		a.move(node, slot)

@@ -20,7 +20,7 @@ type Memory map[protocol.TurnID]progress
 type progress struct {
 	// drainedSince is when the node was first seen with no pod left to evict.
 	drainedSince time.Time
-	// healthySince is when the rebooted node and its workloads were first seen well, without a break since.
+	// healthySince is when the rebooted node and its workloads were first seen healthy, without a break since.
 	healthySince time.Time
 	// listedOn is the Node's resourceVersion when its pods were last listed live,
 	// and emptyOn is that version if the list had no pod left to evict.

@@ -31,7 +31,7 @@ func (t turn) start() step {
 		return doing(starting, t.write(action.Release, t.editAsNeverStarted(protocol.OutcomeReleased, nil)))
 	case t.slot.Committed: // Someone has removed the record of a turn that may be rebooting, or the cache is behind.
 		return step{condition: protocol.NewCondition(protocol.InvalidState,
-			"The annotation %s is gone, though the host may be rebooting; once %s is well, uncordon it and run %s.", protocol.KeyTurn, t.node.Name, releaseCommand(t.node.Name))}
+			"The annotation %s is gone, though the host may be rebooting; once %s is healthy, uncordon it and run %s.", protocol.KeyTurn, t.node.Name, releaseCommand(t.node.Name))}
 	case cause != nil || t.node.Turn != nil && t.node.Turn.Phase == protocol.Released:
 		return doing(starting, t.write(action.BackOut, t.editAsNeverStarted(protocol.OutcomeBackedOut, cause)))
 	}
@@ -87,7 +87,7 @@ func (t turn) preparing() step {
 			message, probes = "Checking that its pods' replacements would be admitted.", append(probes, dryRun)
 		} else if answer.Problem != nil {
 			return t.fail(protocol.NewCondition(protocol.ReplacementRefused,
-				"Nothing was evicted, since %s; put that right, or switch drain.checkReplacements off.", phrase.Clause(answer.Problem.Error())))
+				"Nothing was evicted, since %s. Fix what refuses the pod, or set drain.checkReplacements: false.", phrase.Clause(answer.Problem.Error())))
 		}
 	}
 	if len(probes) > 0 {

@@ -36,7 +36,7 @@ func (t turn) await(what string) step {
 	if !t.Reached(since.Add(t.Policy.RebootTimeout)) {
 		return doing("Waiting for " + what + ".")
 	}
-	return step{overdue: true, condition: protocol.NewCondition(protocol.Overdue, "Still waiting for %s, after a reboot due at %s; repair %s, or give its turn up with %s.",
+	return step{overdue: true, condition: protocol.NewCondition(protocol.Overdue, "Still waiting for %s, after a reboot due at %s; repair %s, or give up on its turn with %s.",
 		what, phrase.Time(since), t.node.Name, releaseCommand(t.node.Name))}
 }
 

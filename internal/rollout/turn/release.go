@@ -7,7 +7,7 @@ import (
 )
 
 // release gives up on a turn, as a person has asked. It writes the Node before the slot is
-// freed (rule 4). If the reboot may yet come, or the node is not well after it, the cordon stays (rule 5).
+// freed (rule 4). If the reboot may yet come, or the node is not healthy after it, the cordon stays (rule 5).
 func (t turn) release() step {
 	var after *cluster.Node
 	if t.node.KeepsCordonOnRelease() && !t.node.ReplacedSince(t.slot) {
@@ -24,14 +24,14 @@ func (t turn) release() step {
 	return doing("Releasing the turn.", t.write(action.Release, after))
 }
 
-// brokeOnUnprovenVersion reports whether the node has come back, but not well, on a version that no other node has proven.
+// brokeOnUnprovenVersion reports whether the node has come back, but is not healthy, on a version that no other node has proven.
 func (t turn) brokeOnUnprovenVersion() bool {
 	phase := t.record.Phase
 	return t.Ledger.Roll().Unproven(t.record.Goal()) && !t.record.Untried && phase != protocol.BackingOut && t.rebooted() &&
 		(phase != protocol.Settling || t.awaitedOfNode() != "")
 }
 
-// released lifts a released turn's cordon once the node has rebooted and is well.
+// released lifts a released turn's cordon once the node has rebooted and is healthy.
 func (t turn) released() step {
 	const back = "The released node is back."
 	if !t.rebooted() {

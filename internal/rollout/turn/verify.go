@@ -20,7 +20,7 @@ func (t turn) beginVerifying() step {
 	return doing("The host has rebooted.", t.write(action.Verify, after))
 }
 
-// verifying keeps the rebooted node cordoned until it is well, and the after-reboot hook is done.
+// verifying keeps the rebooted node cordoned until it is healthy, and the after-reboot hook is done.
 func (t turn) verifying() step {
 	if awaited := t.awaitedBeforeUncordon(); awaited != "" {
 		return t.await(awaited)
@@ -45,7 +45,7 @@ func (t turn) editAsBackInService(phase protocol.Phase) *cluster.Node {
 	return after
 }
 
-// settling ends the turn once the node and the workloads that it displaced have been well for settleTime, without a break.
+// settling ends the turn once the node and the workloads that it displaced have been healthy for settleTime, without a break.
 func (t turn) settling() step {
 	if s, waits := t.awaitHealth(); waits {
 		t.memory.healthySince = time.Time{}
@@ -81,9 +81,9 @@ func (t turn) awaitRecovery() (s step, waits bool) {
 	cause, probes := t.Explain(short.Workload, t.record.Since())
 	problem := fmt.Sprintf("%s has %d of %d pods ready%s", short.Workload, short.Ready, short.Wanted, protocol.Parenthesize(phrase.Clause(cause)))
 	s = step{actions: probes, overdue: short.Late}
-	s.condition = protocol.NewCondition(protocol.WorkloadsRecovering, "The next node waits, since %s; if that lasts, look at its pods.", problem)
+	s.condition = protocol.NewCondition(protocol.WorkloadsRecovering, "The next node waits, because %s. If this does not clear, look at that workload's pods.", problem)
 	if short.Late {
-		s.condition = protocol.NewCondition(protocol.WorkloadsRecovering, "The roll has stopped, since after recovery.timeout %s; repair it, or go on with %s.",
+		s.condition = protocol.NewCondition(protocol.WorkloadsRecovering, "The roll has stopped, because recovery.timeout has passed and %s. Repair that workload, or go on with %s.",
 			problem, releaseCommand(t.node.Name))
 	}
 	return s, true

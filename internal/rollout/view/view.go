@@ -85,7 +85,7 @@ func (v View) Pause() *protocol.Condition {
 	case len(v.Missing.Coordinator) > 0:
 		return new(MissingPermission("coordinator", v.Missing.Coordinator))
 	case v.PolicyErr != nil:
-		return new(protocol.NewCondition(protocol.InvalidConfig, "No node gets a turn until the policy in ConfigMap %s/%s is put right: %s.",
+		return new(protocol.NewCondition(protocol.InvalidConfig, "No node gets a turn until the policy in ConfigMap %s/%s is corrected: %s.",
 			v.Self.Namespace, protocol.ConfigMapName, phrase.Clause(v.PolicyErr.Error())))
 	case v.Policy.Paused:
 		return new(protocol.NewCondition(protocol.Paused, "The policy says `paused: true`; change that in ConfigMap %s/%s to go on.", v.Self.Namespace, protocol.ConfigMapName))
@@ -100,7 +100,7 @@ func (v View) APIUnavailable() *protocol.Condition {
 	if v.Stale == nil {
 		return nil
 	}
-	return new(protocol.NewCondition(protocol.APIUnavailable, "Nothing goes forward while the coordinator cannot %s; it keeps trying, so check the API server.",
+	return new(protocol.NewCondition(protocol.APIUnavailable, "No turn goes forward while the coordinator cannot %s; it keeps trying, so check the API server.",
 		phrase.Clause(v.Stale.Error())))
 }
 
