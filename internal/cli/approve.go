@@ -7,11 +7,12 @@ import (
 	"github.com/spf13/cobra"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
+	"github.com/rota/rota/internal/cli/render"
 	"github.com/rota/rota/internal/protocol"
 )
 
 func newApproveCommand(connection connection) *cobra.Command {
-	return connection.errandCommand(&cobra.Command{
+	return connection.mutatingCommand(&cobra.Command{
 		Use:   "approve",
 		Short: "Let a roll go on past the checkpoint at which it waits",
 		Long: `Let a roll go on past the checkpoint at which it waits.
@@ -20,27 +21,27 @@ The policy's key approval sets the checkpoints. One that has not been reached
 cannot be approved ahead.`,
 		Example: "  kubectl rota status && kubectl rota approve",
 		Args:    cobra.NoArgs,
-	}, func(e *errand) error {
+	}, func(m *mutation) error {
 		var seen *protocol.Checkpoint
-		err := e.editLease(protocol.KeyApprove, func(lease *coordinationv1.Lease) (leaseEdit, error) {
+		err := m.editLease(protocol.KeyApprove, func(lease *coordinationv1.Lease) (leaseEdit, error) {
 			annotations := lease.Annotations
 			checkpoint, err := awaitedCheckpoint(annotations)
 			if err != nil {
 				return leaseEdit{}, err
 			}
-			// A retry must not pass a checkpoint that nobody has looked at.
+			// After a conflict the roll may be at a later checkpoint, which the user has not seen and must not approve by accident.
 			if seen != nil && *seen != checkpoint {
-				return leaseEdit{}, fmt.Errorf("the roll has meanwhile reached %s; look at that node, then run this again", describeCheckpoint(checkpoint))
+				return leaseEdit{}, fmt.Errorf("the roll has meanwhile reached %s; look at that node, then run this again", render.Checkpoint(checkpoint))
 			}
 			seen = &checkpoint
-			done := "Approved " + describeCheckpoint(checkpoint) + "."
+			done := "Approved " + render.Checkpoint(checkpoint) + "."
 			if annotations[protocol.KeyApprove] == checkpoint.Name {
-				done = "Already approved: " + describeCheckpoint(checkpoint) + ". Nothing changed."
+				done = "Already approved: " + render.Checkpoint(checkpoint) + ". Nothing changed."
 			}
 			return leaseEdit{checkpoint.Name, []string{done, "The roll goes on, unless something else is in its way. To follow: kubectl rota status"}}, nil
 		})
 		if err == nil {
-			e.noteIdleness()
+			m.noteIfNotActedOn()
 		}
 		return err
 	})
@@ -57,8 +58,4 @@ func awaitedCheckpoint(annotations map[string]string) (protocol.Checkpoint, erro
 		}
 	}
 	return protocol.Checkpoint{}, errors.New("no checkpoint awaits approval, so nothing changed; see kubectl rota status")
-}
-
-func describeCheckpoint(checkpoint protocol.Checkpoint) string {
-	return fmt.Sprintf("checkpoint %s, after %s%s", checkpoint.Name, checkpoint.After, protocol.Parenthesize(string(checkpoint.Release.Version)))
 }

@@ -38,6 +38,7 @@ Without an OS, the version is unblocked for every OS.`,
 	})
 }
 
+// versionCommand builds a command that takes one version, and edits the list of blocked versions.
 func versionCommand(connection connection, decide func(protocol.Release, map[string]string) (leaseEdit, error), cmd *cobra.Command) *cobra.Command {
 	var named protocol.Blocked
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -47,10 +48,10 @@ func versionCommand(connection connection, decide func(protocol.Release, map[str
 		}
 		return nil
 	}
-	return connection.errandCommand(cmd, func(e *errand) error {
-		err := e.editLease(protocol.KeyBlocked, func(lease *coordinationv1.Lease) (leaseEdit, error) { return decide(named[0], lease.Annotations) })
+	return connection.mutatingCommand(cmd, func(m *mutation) error {
+		err := m.editLease(protocol.KeyBlocked, func(lease *coordinationv1.Lease) (leaseEdit, error) { return decide(named[0], lease.Annotations) })
 		if err == nil {
-			e.noteIdleness()
+			m.noteIfNotActedOn()
 		}
 		return err
 	})
@@ -66,7 +67,7 @@ func block(release protocol.Release, annotations map[string]string) (leaseEdit, 
 		fmt.Sprintf("Blocked %s. No node is rebooted into it, bar one that has already accepted its reboot.", release),
 		"Where it is staged, a reboot by other means still applies it.",
 	}
-	// A mistyped version would block nothing, and look as if it had.
+	// Warn of an unknown version, because a mistyped one blocks nothing and still reports success.
 	if roll, err := protocol.DecodeRoll(annotations[protocol.KeyRoll]); err == nil &&
 		!slices.ContainsFunc(roll.Versions, func(seen protocol.VersionRecord) bool { return release.Covers(seen.Release) }) {
 		lines = append(lines, "No node has run or staged it so far; check the spelling against kubectl rota status.")
@@ -78,6 +79,7 @@ func unblock(release protocol.Release, annotations map[string]string) (leaseEdit
 	stored := annotations[protocol.KeyBlocked]
 	blocked := protocol.ParseBlocked(stored)
 	left := slices.DeleteFunc(slices.Clone(blocked), func(other protocol.Release) bool { return release.Covers(other) })
+	// A remaining entry may still cover the version: one without an OS, or without the kernel's flavour.
 	for _, wider := range left {
 		switch {
 		case !wider.Covers(protocol.Release{OS: cmp.Or(release.OS, wider.OS), Version: release.Version}):

@@ -9,18 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rota/rota/internal/cli/render"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
 
-const (
-	windowsShown = 5
-	// maxPolicyBytes is all that a ConfigMap can hold.
-	maxPolicyBytes = 1 << 20
-)
+// maxPolicyBytes is the size limit of a ConfigMap.
+const maxPolicyBytes = 1 << 20
 
 func newCheckConfigCommand() *cobra.Command {
-	var output format
+	var output render.Format
 	var at string
 	cmd := &cobra.Command{
 		Use:   "check-config FILE",
@@ -46,23 +44,20 @@ in config.yaml of the ConfigMap rota-config, and - is standard input.`,
 			}
 			now := time.Now()
 			if cmd.Flags().Changed("at") {
-				if now, err = parseMoment(at, effective.TimeZone); err != nil {
+				if now, err = parseTime(at, effective.TimeZone); err != nil {
 					return err
 				}
 			}
-			document := documentConfig(effective, now)
-			if output.forPrograms() {
-				return output.encode(cmd.OutOrStdout(), document)
-			}
-			return printConfig(cmd.OutOrStdout(), document, now)
+			return render.Config(cmd.OutOrStdout(), output, effective, now)
 		},
 	}
-	addFormatFlag(cmd, &output, formatJSON, formatYAML)
+	addFormatFlag(cmd, &output, render.JSON, render.YAML)
 	cmd.Flags().StringVar(&at, "at", "", "The time that stands for now: RFC 3339, or a date and time in the policy's zone")
-	_ = cmd.RegisterFlagCompletionFunc("at", cobra.NoFileCompletions) // the flag exists
+	_ = cmd.RegisterFlagCompletionFunc("at", cobra.NoFileCompletions) // It fails only for an unknown flag.
 	return cmd
 }
 
+// readPolicy reads and parses a policy file. The path "-" stands for in.
 func readPolicy(path string, in io.Reader) (policy.Policy, error) {
 	name := "standard input"
 	if path != "-" {
@@ -87,7 +82,7 @@ func readPolicy(path string, in io.Reader) (policy.Policy, error) {
 	return parsed, nil
 }
 
-func parseMoment(typed string, zone *time.Location) (time.Time, error) {
+func parseTime(typed string, zone *time.Location) (time.Time, error) {
 	for _, layout := range []string{
 		time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04Z07:00",
 		time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly,
@@ -97,86 +92,4 @@ func parseMoment(typed string, zone *time.Location) (time.Time, error) {
 		}
 	}
 	return time.Time{}, fmt.Errorf(`--at %q is not a time; write it as 2027-12-24T22:00:00Z, or as "2027-12-24 22:00" in the policy's zone`, typed)
-}
-
-type configDocument struct {
-	Policy      policy.Policy `json:"policy"`
-	NextWindows []window      `json:"nextWindows"`
-	// Groups are those with windows of their own.
-	Groups []groupWindows `json:"groups,omitempty"`
-}
-
-type groupWindows struct {
-	Name        string   `json:"name"`
-	NextWindows []window `json:"nextWindows"`
-}
-
-type window struct {
-	Start time.Time `json:"start"`
-	// End is absent from one that never closes.
-	End time.Time `json:"end,omitzero"`
-}
-
-func documentConfig(p policy.Policy, now time.Time) configDocument {
-	document := configDocument{Policy: p, NextWindows: nextWindows(p.Schedule(nil), now, p.TimeZone)}
-	for _, group := range p.Groups {
-		if len(group.Windows) > 0 {
-			document.Groups = append(document.Groups, groupWindows{group.Name, nextWindows(p.Schedule(&group), now, p.TimeZone)})
-		}
-	}
-	return document
-}
-
-// nextWindows is empty for a schedule that is always open, or never.
-func nextWindows(schedule policy.Schedule, now time.Time, zone *time.Location) []window {
-	windows := []window{}
-	for from := now; len(windows) < windowsShown; {
-		span, ok := schedule.Next(from)
-		if !ok || span.Start.IsZero() && span.End.IsZero() {
-			break
-		}
-		if span.Start.IsZero() {
-			span.Start = now.Truncate(time.Second)
-		}
-		windows = append(windows, window{span.Start.In(zone), span.End.In(zone)})
-		if from = span.End; from.IsZero() {
-			break
-		}
-	}
-	return windows
-}
-
-// printConfig gives the windows as comments, so that its output is itself a policy.
-func printConfig(w io.Writer, document configDocument, now time.Time) error {
-	p := document.Policy
-	if err := formatYAML.encode(w, p); err != nil {
-		return err
-	}
-	printWindows(w, "Next windows", document.NextWindows, p.Schedule(nil), now)
-	for _, group := range p.Groups {
-		if schedule := p.Schedule(&group); len(group.Windows) > 0 {
-			printWindows(w, "Next windows of group "+group.Name, nextWindows(schedule, now, p.TimeZone), schedule, now)
-		}
-	}
-	return nil
-}
-
-func printWindows(w io.Writer, heading string, windows []window, schedule policy.Schedule, now time.Time) {
-	fmt.Fprintln(w)
-	say(w, "# %s:", heading)
-	if _, opens := schedule.Next(now); !opens {
-		fmt.Fprintln(w, "#   none in the next ten years, so only an urgent node gets a turn")
-	} else if len(windows) == 0 {
-		fmt.Fprintln(w, "#   always open")
-	}
-	for _, window := range windows {
-		line := moment(window.Start, window.Start.Location()) + " onwards"
-		if !window.End.IsZero() {
-			line = moment(window.Start, window.Start.Location()) + " to " + moment(window.End, window.End.Location())
-		}
-		if !window.Start.After(now) {
-			line += " (open now)"
-		}
-		fmt.Fprintln(w, "#   "+line)
-	}
 }

@@ -1,4 +1,6 @@
-// Package cli holds the commands and views of the kubectl plugin.
+// Package cli holds the commands of the kubectl plugin. They read and edit the cluster
+// through package client, and print through package render. Package optout has the
+// decisions of the opt-out command. None of those three imports another, or this one.
 package cli
 
 import (
@@ -6,32 +8,28 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/cli/render"
 )
 
-// maxLine bounds a line of output, well above any that Rota writes itself.
-const maxLine = 2000
-
-// Run carries out one command line, and returns the exit code.
+// Run executes one command line, and returns the exit code.
 func Run(ctx context.Context, version string, args []string, stdout, stderr io.Writer) int {
 	root := newRootCommand(version)
-	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
+	root.SetArgs(append([]string{}, args...)) // The slice must not be nil, or cobra reads os.Args.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
-	faults := []error{err}
-	if several, ok := errors.AsType[refusalsError](err); ok {
-		faults = several
+	errs := []error{err}
+	if several, ok := errors.AsType[multiError](err); ok {
+		errs = several
 	}
-	for _, fault := range faults {
-		say(stderr, "error: %v", fault)
+	for _, err := range errs {
+		render.Line(stderr, fmt.Sprintf("error: %v", err))
 	}
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code
@@ -81,21 +79,9 @@ func newRootCommand(version string) *cobra.Command {
 		Example:           "  kubectl rota version",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		Run:               func(cmd *cobra.Command, _ []string) { say(cmd.OutOrStdout(), "kubectl-rota %s", version) },
+		Run: func(cmd *cobra.Command, _ []string) {
+			render.Line(cmd.OutOrStdout(), fmt.Sprintf("kubectl-rota %s", version))
+		},
 	})
 	return root
-}
-
-// refusalsError is several faults, to be shown one to a line.
-type refusalsError []error
-
-func (r refusalsError) Error() string { return errors.Join(r...).Error() }
-
-// say prints one line. Text from the cluster goes through it or through plain.
-func say(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, plain(fmt.Sprintf(format, args...)))
-}
-
-func plain[Text ~string](text Text) Text {
-	return Text(protocol.CleanTo(strings.ToValidUTF8(string(text), "?"), maxLine))
 }

@@ -8,37 +8,39 @@ import (
 
 	"github.com/spf13/cobra"
 
-	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/cli/client"
+	"github.com/rota/rota/internal/cli/render"
+	"github.com/rota/rota/internal/cluster"
 )
 
-// completionPatience keeps a cluster that is down from hanging a shell.
-const completionPatience = 5 * time.Second
+// completionTimeout keeps an unreachable cluster from hanging the user's shell.
+const completionTimeout = 5 * time.Second
 
-// complete offers the words that are not on the line yet. A failure offers none.
-func (c connection) complete(cmd *cobra.Command, args []string, typed string, words func(context.Context, cluster) []string) ([]string, cobra.ShellCompDirective) {
-	cluster, err := c.open()
+// complete offers the words that are not on the command line yet. On an error it offers none.
+func (c connection) complete(cmd *cobra.Command, args []string, typed string, words func(context.Context, client.Client) []string) ([]string, cobra.ShellCompDirective) {
+	opened, err := c.open()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
-	offered := slices.DeleteFunc(words(ctx, cluster), func(word string) bool {
-		return word != plain(word) || !strings.HasPrefix(word, typed) || slices.Contains(args, word)
+	offered := slices.DeleteFunc(words(ctx, opened), func(word string) bool {
+		return word != render.Plain(word) || !strings.HasPrefix(word, typed) || slices.Contains(args, word)
 	})
 	slices.Sort(offered)
 	return slices.Compact(offered), cobra.ShellCompDirectiveNoFileComp
 }
 
 func (c connection) completeNodes(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return c.complete(cmd, args, typed, func(ctx context.Context, c cluster) []string { return c.allNodeNames(ctx) })
+	return c.complete(cmd, args, typed, func(ctx context.Context, c client.Client) []string { return c.NodeNames(ctx) })
 }
 
 func (c connection) completeHolders(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return c.complete(cmd, args, typed, fromLease(holders))
+	return c.complete(cmd, args, typed, fromLease(slotHolders))
 }
 
 func (c connection) completeVersions(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return c.complete(cmd, args, typed, fromLease(func(lease *state.Lease) (versions []string) {
+	return c.complete(cmd, args, typed, fromLease(func(lease *cluster.Lease) (versions []string) {
 		for _, seen := range lease.Roll.Versions {
 			versions = append(versions, string(seen.Version))
 		}
@@ -47,7 +49,7 @@ func (c connection) completeVersions(cmd *cobra.Command, args []string, typed st
 }
 
 func (c connection) completeBlocked(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return c.complete(cmd, args, typed, fromLease(func(lease *state.Lease) (releases []string) {
+	return c.complete(cmd, args, typed, fromLease(func(lease *cluster.Lease) (releases []string) {
 		for _, release := range lease.Blocked() {
 			releases = append(releases, release.String())
 		}
@@ -55,12 +57,12 @@ func (c connection) completeBlocked(cmd *cobra.Command, args []string, typed str
 	}))
 }
 
-func fromLease(words func(*state.Lease) []string) func(context.Context, cluster) []string {
-	return func(ctx context.Context, c cluster) []string {
-		lease, err := c.rebootLease(ctx)
+func fromLease(words func(*cluster.Lease) []string) func(context.Context, client.Client) []string {
+	return func(ctx context.Context, c client.Client) []string {
+		lease, err := c.RebootLease(ctx)
 		if err != nil {
 			return nil
 		}
-		return words(state.LeaseOf(lease))
+		return words(cluster.LeaseOf(lease))
 	}
 }

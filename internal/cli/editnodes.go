@@ -1,123 +1,98 @@
 package cli
 
 import (
-	"cmp"
-	"context"
+	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
+	"github.com/spf13/cobra"
 
-	state "github.com/rota/rota/internal/cluster"
-	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/cli/client"
+	"github.com/rota/rota/internal/cluster"
 )
 
-// writesAtOnce keeps a large fleet from costing a round trip for each node.
-const writesAtOnce = 32
+// A nodeEdit changes a copy of a node, and returns the clauses of a message that says what it did.
+// If it returns no clause, the node is left out of the result. After a conflict, it is called again.
+type nodeEdit func(node *cluster.Node) (clauses []string, refusal error)
 
-// A nodeEdit changes a copy of a node, and says what that means. With no
-// clauses, the node is of no concern. It is asked again after a conflict.
-type nodeEdit func(node *state.Node) (clauses []string, refusal error)
+// A nodeOutcome is what editNode did to one node.
+type nodeOutcome struct {
+	changed, deleted bool
+	clauses          []string
+}
 
-// editNodes changes no node if the edit refuses any.
-func (e *errand) editNodes(nodes []*state.Node, edit nodeEdit) error {
-	var refusals refusalsError
+// editNodes applies an edit to each node, in order, and returns the names of the nodes
+// that still exist. If the edit refuses any node, it changes none of them.
+func (m *mutation) editNodes(nodes []*cluster.Node, edit nodeEdit) (existing []string, err error) {
+	var refusals multiError
 	for _, node := range nodes {
 		if _, refusal := edit(node.Edit()); refusal != nil {
 			refusals = append(refusals, refusal)
 		}
 	}
 	if len(refusals) > 0 {
-		return noneChanged(refusals, len(nodes))
+		return nil, noneChangedError(refusals, len(nodes))
 	}
-	// The coordinator acts on the first write that it sees, so that one goes alone.
+	// The first node is written alone, because the coordinator starts with the first change that it sees.
 	first := min(1, len(nodes))
-	for _, batch := range append([][]*state.Node{nodes[:first]}, slices.Collect(slices.Chunk(nodes[first:], writesAtOnce))...) {
-		receipts := make([]nodeReceipt, len(batch))
-		err := forEach(batch, func(i int, node *state.Node) (err error) {
-			receipts[i], err = e.editNode(node, edit)
+	for _, batch := range append([][]*cluster.Node{nodes[:first]}, slices.Collect(slices.Chunk(nodes[first:], client.BatchSize))...) {
+		outcomes := make([]nodeOutcome, len(batch))
+		err := client.ForEach(batch, func(i int, node *cluster.Node) (err error) {
+			outcomes[i], err = m.editNode(node, edit)
 			return err
 		})
-		for _, receipt := range receipts {
-			if receipt.Message != "" {
-				e.noteNode(receipt)
+		for i, outcome := range outcomes {
+			if len(outcome.clauses) > 0 {
+				m.noteNode(batch[i].Name, outcome.changed, strings.Join(outcome.clauses, "; "))
+			}
+			if !outcome.deleted {
+				existing = append(existing, batch[i].Name)
 			}
 		}
 		if err != nil {
-			return fmt.Errorf("%w; stopped there, and it is safe to run this again", err)
+			return nil, fmt.Errorf("%w; stopped there, and it is safe to run this again", err)
 		}
 	}
-	return nil
+	return existing, nil
 }
 
-// forEach works on a batch at once, and returns the first error.
-func forEach(batch []*state.Node, work func(int, *state.Node) error) error {
-	errs := make([]error, len(batch))
-	var working sync.WaitGroup
-	for i, node := range batch {
-		working.Go(func() { errs[i] = work(i, node) })
-	}
-	working.Wait()
-	return cmp.Or(errs...)
-}
-
-func (e *errand) editNode(node *state.Node, edit nodeEdit) (receipt nodeReceipt, err error) {
-	ctx, stale := e.cmd.Context(), false
-	err = retry.RetryOnConflict(conflictRetry, func() error {
-		if stale {
-			live, err := e.client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
-			if err != nil {
-				return fmt.Errorf("reading node %s: %w", node.Name, err)
-			}
-			node = state.NodeOf(live)
-		}
-		stale = true
-		after := node.Edit()
-		clauses, refusal := edit(after)
-		receipt = nodeReceipt{node.Name, differs(node, after), strings.Join(clauses, "; ")}
-		if refusal != nil || !receipt.Changed {
-			return refusal
-		}
-		return e.patchNode(ctx, node, after)
+func (m *mutation) editNode(node *cluster.Node, edit nodeEdit) (nodeOutcome, error) {
+	var clauses []string
+	changed, err := m.EditNode(m.cmd.Context(), node, func(after *cluster.Node) (refusal error) {
+		clauses, refusal = edit(after)
+		return refusal
 	})
-	if apierrors.IsNotFound(err) {
-		return nodeReceipt{Name: node.Name, Message: nodeDeleted}, nil
+	if errors.Is(err, client.ErrNodeDeleted) {
+		return nodeOutcome{deleted: true, clauses: []string{err.Error()}}, nil
 	} else if err != nil {
-		return nodeReceipt{}, err
+		return nodeOutcome{}, err
 	}
-	return receipt, nil
+	return nodeOutcome{changed: changed, clauses: clauses}, nil
 }
 
-const nodeDeleted = "its Node was deleted meanwhile"
-
-func differs(before, after *state.Node) bool { return !reflect.DeepEqual(before.Edit(), after) }
-
-// patchNode is a compare-and-swap.
-func (e *errand) patchNode(ctx context.Context, before, after *state.Node) error {
-	options, send := e.patchOptions()
-	if !send {
-		return nil
-	}
-	// A patch removes only what it finds among the annotations, and these two were decoded out of them.
-	before = before.Edit()
-	if after.Report == nil && after.ReportErr == nil {
-		before.Annotations[protocol.KeyReport] = ""
-	}
-	if after.Turn == nil && after.TurnErr == nil {
-		before.Annotations[protocol.KeyTurn] = ""
-	}
-	patch, err := state.NodePatch(before, after)
-	if err != nil {
+// undoCommand builds a command that removes something from nodes. A node that does not have it
+// is reported only if it was named. has completes the sentence "None of those nodes ...".
+func (c connection) undoCommand(cmd *cobra.Command, has string, undo func(*cluster.Node) (clauses []string)) *cobra.Command {
+	var t targets
+	t.addFlags(cmd, c)
+	return c.mutatingCommand(cmd, func(m *mutation) error {
+		nodes, err := t.find(cmd.Context(), m.Client)
+		if err != nil {
+			return err
+		}
+		_, err = m.editNodes(nodes, func(node *cluster.Node) ([]string, error) {
+			before := node.Edit()
+			if clauses := undo(node); len(t.Names) > 0 || client.Differs(before, node) {
+				return clauses, nil
+			}
+			return nil, nil
+		})
+		if err == nil && len(m.result.Nodes) == 0 {
+			m.note(fmt.Sprintf("None of those nodes %s, so nothing changed.", has))
+		} else if err == nil && m.result.Changed {
+			m.noteIfNotActedOn()
+		}
 		return err
-	}
-	if _, err := e.client.CoreV1().Nodes().Patch(ctx, before.Name, types.MergePatchType, patch, options); err != nil {
-		return fmt.Errorf("changing node %s: %w", before.Name, err)
-	}
-	return nil
+	})
 }

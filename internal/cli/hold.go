@@ -3,14 +3,15 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/cli/optout"
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 )
 
 func newHoldCommand(connection connection) *cobra.Command {
 	var t targets
-	var why reason
-	cmd := connection.errandCommand(&cobra.Command{
+	var why reasonFlag
+	cmd := connection.mutatingCommand(&cobra.Command{
 		Use:        "hold (NODE... | -l SELECTOR | --all)",
 		SuggestFor: []string{"skip", "exclude"},
 		Short:      "Give nodes no turn until they are unheld",
@@ -20,34 +21,33 @@ A turn under way is backed out, unless the host has accepted its reboot.
 Updates are still staged. To stop the whole cluster, use pause.`,
 		Example: `  kubectl rota hold db-1 --reason "restore in progress"
   kubectl rota hold -l pool=gpu`,
-	}, func(e *errand) error {
-		nodes, err := e.find(e.cmd.Context(), t)
+	}, func(m *mutation) error {
+		nodes, err := t.find(m.cmd.Context(), m.Client)
 		if err != nil {
 			return err
 		}
-		if err := e.editNodes(nodes, func(node *state.Node) ([]string, error) { return hold(node, why), nil }); err != nil {
+		if _, err := m.editNodes(nodes, func(node *cluster.Node) ([]string, error) { return hold(node, why), nil }); err != nil {
 			return err
 		}
-		e.note("A held node gets no turn. To undo: kubectl rota unhold NODE")
+		m.note("A held node gets no turn. To undo: kubectl rota unhold NODE")
 		return nil
 	})
-	t.bind(cmd, connection)
+	t.addFlags(cmd, connection)
 	cmd.Flags().Var(&why, "reason", "Why; shown in status")
 	return cmd
 }
 
-func hold(node *state.Node, why reason) []string {
+func hold(node *cluster.Node, why reasonFlag) []string {
 	earlier := node.UserAnnotation(protocol.KeyHold)
 	clauses := []string{"already held" + protocol.Parenthesize(earlier.Text) + ", so nothing changed"}
-	if why.replaces(earlier) || earlier.Text == optingOut { // which opt-in would lift
-		setWish(node, protocol.KeyHold, why.or("held with kubectl rota"))
+	// An opt-out's hold is replaced too, because opt-in would remove that one.
+	if why.replaces(earlier) || optout.OwnsHold(node) {
+		setUserAnnotation(node, protocol.KeyHold, why.or("held with kubectl rota"))
 		clauses[0] = "held" + protocol.Parenthesize(string(why))
 	}
-	switch stride := strideOf(node); {
-	case stride.tooLate() != "":
-		clauses = append(clauses, stride.tooLate())
-	case stride != strideNone:
-		clauses = append(clauses, backsOut)
+	switch progress := progressOf(node); {
+	case progress != noTurn:
+		clauses = append(clauses, progress.stopClause())
 	case !takesTurns(node):
 		clauses = append(clauses, "Rota does not manage it, so this does not keep the host from rebooting itself")
 	}
@@ -63,7 +63,7 @@ func newUnholdCommand(connection connection) *cobra.Command {
 	}, "is held", unhold)
 }
 
-func unhold(node *state.Node) []string {
+func unhold(node *cluster.Node) []string {
 	earlier := node.UserAnnotation(protocol.KeyHold)
 	if node.RemoveKey(protocol.KeyHold); !earlier.Set {
 		return []string{"is not held"}

@@ -6,18 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 )
 
-// leaveOutOtherOSes keeps the nodes of the OS that --min-version is for, and
-// names the others. A node that was named is kept, so that it is refused.
-func (r *request) leaveOutOtherOSes(nodes []*state.Node) (kept []*state.Node, leftOut []string, err error) {
+// filterByOS keeps the nodes of the OS that --min-version is for, and describes the others.
+// If the user named the nodes, all are kept, so that one of another OS causes an error.
+func (r *request) filterByOS(nodes []*cluster.Node) (kept []*cluster.Node, leftOut []string, err error) {
 	if r.minVersion.Version == "" {
 		return nodes, nil, nil
 	}
 	os, err := osOfVersion(r.minVersion, nodes)
-	if err != nil || os == "" || len(r.names) > 0 {
+	if err != nil || os == "" || len(r.Names) > 0 {
 		return nodes, nil, err
 	}
 	for _, node := range nodes {
@@ -33,9 +33,9 @@ func (r *request) leaveOutOtherOSes(nodes []*state.Node) (kept []*state.Node, le
 	return kept, leftOut, nil
 }
 
-// osOfVersion gives the OS that a person named, or else the only one among the
-// nodes whose versions can be compared with theirs. It is empty if there is none.
-func osOfVersion(wanted protocol.Release, nodes []*state.Node) (string, error) {
+// osOfVersion finds the OS that a version is for: the one that the user named, or else the
+// only one among the nodes whose versions can be compared with it. It is empty if there is none.
+func osOfVersion(wanted protocol.Release, nodes []*cluster.Node) (string, error) {
 	if wanted.OS != "" {
 		return wanted.OS, nil
 	}
@@ -56,7 +56,7 @@ func osOfVersion(wanted protocol.Release, nodes []*state.Node) (string, error) {
 	return strings.Join(oses, ""), nil
 }
 
-func incomparable(node *state.Node, wanted protocol.Release) error {
+func incomparableError(node *cluster.Node, wanted protocol.Release) error {
 	running, remedy := node.Report.Running(), "leave it out"
 	if running.Flavour() != "" && wanted.Flavour() != "" && running.Flavour() != wanted.Flavour() {
 		remedy += ", and give it a request of its own with a kernel of flavour " + running.Flavour()

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/rota/rota/internal/cli/client"
+	"github.com/rota/rota/internal/cli/render"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -30,19 +30,19 @@ func newTestNotifyCommand(connection connection) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.testNotify(cmd.Context(), cmd.OutOrStdout(), timeout)
+			return testNotify(cmd.Context(), c, cmd.OutOrStdout(), timeout)
 		},
 	}
 	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "How long to wait for the targets' answers; 0 is no limit")
 	return cmd
 }
 
-// testNotify goes through the coordinator, since its network is the one that counts.
-func (c cluster) testNotify(ctx context.Context, out io.Writer, timeout time.Duration) error {
-	if err := c.checkCoordinator(ctx); err != nil {
+// testNotify has the coordinator send the message, because the targets must be reachable from its network, not the user's.
+func testNotify(ctx context.Context, c client.Client, out io.Writer, timeout time.Duration) error {
+	if err := c.CheckCoordinator(ctx); err != nil {
 		return err
 	}
-	status, err := c.status(ctx)
+	status, err := c.Status(ctx)
 	if err != nil {
 		return err
 	}
@@ -50,9 +50,8 @@ func (c cluster) testNotify(ctx context.Context, out io.Writer, timeout time.Dur
 		return fmt.Errorf("the policy names no target; list keys of Secret %s under notify", protocol.NotifySecret)
 	}
 	id := rand.Text()
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, protocol.KeyTestNotify, id)
-	if _, err := c.client.CoordinationV1().Leases(c.namespace).Patch(ctx, protocol.RebootLease, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
-		return fmt.Errorf("asking for a test message: %w", err)
+	if err := c.RequestTestNotification(ctx, id); err != nil {
+		return err
 	}
 	untested := func(target protocol.TargetStatus) bool { return target.Tested != id }
 	if timeout > 0 {
@@ -60,9 +59,9 @@ func (c cluster) testNotify(ctx context.Context, out io.Writer, timeout time.Dur
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	err = wait.PollUntilContextCancel(ctx, quickLook, false, func(ctx context.Context) (bool, error) {
-		latest, err := c.status(ctx)
-		if len(latest.Notify) > 0 { // a new leader's first status may name no target yet
+	err = wait.PollUntilContextCancel(ctx, fastPoll, false, func(ctx context.Context) (bool, error) {
+		latest, err := c.Status(ctx)
+		if len(latest.Notify) > 0 { // A new leader's first status may not list the targets yet.
 			status = latest
 		}
 		return !slices.ContainsFunc(status.Notify, untested), err
@@ -78,11 +77,11 @@ func (c cluster) testNotify(ctx context.Context, out io.Writer, timeout time.Dur
 		case target.Problem != "":
 			failures = append(failures, errors.New(target.Name+": "+target.Problem))
 		default:
-			say(out, "%s: sent", target.Name)
+			render.Line(out, fmt.Sprintf("%s: sent", target.Name))
 		}
 	}
 	if len(failures) > 0 {
-		return refusalsError(failures)
+		return multiError(failures)
 	}
 	return nil
 }

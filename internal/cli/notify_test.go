@@ -13,9 +13,9 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/rota/rota/internal/cli/client"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -47,11 +47,14 @@ func (c *changingLeader) RoundTrip(request *http.Request) (*http.Response, error
 func TestATestMessageIsAwaitedThroughAChangeOfLeader(t *testing.T) {
 	for _, timeout := range []time.Duration{time.Minute, 0} {
 		synctest.Test(t, func(t *testing.T) {
-			client := kubernetes.NewForConfigOrDie(&rest.Config{Host: "http://127.0.0.1:1", Transport: &changingLeader{lease: coordinationv1.Lease{
+			c, err := client.New(&rest.Config{Host: "http://127.0.0.1:1", Transport: &changingLeader{lease: coordinationv1.Lease{
 				Spec: coordinationv1.LeaseSpec{HolderIdentity: new("pod_id"), LeaseDurationSeconds: new(int32(15)), RenewTime: new(metav1.NowMicro())},
-			}}})
+			}}}, "rota")
+			if err != nil {
+				t.Fatal(err)
+			}
 			var out strings.Builder
-			if err := (cluster{client: client, namespace: "rota"}).testNotify(t.Context(), &out, timeout); err != nil || out.String() != "ops: sent\n" {
+			if err := testNotify(t.Context(), c, &out, timeout); err != nil || out.String() != "ops: sent\n" {
 				t.Errorf("--timeout %s: got %q and %v", timeout, &out, err)
 			}
 		})

@@ -3,14 +3,15 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/cli/optout"
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 )
 
 func newOptInCommand(connection connection) *cobra.Command {
 	var t targets
 	var frozen bool
-	cmd := connection.errandCommand(&cobra.Command{
+	cmd := connection.mutatingCommand(&cobra.Command{
 		Use:        "opt-in (NODE... | -l SELECTOR | --all)",
 		SuggestFor: []string{"manage", "enable", "freeze", "unfreeze"},
 		Short:      "Have Rota manage the reboots of nodes",
@@ -22,33 +23,33 @@ Without --frozen, a frozen node gets its automatic updates back.`,
 		Example: `  kubectl rota opt-in worker-1 worker-2
   kubectl rota opt-in -l kubernetes.io/os=linux
   kubectl rota opt-in db-1 --frozen`,
-	}, func(e *errand) error {
+	}, func(m *mutation) error {
 		mode := protocol.ModeManaged
 		if frozen {
 			mode = protocol.ModeFrozen
 		}
-		nodes, err := e.find(e.cmd.Context(), t)
+		nodes, err := t.find(m.cmd.Context(), m.Client)
 		if err != nil {
 			return err
 		}
-		if err := e.editNodes(nodes, func(node *state.Node) ([]string, error) { return optIn(node, mode), nil }); err != nil {
+		if _, err := m.editNodes(nodes, func(node *cluster.Node) ([]string, error) { return optIn(node, mode), nil }); err != nil {
 			return err
 		}
 		if frozen {
-			e.note("Each agent switches its host's updates off once that is safe. A frozen node is rebooted only on request.")
+			m.note("Each agent switches its host's updates off once that is safe. A frozen node is rebooted only on request.")
 		} else {
-			e.note("Each agent stops its host from rebooting itself. A node that needs a reboot gets it in its turn.")
+			m.note("Each agent stops its host from rebooting itself. A node that needs a reboot gets it in its turn.")
 		}
-		e.note("To follow: kubectl rota status")
-		e.noteIdleness()
+		m.note("To follow: kubectl rota status")
+		m.noteIfNotActedOn()
 		return nil
 	})
-	t.bind(cmd, connection)
+	t.addFlags(cmd, connection)
 	cmd.Flags().BoolVar(&frozen, "frozen", false, "Switch automatic updates off as well, and reboot only on request")
 	return cmd
 }
 
-func optIn(node *state.Node, mode protocol.Mode) []string {
+func optIn(node *cluster.Node, mode protocol.Mode) []string {
 	earlier, _ := node.Mode()
 	node.Labels[protocol.KeyManaged] = string(mode)
 	done := "opted in"
@@ -63,12 +64,12 @@ func optIn(node *state.Node, mode protocol.Mode) []string {
 		clauses[0] = "no longer frozen, so its automatic updates come back on"
 	default:
 	}
-	if node.UserAnnotation(protocol.KeyHold).Text == optingOut {
+	if optout.OwnsHold(node) {
 		node.RemoveKey(protocol.KeyHold)
 		clauses = append(clauses, "its opt-out is called off")
 	}
 	if earlier != mode && node.UserAnnotation(protocol.KeyRequest).Set {
 		clauses = append(clauses, "it has a request for a reboot")
 	}
-	return append(clauses, mentionHold(node)...)
+	return append(clauses, holdClauses(node)...)
 }

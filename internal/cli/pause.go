@@ -7,13 +7,14 @@ import (
 	"github.com/spf13/cobra"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
-	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/cli/render"
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 )
 
 func newPauseCommand(connection connection) *cobra.Command {
-	var why reason
-	cmd := connection.errandCommand(&cobra.Command{
+	var why reasonFlag
+	cmd := connection.mutatingCommand(&cobra.Command{
 		Use:        "pause",
 		SuggestFor: []string{"stop", "halt", "suspend"},
 		Short:      "Start no turn anywhere until resume",
@@ -21,11 +22,11 @@ func newPauseCommand(connection connection) *cobra.Command {
 
 Turns under way are backed out, unless the host has accepted its reboot.`,
 		Example: `  kubectl rota pause --reason "incident 4711"`,
-		Args:    wholeCluster("hold"),
-	}, func(e *errand) error {
-		err := e.editLease(protocol.KeyPaused, func(lease *coordinationv1.Lease) (leaseEdit, error) { return pause(state.LeaseOf(lease), why), nil })
+		Args:    noNodeArgs("hold"),
+	}, func(m *mutation) error {
+		err := m.editLease(protocol.KeyPaused, func(lease *coordinationv1.Lease) (leaseEdit, error) { return pause(cluster.LeaseOf(lease), why), nil })
 		if err == nil {
-			e.warnIfUnattended()
+			m.warnIfNoCoordinator(notActedOn)
 		}
 		return err
 	})
@@ -33,7 +34,8 @@ Turns under way are backed out, unless the host has accepted its reboot.`,
 	return cmd
 }
 
-func wholeCluster(forNodes string) cobra.PositionalArgs {
+// noNodeArgs refuses arguments, and points to the command that does the same for single nodes.
+func noNodeArgs(forNodes string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			return fmt.Errorf("%s is for the whole cluster and takes no arguments; for one node: kubectl rota %s NODE", cmd.Name(), forNodes)
@@ -42,7 +44,7 @@ func wholeCluster(forNodes string) cobra.PositionalArgs {
 	}
 }
 
-func pause(lease *state.Lease, why reason) leaseEdit {
+func pause(lease *cluster.Lease, why reasonFlag) leaseEdit {
 	const fallback = "paused with kubectl rota"
 	earlier := lease.UserAnnotation(protocol.KeyPaused)
 	edit := leaseEdit{cmp.Or(lease.Annotations[protocol.KeyPaused], fallback), []string{"Already paused" + protocol.Parenthesize(earlier.Text) + "."}}
@@ -58,17 +60,17 @@ func pause(lease *state.Lease, why reason) leaseEdit {
 		}
 	}
 	if len(early) > 0 {
-		edit.lines = append(edit.lines, "Being backed out: "+firstFew(early, fewNodes)+".")
+		edit.lines = append(edit.lines, "Being backed out: "+render.FirstFew(early, maxNamed)+".")
 	}
 	if len(committed) > 0 {
-		edit.lines = append(edit.lines, "May be too late for "+firstFew(committed, fewNodes)+": a reboot that a host has accepted goes ahead.")
+		edit.lines = append(edit.lines, "May be too late for "+render.FirstFew(committed, maxNamed)+": a reboot that a host has accepted goes ahead.")
 	}
 	edit.lines = append(edit.lines, "No turn starts until: kubectl rota resume")
 	return edit
 }
 
 func newResumeCommand(connection connection) *cobra.Command {
-	return connection.errandCommand(&cobra.Command{
+	return connection.mutatingCommand(&cobra.Command{
 		Use:        "resume",
 		SuggestFor: []string{"unpause", "continue", "start"},
 		Short:      "Lift a pause",
@@ -76,10 +78,10 @@ func newResumeCommand(connection connection) *cobra.Command {
 
 A policy that says paused: true is changed only in the policy.`,
 		Example: "  kubectl rota plan && kubectl rota resume",
-		Args:    wholeCluster("unhold"),
-	}, func(e *errand) error {
-		err := e.editLease(protocol.KeyPaused, func(lease *coordinationv1.Lease) (leaseEdit, error) {
-			if earlier := state.LeaseOf(lease).UserAnnotation(protocol.KeyPaused); earlier.Set {
+		Args:    noNodeArgs("unhold"),
+	}, func(m *mutation) error {
+		err := m.editLease(protocol.KeyPaused, func(lease *coordinationv1.Lease) (leaseEdit, error) {
+			if earlier := cluster.LeaseOf(lease).UserAnnotation(protocol.KeyPaused); earlier.Set {
 				return leaseEdit{lines: []string{"Lifted the pause" + protocol.Parenthesize(earlier.Text) + "."}}, nil
 			}
 			return leaseEdit{lines: []string{"There was no pause to lift."}}, nil
@@ -87,15 +89,15 @@ A policy that says paused: true is changed only in the policy.`,
 		if err != nil {
 			return err
 		}
-		switch stored, err := e.storedPolicy(e.cmd.Context()); {
+		switch stored, err := m.Policy(m.cmd.Context()); {
 		case err != nil:
-			e.note("The policy may still keep turns from starting: %v", err)
+			m.note(fmt.Sprintf("The policy may still keep turns from starting: %v", err))
 		case stored.Paused:
-			e.note("Rota is still paused, since the policy says paused: true. Change that in ConfigMap %s/%s, or in its source.", e.namespace, protocol.ConfigMapName)
+			m.note(fmt.Sprintf("Rota is still paused, since the policy says paused: true. Change that in ConfigMap %s/%s, or in its source.", m.Namespace, protocol.ConfigMapName))
 		default:
-			e.note("Nodes that want a reboot get their turns. To follow: kubectl rota status --watch")
+			m.note("Nodes that want a reboot get their turns. To follow: kubectl rota status --watch")
 		}
-		e.warnIfUnattended()
+		m.warnIfNoCoordinator(notActedOn)
 		return nil
 	})
 }

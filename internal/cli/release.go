@@ -11,16 +11,18 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/cli/client"
+	"github.com/rota/rota/internal/cli/render"
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 )
 
-// releasePatience is far longer than a live coordinator takes.
-const releasePatience = 20 * time.Second
+// releaseTimeout is how long release waits for the coordinator, which normally takes less than a second.
+const releaseTimeout = 20 * time.Second
 
 func newReleaseCommand(connection connection) *cobra.Command {
 	var typed string
-	return connection.errandCommand(&cobra.Command{
+	return connection.mutatingCommand(&cobra.Command{
 		Use:        "release (NODE | TURN)",
 		SuggestFor: []string{"unlock", "free"},
 		Short:      "Give up on a turn, so that the roll goes on without its node",
@@ -42,30 +44,31 @@ In a script, give the turn's id: a node's name stands for whichever turn it has.
 			return nil
 		},
 		ValidArgsFunction: connection.completeHolders,
-	}, func(e *errand) error { return e.release(typed) })
+	}, func(m *mutation) error { return m.release(typed) })
 }
 
-// An openTurn has a slot, an unfinished record, or both.
+// An openTurn is a turn that can be released: it has a slot, an unfinished record on its Node, or both.
 type openTurn struct {
 	protocol.Slot
-	node *state.Node // nil once deleted
+	node *cluster.Node // It is nil if the Node has been deleted.
 }
 
-func (e *errand) release(typed string) error {
-	ctx := e.cmd.Context()
+// release asks the coordinator to give up on the turn that typed names, by its id or by its node.
+func (m *mutation) release(typed string) error {
+	ctx := m.cmd.Context()
 	var turn *openTurn
-	var before *state.Lease
-	err := e.editLease(protocol.KeyRelease, func(lease *coordinationv1.Lease) (edit leaseEdit, err error) {
-		if before = state.LeaseOf(lease); before.Err != nil {
+	var before *cluster.Lease
+	err := m.editLease(protocol.KeyRelease, func(lease *coordinationv1.Lease) (edit leaseEdit, err error) {
+		if before = cluster.LeaseOf(lease); before.Err != nil {
 			return edit, fmt.Errorf("cannot read the reboot Lease: %w; see kubectl rota status", before.Err)
 		}
-		if turn, err = e.findTurn(ctx, before, typed); err != nil {
+		if turn, err = findTurn(ctx, m.Client, before, typed); err != nil {
 			return edit, err
 		} else if turn == nil {
 			return leaseEdit{before.Annotations[protocol.KeyRelease], []string{typed + " has no slot to release, so nothing changed."}}, nil
 		}
-		typed = string(turn.Turn) // a retry must not give up on a later turn
-		// The key holds one id.
+		typed = string(turn.Turn) // After a conflict the node may have a later turn, which must not be released.
+		// rota/release holds only one id, so do not overwrite one that the coordinator has yet to act on.
 		pending := protocol.TurnID(protocol.Unquote(before.UserAnnotation(protocol.KeyRelease).Text))
 		if pending != turn.Turn && hasSlot(before, pending) {
 			return edit, fmt.Errorf("the release of turn %s is still pending; run this again once a coordinator has done that one", pending)
@@ -75,24 +78,24 @@ func (e *errand) release(typed string) error {
 	if err != nil || turn == nil {
 		return err
 	}
-	if !e.receipt.DryRun && e.checkCoordinator(ctx) == nil {
-		e.awaitRelease(ctx, before)
+	if !m.result.DryRun && m.CheckCoordinator(ctx) == nil {
+		m.awaitRelease(ctx, before)
 	}
-	e.noteIdleness()
+	m.noteIfNotActedOn()
 	return nil
 }
 
-func hasSlot(lease *state.Lease, turn protocol.TurnID) bool {
+func hasSlot(lease *cluster.Lease, turn protocol.TurnID) bool {
 	return slices.ContainsFunc(lease.Slots, func(slot protocol.Slot) bool { return slot.Turn == turn })
 }
 
-// findTurn returns nil for a known node or turn that has nothing to release.
-func (c cluster) findTurn(ctx context.Context, lease *state.Lease, typed string) (turn *openTurn, err error) {
-	var among scope
+// findTurn looks up a turn by its id or by its node. It returns nil if that is known, but has nothing to release.
+func findTurn(ctx context.Context, c client.Client, lease *cluster.Lease, typed string) (turn *openTurn, err error) {
+	var among client.Scope
 	if i := slices.IndexFunc(lease.Slots, func(slot protocol.Slot) bool { return slot.Node == typed || string(slot.Turn) == typed }); i >= 0 {
-		turn, among.names = &openTurn{Slot: lease.Slots[i]}, []string{lease.Slots[i].Node}
+		turn, among.Names = &openTurn{Slot: lease.Slots[i]}, []string{lease.Slots[i].Node}
 	}
-	nodes, err := c.liveNodes(ctx, among)
+	nodes, err := c.Nodes(ctx, among)
 	if err != nil {
 		return nil, err
 	}
@@ -113,16 +116,17 @@ func (c cluster) findTurn(ctx context.Context, lease *state.Lease, typed string)
 	if len(lease.Slots) == 0 {
 		return nil, fmt.Errorf("there is no node or turn %q, and no turn has a slot", typed)
 	}
-	return nil, fmt.Errorf("there is no node or turn %q; did you mean %s?", typed, firstFew(holders(lease), fewNodes))
+	return nil, fmt.Errorf("there is no node or turn %q; did you mean %s?", typed, render.FirstFew(slotHolders(lease), maxNamed))
 }
 
-func holders(lease *state.Lease) (names []string) {
+func slotHolders(lease *cluster.Lease) (names []string) {
 	for _, slot := range lease.Slots {
 		names = append(names, slot.Node)
 	}
 	return names
 }
 
+// risks tells the user what may go wrong if the turn is released.
 func (t openTurn) risks(roll protocol.Roll) []string {
 	const bothOut = "Risk: the next node may go down while this one is still out."
 	if t.node == nil {
@@ -134,13 +138,13 @@ func (t openTurn) risks(roll protocol.Roll) []string {
 	}
 	target := record.Goal()
 	unproven := target.Version != "" && !slices.ContainsFunc(roll.Versions, func(seen protocol.VersionRecord) bool { return seen.Proven && seen.Same(target) })
-	switch stride := strideOf(t.node); {
-	case stride < strideAccepted:
+	switch progress := progressOf(t.node); {
+	case progress < accepted:
 		return []string{"The host has not accepted a reboot, so Rota lifts its cordon. Risk: the next turn does not wait for the pods that this one evicted."}
-	case stride == strideAccepted && unproven:
+	case progress == accepted && unproven:
 		return []string{bothOut, "It stays cordoned until it is back and well, as its reboot may yet come.",
 			fmt.Sprintf("No node has come back well on %s. If that is what keeps this one down: kubectl rota block %[1]s", target)}
-	case stride == strideAccepted:
+	case progress == accepted:
 		return []string{bothOut, "It stays cordoned until it is back and well, as its reboot may yet come."}
 	case unproven:
 		return []string{bothOut, fmt.Sprintf("No node has proven %s, so if this one came back broken, the release blocks that version.", target)}
@@ -148,25 +152,25 @@ func (t openTurn) risks(roll protocol.Roll) []string {
 	return []string{bothOut, "If it is still cordoned, it stays so until it is well."}
 }
 
-// awaitRelease tells what the coordinator made of it, which only the coordinator can judge.
-func (e *errand) awaitRelease(ctx context.Context, before *state.Lease) {
-	var after *state.Lease
-	err := wait.PollUntilContextTimeout(ctx, quickLook, releasePatience, true, func(ctx context.Context) (bool, error) {
-		lease, err := e.rebootLease(ctx)
+// awaitRelease waits for the coordinator, and reports any version that it blocked. The plugin cannot predict that.
+func (m *mutation) awaitRelease(ctx context.Context, before *cluster.Lease) {
+	var after *cluster.Lease
+	err := wait.PollUntilContextTimeout(ctx, fastPoll, releaseTimeout, true, func(ctx context.Context) (bool, error) {
+		lease, err := m.RebootLease(ctx)
 		if err != nil {
 			return false, err
 		}
-		after = state.LeaseOf(lease)
+		after = cluster.LeaseOf(lease)
 		return !after.UserAnnotation(protocol.KeyRelease).Set, nil
 	})
 	if err != nil {
-		e.note("The coordinator has not been seen to act on it yet; see kubectl rota status")
+		m.note("The coordinator has not been seen to act on it yet; see kubectl rota status")
 		return
 	}
 	for _, release := range after.Blocked() {
 		if !before.Blocked().Has(release) {
-			e.note("Blocked %s. If the version is not to blame: kubectl rota unblock %[1]s", release)
+			m.note(fmt.Sprintf("Blocked %s. If the version is not to blame: kubectl rota unblock %[1]s", release))
 		}
 	}
-	e.note("The turn is released. To follow: kubectl rota status --watch")
+	m.note("The turn is released. To follow: kubectl rota status --watch")
 }

@@ -4,86 +4,78 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
-	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/cli/client"
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
 )
 
-// A scope is the nodes that a command reads about. The zero scope is all of them.
-type scope struct {
-	names    []string
-	selector string
-}
+// A scope is the nodes that a read-only command shows, as given by arguments or --selector. By default it is all of them.
+type scope struct{ client.Scope }
 
 func (s *scope) addFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "Only the nodes that this label selector matches")
-	_ = cmd.RegisterFlagCompletionFunc("selector", cobra.NoFileCompletions) // the flag exists
+	cmd.Flags().StringVarP(&s.Selector, "selector", "l", "", "Only the nodes that this label selector matches")
+	_ = cmd.RegisterFlagCompletionFunc("selector", cobra.NoFileCompletions) // It fails only for an unknown flag.
 }
 
-// parse serves as a command's Args.
+// parse validates the arguments and stores them. It has the signature of cobra's Args.
 func (s *scope) parse(cmd *cobra.Command, args []string) error {
-	if s.names = nodeNames(args); !cmd.Flags().Changed("selector") {
+	if s.Names = nodeNames(args); !cmd.Flags().Changed("selector") {
 		return nil
 	}
 	if len(args) > 0 {
 		return errors.New("name nodes or give --selector, not both")
 	}
-	selector, err := policy.ParseSelector(s.selector)
+	selector, err := policy.ParseSelector(s.Selector)
 	if err != nil {
-		return fmt.Errorf("--selector %q %w", s.selector, err)
+		return fmt.Errorf("--selector %q %w", s.Selector, err)
 	}
-	s.selector = selector.String()
+	s.Selector = selector.String()
 	return nil
 }
 
-func (s scope) everything() bool { return len(s.names) == 0 && s.selector == "" }
-
-// fewNodes is the most that are cheaper to ask for by name than to list.
-const fewNodes = 20
-
-// liveNodes reads those of the scope's Nodes that exist.
-func (c cluster) liveNodes(ctx context.Context, s scope) (map[string]*state.Node, error) {
-	queries := []metav1.ListOptions{{LabelSelector: s.selector}}
-	if len(s.names) > 0 && len(s.names) <= fewNodes {
-		queries = nil
-		for _, name := range s.names {
-			queries = append(queries, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+// nodeNames drops repeated names, and accepts the form node/NAME that "kubectl get -o name" prints.
+func nodeNames(args []string) []string {
+	var names []string
+	for _, arg := range args {
+		name := strings.TrimPrefix(protocol.Unquote(arg), "node/")
+		if !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
-	var found []corev1.Node
-	for _, query := range queries {
-		list, err := c.client.CoreV1().Nodes().List(ctx, query)
-		if err != nil {
-			return nil, fmt.Errorf("reading the nodes: %w", err)
-		}
-		found = append(found, list.Items...)
+	return names
+}
+
+// managedNodes reads the nodes of the scope that Rota manages. A named node that is unknown or not managed is an error.
+func (s scope) managedNodes(ctx context.Context, c client.Client) (map[string]*cluster.Node, error) {
+	nodes, err := c.Nodes(ctx, s.Scope)
+	if err != nil {
+		return nil, err
 	}
-	nodes := map[string]*state.Node{}
-	for _, node := range found {
-		if len(s.names) == 0 || slices.Contains(s.names, node.Name) {
-			nodes[node.Name] = state.NodeOf(&node)
+	unmanaged := func(_ string, node *cluster.Node) bool { return !takesTurns(node) }
+	for _, name := range s.Names {
+		if nodes[name] == nil {
+			return nil, noSuchNodeError(name)
 		}
+		if unmanaged(name, nodes[name]) {
+			return nil, notManagedError(name)
+		}
+	}
+	if maps.DeleteFunc(nodes, unmanaged); len(nodes) == 0 {
+		return nil, s.noMatchError()
 	}
 	return nodes, nil
 }
 
-func noSuchNode(name string) error {
-	return fmt.Errorf("there is no node %q; see kubectl get nodes", name)
-}
-
-func notOptedIn(name string) error {
-	return fmt.Errorf("node %s is not managed by Rota; to opt it in: kubectl rota opt-in %[1]s", name)
-}
-
-func (s scope) matchesNothing() error {
-	if s.selector == "" {
+func (s scope) noMatchError() error {
+	if s.Selector == "" {
 		return errors.New("no node is managed by Rota; to opt one in: kubectl rota opt-in NODE")
 	}
-	return fmt.Errorf("no managed node matches %s; see kubectl get nodes --show-labels", s.selector)
+	return fmt.Errorf("no managed node matches %s; see kubectl get nodes --show-labels", s.Selector)
 }

@@ -5,27 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	state "github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/cli/client"
+	"github.com/rota/rota/internal/cli/render"
+	"github.com/rota/rota/internal/phrase"
 )
-
-// The exit codes of a wait, beside 0 for done and 1 for an error.
-const (
-	exitNeedsPerson = 2
-	exitTimedOut    = 3
-)
-
-// An exitError ends the program with a code of its own.
-type exitError struct {
-	code int
-	error
-}
-
-func (e exitError) Unwrap() error { return e.error }
 
 func newWaitCommand(connection connection) *cobra.Command {
 	var nodes scope
@@ -51,11 +38,11 @@ Exit codes:
 			if err := checkTimeout(timeout); err != nil {
 				return err
 			}
-			cluster, err := connection.open()
+			c, err := connection.open()
 			if err != nil {
 				return err
 			}
-			return waitFor(cmd.Context(), cluster, cmd.OutOrStdout(), nodes, timeout)
+			return waitFor(cmd.Context(), c, cmd.OutOrStdout(), nodes, timeout)
 		},
 	}
 	nodes.addFlag(cmd)
@@ -63,28 +50,21 @@ Exit codes:
 	return cmd
 }
 
-func checkTimeout(timeout time.Duration) error {
-	if timeout < 0 {
-		return errors.New("--timeout is negative; give a duration such as 2h, or 0 for no limit")
-	}
-	return nil
-}
-
-// waitFor prints the nodes' progress until they are done. A timeout of 0 is no
-// limit. Its error carries the exit code.
-func waitFor(ctx context.Context, c cluster, out io.Writer, s scope, timeout time.Duration) error {
-	pulse, err := c.newPulse(ctx)
+// waitFor prints the nodes' progress until they are done. A timeout of 0 means no
+// limit. If it times out or a person is needed, its error carries the exit code.
+func waitFor(ctx context.Context, c client.Client, out io.Writer, s scope, timeout time.Duration) error {
+	check, err := c.NewLeaderCheck(ctx)
 	if err != nil {
 		return err
 	}
-	nodes, err := c.awaitedNodes(ctx, s)
+	nodes, err := s.managedNodes(ctx, c)
 	if err != nil {
 		return err
 	}
-	w := waiter{pulse: pulse, nodes: nodes, log: changeLog{out: out}}
-	// Only the first look may fail: the API server itself reboots in a roll.
+	w := waiter{client: c, check: check, nodes: nodes, log: render.NewChangeLog(out, render.Options{})}
+	// Only an error in the first poll ends the wait, because the API server itself reboots during a roll.
 	began := time.Now()
-	last, err := w.look(ctx)
+	last, err := w.poll(ctx)
 	if err != nil {
 		return err
 	}
@@ -94,92 +74,74 @@ func waitFor(ctx context.Context, c cluster, out io.Writer, s scope, timeout tim
 		limited, cancel = context.WithDeadline(ctx, began.Add(timeout))
 		defer cancel()
 	}
-	var clock snagClock
+	var timer blockerTimer
 	for len(last.pending) > 0 {
-		if lasting := clock.lasting(last.snags, time.Now()); len(lasting) > 0 {
-			return needsPerson(lasting)
+		if expired := timer.expired(last.blockers, time.Now()); len(expired) > 0 {
+			return needsPersonError(expired)
 		}
-		if !untilNextLook(limited) {
+		if !sleep(limited, slowPoll) {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return timedOut(timeout, last)
+			return timeoutError(timeout, last)
 		}
-		next, err := w.look(limited)
+		next, err := w.poll(limited)
 		if err != nil {
-			next = tally{pending: last.pending}
+			next = waitState{pending: last.pending}
 			if limited.Err() == nil {
-				w.log.tellUnknown(pulse.now(), err.Error()+"; still trying")
+				w.log.Unknown(check.Now(), err.Error()+"; still trying")
 			}
 		}
 		last = next
 	}
-	say(out, "Done: no reboot is outstanding on %s.", counted(len(nodes), "node"))
+	render.Line(out, fmt.Sprintf("Done: no reboot is outstanding on %s.", phrase.Count(len(nodes), "node")))
 	return nil
 }
 
-func timedOut(timeout time.Duration, last tally) error {
-	lines := refusalsError{fmt.Errorf("timed out after %s with %s not done: %s; nothing was cancelled, see kubectl rota status",
-		timeout, counted(len(last.pending), "node"), firstFew(last.pending, foldAbove))}
-	for _, snag := range last.snags[:min(len(last.snags), foldAbove)] {
-		lines = append(lines, errors.New(snag.why))
+func timeoutError(timeout time.Duration, last waitState) error {
+	lines := multiError{fmt.Errorf("timed out after %s with %s not done: %s; nothing was cancelled, see kubectl rota status",
+		timeout, phrase.Count(len(last.pending), "node"), render.FirstFew(last.pending, render.MaxListed))}
+	for _, blocker := range last.blockers[:min(len(last.blockers), render.MaxListed)] {
+		lines = append(lines, errors.New(blocker.why))
 	}
 	return exitError{exitTimedOut, lines}
 }
 
-func needsPerson(lasting []string) error {
-	var lines refusalsError
-	for _, why := range lasting[:min(len(lasting), foldAbove)] {
+func needsPersonError(expired []string) error {
+	var lines multiError
+	for _, why := range expired[:min(len(expired), render.MaxListed)] {
 		lines = append(lines, errors.New("a person is needed: "+why))
 	}
-	if more := len(lasting) - len(lines); more > 0 {
+	if more := len(expired) - len(lines); more > 0 {
 		lines = append(lines, fmt.Errorf("and %d more; see kubectl rota status", more))
 	}
 	return exitError{exitNeedsPerson, lines}
 }
 
-func (c cluster) awaitedNodes(ctx context.Context, s scope) (awaited, error) {
-	nodes, err := c.liveNodes(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	unmanaged := func(_ string, node *state.Node) bool { mode, _ := node.Mode(); return !mode.TakesTurns() }
-	for _, name := range s.names {
-		if nodes[name] == nil {
-			return nil, noSuchNode(name)
-		}
-		if unmanaged(name, nodes[name]) {
-			return nil, notOptedIn(name)
-		}
-	}
-	if maps.DeleteFunc(nodes, unmanaged); len(nodes) == 0 {
-		return nil, s.matchesNothing()
-	}
-	return nodes, nil
-}
-
 type waiter struct {
-	pulse *pulse
-	nodes awaited
-	log   changeLog
+	client client.Client
+	check  *client.LeaderCheck
+	nodes  awaitedNodes
+	log    *render.ChangeLog
 }
 
-func (w *waiter) look(ctx context.Context) (tally, error) {
-	reading, err := w.pulse.read(ctx)
+// poll logs what has changed, and returns what is still outstanding.
+func (w *waiter) poll(ctx context.Context) (waitState, error) {
+	checked, err := w.check.Status(ctx)
 	if err != nil {
-		return tally{}, err
+		return waitState{}, err
 	}
-	if reading.stale != "" {
-		w.log.tellUnknown(w.pulse.now(), reading.stale)
-		return tally{w.nodes.names(), []snag{{"the coordinator", reading.stale, coordinatorGrace}}}, nil
+	if checked.Stale != nil {
+		w.log.Unknown(w.check.Now(), checked.Stale.Error())
+		return waitState{w.nodes.names(), []blocker{{blockerID{kind: noCoordinator}, checked.Stale.Error()}}}, nil
 	}
-	w.log.verdict = ""
-	w.log.tellNodes(w.pulse.now(), w.nodes.among(reading.status.Nodes))
-	t := w.nodes.tallyStatus(reading.status)
-	if len(t.pending) > len(t.snags) { // so a long roll does not list every Node every second
-		return t, nil
+	w.log.Nodes(w.check.Now(), w.nodes.among(checked.Status.Nodes))
+	state := w.nodes.checkStatus(checked.Status)
+	// While some node is still making progress, the status is enough. This keeps a long roll from listing every Node every second.
+	if len(state.pending) > len(state.blockers) {
+		return state, nil
 	}
-	live, err := w.pulse.cluster.liveNodes(ctx, scope{names: w.nodes.names()})
-	w.nodes.tallyLive(&t, live)
-	return t, err
+	live, err := w.client.Nodes(ctx, client.Scope{Names: w.nodes.names()})
+	w.nodes.checkLive(&state, live)
+	return state, err
 }

@@ -21,6 +21,17 @@ var releasedAs = map[string]string{
 	"protocol.NodeDaemon":    "protocol.Resident",
 	"protocol.NoOpReboots":   "protocol.Streak",
 	"protocol.VersionRecord": "protocol.Sighting",
+	"render.configDocument":  "cli.configDocument",
+	"render.groupWindows":    "cli.groupWindows",
+	"render.NodeDocument":    "cli.nodeDocument",
+	"render.NodeResult":      "cli.nodeReceipt",
+	"render.phaseEntry":      "cli.phaseEntry",
+	"render.PlanDocument":    "cli.planDocument",
+	"render.plannedTurn":     "cli.plannedTurn",
+	"render.Result":          "cli.receipt",
+	"render.StatusDocument":  "cli.statusDocument",
+	"render.TurnDocument":    "cli.turnDocument",
+	"render.window":          "cli.window",
 	"status.EventReason":     "rollout.EventReason",
 }
 

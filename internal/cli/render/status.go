@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -17,24 +18,24 @@ var stateColours = map[protocol.State]colour{
 	protocol.StateIdle: green, protocol.StateRolling: cyan, protocol.StateWaiting: yellow, protocol.StateHalted: red, stateUnknown: red,
 }
 
-var urgencyColours = map[urgency]colour{urgencyPerson: red, urgencyInTurn: cyan, urgencyWaiting: yellow, urgencyNoteworthy: yellow}
+var urgencyColours = map[urgency]colour{urgencyNeedsPerson: red, urgencyInTurn: cyan, urgencyWaiting: yellow, urgencyNoteworthy: yellow}
 
-func drawStatus(s screen, document statusDocument, options statusOptions, now time.Time) *page {
-	p := &page{screen: s}
-	p.text(0, stateColours[document.State], "%s", verdict(document))
-	if document.Stale {
-		p.text(0, red, "No turn goes forward. What follows is the last known state, not the present one.")
-	}
-	if len(options.scope.names) > 0 {
-		for _, node := range document.Nodes {
-			p.gap()
-			drawNode(p, node, now)
-		}
-		return p
-	}
-	drawFleet(p, document, now)
+// Options are the flags that affect a table.
+type Options struct {
+	// Wide adds columns and details, and implies All.
+	Wide bool
+	// All lists every node, and collapses none into a count.
+	All bool
+}
+
+func (o Options) showAll() bool { return o.All || o.Wide }
+
+// Status lays out the state of the cluster, and a table of its nodes.
+func Status(s Screen, document StatusDocument, options Options, now time.Time) *Page {
+	p := newStatusPage(s, document)
+	drawOverview(p, document, now)
 	if len(document.Nodes) == 0 {
-		p.text(0, uncoloured, "To opt a node in: kubectl rota opt-in NODE")
+		p.hint(uncoloured, "To opt a node in:", "kubectl rota opt-in NODE")
 		return p
 	}
 	p.gap()
@@ -42,42 +43,53 @@ func drawStatus(s screen, document statusDocument, options statusOptions, now ti
 	return p
 }
 
-func verdict(document statusDocument) string {
+// newStatusPage starts a page with the headline, and a warning if the status is out of date.
+func newStatusPage(s Screen, document StatusDocument) *Page {
+	p := &Page{Screen: s}
+	p.text(0, stateColours[document.State], headline(document))
+	if document.Stale {
+		p.text(0, red, "No turn goes forward. What follows is the last known state, not the present one.")
+	}
+	return p
+}
+
+func headline(document StatusDocument) string {
 	return fmt.Sprintf("%s: %s", document.State, document.Summary)
 }
 
-func drawFleet(p *page, document statusDocument, now time.Time) {
+// drawOverview adds what concerns the whole cluster: progress, versions, and whatever stops the roll.
+func drawOverview(p *Page, document StatusDocument, now time.Time) {
 	if document.Roll != nil && !document.Stale {
 		drawProgress(p, document.Status, now)
 	}
-	if line := describeVersions(document.shown()); line != "" {
-		p.text(0, uncoloured, "Versions: %s.", line)
+	if line := describeVersions(document.NodeStatuses()); line != "" {
+		p.text(0, uncoloured, fmt.Sprintf("Versions: %s.", line))
 	}
-	for _, obstacle := range document.Blockers {
-		if obstacle.Message != document.Summary {
-			p.text(0, yellow, "%s: %s", obstacle.Reason, obstacle.Message)
+	for _, condition := range document.Blockers {
+		if condition.Message != document.Summary { // The headline has already said it.
+			p.text(0, yellow, fmt.Sprintf("%s: %s", condition.Reason, condition.Message))
 		}
 	}
 	if len(document.Blocked) > 0 {
-		p.text(0, yellow, "Blocked versions: %s. To lift one: kubectl rota unblock VERSION", document.Blocked)
+		p.hint(yellow, fmt.Sprintf("Blocked versions: %s. To lift one:", document.Blocked), "kubectl rota unblock VERSION")
 	}
 	if document.Checkpoint != nil {
-		p.text(0, yellow, "Awaiting approval: %s. To go on: kubectl rota approve", describeCheckpoint(*document.Checkpoint))
+		p.hint(yellow, fmt.Sprintf("Awaiting approval: %s. To go on:", Checkpoint(*document.Checkpoint)), "kubectl rota approve")
 	}
-	var stuck int
+	var needingPerson int
 	for _, node := range document.Nodes {
 		if node.NeedsPerson {
-			stuck++
+			needingPerson++
 		}
 	}
-	if stuck > 0 {
-		p.text(0, red, "A person is needed on %s, marked !", counted(stuck, "node"))
+	if needingPerson > 0 {
+		p.text(0, red, fmt.Sprintf("A person is needed on %s, marked !", phrase.Count(needingPerson, "node")))
 	}
 }
 
 const barWidth = 20
 
-func drawProgress(p *page, status protocol.Status, now time.Time) {
+func drawProgress(p *Page, status protocol.Status, now time.Time) {
 	roll := status.Roll
 	finished, remaining := max(0, roll.Finished), max(0, roll.Remaining)
 	if finished+remaining <= 0 {
@@ -85,15 +97,16 @@ func drawProgress(p *page, status protocol.Status, now time.Time) {
 	}
 	filled := int(barWidth * float64(finished) / float64(finished+remaining))
 	line := fmt.Sprintf("%s%s %d of %s done in %s", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
-		finished, counted(finished+remaining, "turn"), age(roll.Started, now))
-	// Nobody can tell how long a halt or a gate will last.
+		finished, phrase.Count(finished+remaining, "turn"), age(roll.Started, now))
+	// There is no estimate while the roll is halted or waiting, because that can last any time.
 	if status.State == protocol.StateRolling && roll.TurnSeconds > 0 && remaining > 0 {
 		line += ", about " + duration.HumanDuration(timeLeft(status)) + " to go"
 	}
-	p.text(0, uncoloured, "%s", line)
+	p.text(0, uncoloured, line)
 }
 
-// timeLeft supposes that as many turns go at once as now, and that those are half done.
+// timeLeft estimates the rest of the roll. It assumes that as many turns will run at
+// once as do now, and that the running ones are half done.
 func timeLeft(status protocol.Status) time.Duration {
 	var inTurn int
 	for _, node := range status.Nodes {
@@ -105,7 +118,7 @@ func timeLeft(status protocol.Status) time.Duration {
 	return time.Duration(max(1, turns*status.Roll.TurnSeconds) * float64(time.Second))
 }
 
-// describeVersions puts the commonest first.
+// describeVersions counts the nodes on each version, with the most common version first.
 func describeVersions(nodes []protocol.NodeStatus) string {
 	running := map[protocol.Release]int{}
 	for _, node := range nodes {
@@ -115,28 +128,28 @@ func describeVersions(nodes []protocol.NodeStatus) string {
 	for _, release := range slices.SortedFunc(maps.Keys(running), func(a, b protocol.Release) int {
 		return cmp.Or(running[b]-running[a], cmp.Compare(b.String(), a.String()))
 	}) {
-		parts = append(parts, fmt.Sprintf("%s on %s", release, counted(running[release], "node")))
+		parts = append(parts, fmt.Sprintf("%s on %s", release, phrase.Count(running[release], "node")))
 	}
-	return firstFew(parts, foldAbove)
+	return FirstFew(parts, MaxListed)
 }
 
-func drawNodes(p *page, document statusDocument, options statusOptions, now time.Time) {
-	wide := options.format == formatWide
+func drawNodes(p *Page, document StatusDocument, options Options, now time.Time) {
+
 	header := row{cells: []string{"NODE", "VERSION", "PHASE", "REASON"}, notes: []string{"MESSAGE"}}
 	optional := []int{1}
-	if wide {
+	if options.Wide {
 		header.cells, optional = append(header.cells, "OS", "WAITED", "TURN"), nil
 	}
 	var rows []row
-	for _, group := range foldAlike(document.shown(), options.all || wide) {
+	for _, group := range groupNodes(document.NodeStatuses(), options.showAll()) {
 		for _, node := range group.shown {
-			if document.Stale { // it may have left the phase long ago
+			if document.Stale { // Show no ages, because the node may have left the phase long ago.
 				node.Since, node.NeedSince = time.Time{}, time.Time{}
 			}
 			r := nodeRow(node, now)
-			if wide {
+			if options.Wide {
 				r.cells = append(r.cells, cmp.Or(strings.TrimSpace(node.OS+" "+string(node.OSVersion)), "-"), ageOrDash(node.NeedSince, now), cmp.Or(string(node.Turn), "-"))
-				r.notes = append(r.notes, furtherObstacles(node)...)
+				r.notes = append(r.notes, otherReasons(node)...)
 			}
 			rows = append(rows, r)
 		}
@@ -179,6 +192,7 @@ func versionChange(from, to protocol.Version) string {
 	return fmt.Sprintf("%s → %s", from, to)
 }
 
+// warnings returns a node's warnings, except for one that is already shown as its message.
 func warnings(node protocol.NodeStatus) (lines []string) {
 	for _, warning := range node.Warnings {
 		if warning != node.Message {
@@ -188,9 +202,9 @@ func warnings(node protocol.NodeStatus) (lines []string) {
 	return lines
 }
 
-func furtherObstacles(node protocol.NodeStatus) (lines []string) {
-	for _, obstacle := range node.OtherReasons {
-		lines = append(lines, fmt.Sprintf("Also %s: %s", obstacle.Reason, obstacle.Message))
+func otherReasons(node protocol.NodeStatus) (lines []string) {
+	for _, condition := range node.OtherReasons {
+		lines = append(lines, fmt.Sprintf("Also %s: %s", condition.Reason, condition.Message))
 	}
 	return lines
 }

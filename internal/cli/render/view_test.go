@@ -1,7 +1,9 @@
-package cli
+package render
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,9 +56,9 @@ func backedOutTurn() protocol.Turn {
 	}
 }
 
-func samplePlan(size int) planDocument {
+func samplePlan(size int) PlanDocument {
 	paused := protocol.Condition{Reason: protocol.Paused, Message: "Rota is paused; run `kubectl rota resume`."}
-	document := planDocument{zone: time.UTC}
+	document := PlanDocument{zone: time.UTC}
 	for i := range size {
 		turn := plannedTurn{i + 1, rollout.PlannedTurn{
 			Node: fmt.Sprintf("node-%d", i+1), Role: protocol.Worker, Zone: "eu-1a", From: "4459.2.0", To: "4593.2.5", Phase: protocol.Idle,
@@ -74,10 +76,10 @@ func samplePlan(size int) planDocument {
 	return document
 }
 
-// To accept a change in a view: go test ./internal/cli -run TestViews -rewrite
+// To accept a change in a view: go test ./internal/cli/render -rewrite
 func TestViews(t *testing.T) {
 	datadriven.RunTest(t, "testdata/views", func(t *testing.T, d *datadriven.TestData) string {
-		s, size, names, output := screen{}, 6, "node-%d", ""
+		s, size, names, output := Screen{}, 6, "node-%d", ""
 		d.MaybeScanArgs(t, "width", &s.width)
 		d.MaybeScanArgs(t, "height", &s.height)
 		d.MaybeScanArgs(t, "nodes", &size)
@@ -85,27 +87,26 @@ func TestViews(t *testing.T) {
 		if d.HasArg("long-names") {
 			names = "ip-10-120-33-%d.ap-southeast-2.compute.internal"
 		}
-		r := reading{status: rollingFleet(size, names)}
+		document, options := NewStatusDocument(rollingFleet(size, names)), Options{Wide: Format(output) == Wide, All: d.HasArg("all")}
 		if d.HasArg("stale") {
-			r.stale = "no coordinator is running"
+			document = document.AsStale(errors.New("no coordinator is running"))
 		}
-		document, options := documentStatus(r), statusOptions{format: format(output), all: d.HasArg("all")}
 
 		var out strings.Builder
 		switch d.Cmd {
 		case "node":
 			document.Nodes = document.Nodes[size-1:]
-			document.Nodes[0].LastTurn, options.scope.names = documentTurn(backedOutTurn()), []string{document.Nodes[0].Name}
-			fallthrough
+			document.Nodes[0].LastTurn = NewTurnDocument(backedOutTurn())
+			out.WriteString(strings.ReplaceAll(NodeDetails(s, document, viewTime).frame(), clearLine, ""))
 		case "status":
-			out.WriteString(strings.ReplaceAll(drawStatus(s, document, options, viewTime).frame(), clearLine, ""))
+			out.WriteString(strings.ReplaceAll(Status(s, document, options, viewTime).frame(), clearLine, ""))
 		case "plan":
-			_ = drawPlan(s, samplePlan(size), planOptions{format: options.format}).print(&out)
+			_ = Plan(s, samplePlan(size), options).Print(&out)
 		case "changes":
-			log, nodes := changeLog{out: &out}, document.shown()
-			log.tellNodes(viewTime, nodes)
+			log, nodes := NewChangeLog(&out, options), document.NodeStatuses()
+			log.Nodes(viewTime, nodes)
 			nodes[size/3].Phase, nodes[size/3+1].Message = protocol.Rebooting, "Waiting for someone else."
-			log.tellNodes(viewTime.Add(time.Minute), nodes[1:])
+			log.Nodes(viewTime.Add(time.Minute), nodes[1:])
 		}
 		for line := range strings.Lines(out.String()) {
 			if s.width > 0 && utf8.RuneCountInString(line) > s.width+1 {
@@ -114,4 +115,12 @@ func TestViews(t *testing.T) {
 		}
 		return out.String()
 	})
+}
+
+func TestAHintKeepsItsCommandOnOneLine(t *testing.T) {
+	p := Page{Screen: Screen{width: 30}}
+	p.hint(uncoloured, "To opt a node in:", "kubectl rota opt-in NODE")
+	if want := []string{"To opt a node in:", "kubectl rota opt-in NODE"}; !slices.Equal(p.lines, want) {
+		t.Errorf("got %q, want %q", p.lines, want)
+	}
 }

@@ -1,0 +1,87 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/rota/rota/internal/protocol"
+)
+
+// RebootLease reads the Lease that holds the slots and the state of the roll.
+func (c Client) RebootLease(ctx context.Context) (*coordinationv1.Lease, error) {
+	lease, err := c.api.CoordinationV1().Leases(c.Namespace).Get(ctx, protocol.RebootLease, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("there is no Lease %s/%s, which the coordinator creates as it starts; install Rota, or name its namespace with --namespace",
+			c.Namespace, protocol.RebootLease)
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the reboot Lease: %w", err)
+	}
+	return lease, nil
+}
+
+// EditLease sets one annotation of the reboot Lease to the value that decide returns, or
+// removes it if that is empty. After a conflict it reads the Lease again, and calls decide again.
+func (c Client) EditLease(ctx context.Context, key string, decide func(*coordinationv1.Lease) (string, error)) (changed bool, err error) {
+	err = retry.RetryOnConflict(conflictRetry, func() error {
+		lease, err := c.RebootLease(ctx)
+		if err != nil {
+			return err
+		}
+		value, err := decide(lease)
+		if err != nil {
+			return err
+		}
+		// An annotation with an empty value must be removed too, because an empty rota/paused still pauses.
+		stored, present := lease.Annotations[key]
+		if changed = value != stored || present && stored == ""; !changed {
+			return nil
+		}
+		return c.annotateLease(ctx, lease.ResourceVersion, key, value)
+	})
+	return changed && err == nil, err
+}
+
+func (c Client) annotateLease(ctx context.Context, resourceVersion, key, value string) error {
+	options, send := c.patchOptions()
+	if !send {
+		return nil
+	}
+	type metadata struct {
+		ResourceVersion string             `json:"resourceVersion"`
+		Annotations     map[string]*string `json:"annotations"`
+	}
+	annotations := map[string]*string{key: nil}
+	if value != "" {
+		annotations[key] = &value
+	}
+	patch, err := json.Marshal(map[string]metadata{"metadata": {resourceVersion, annotations}})
+	if err != nil {
+		return err
+	}
+	_, err = c.api.CoordinationV1().Leases(c.Namespace).Patch(ctx, protocol.RebootLease, types.MergePatchType, patch, options)
+	if err != nil {
+		return fmt.Errorf("annotating the reboot Lease: %w", err)
+	}
+	return nil
+}
+
+// RequestTestNotification asks the coordinator to send a test message to each target.
+// The status of a target shows the id once that target has been tried.
+func (c Client) RequestTestNotification(ctx context.Context, id string) error {
+	options, send := c.patchOptions()
+	if !send {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, protocol.KeyTestNotify, id)
+	if _, err := c.api.CoordinationV1().Leases(c.Namespace).Patch(ctx, protocol.RebootLease, types.MergePatchType, patch, options); err != nil {
+		return fmt.Errorf("asking for a test message: %w", err)
+	}
+	return nil
+}

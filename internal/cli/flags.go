@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rota/rota/internal/cli/client"
+	"github.com/rota/rota/internal/cli/render"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// A formatFlag is --output. It refuses a format that its command does not have.
+type formatFlag struct {
+	chosen *render.Format
+	known  []string
+}
+
+func addFormatFlag(cmd *cobra.Command, chosen *render.Format, known ...render.Format) {
+	flag := formatFlag{chosen: chosen}
+	for _, name := range known {
+		flag.known = append(flag.known, string(name))
+	}
+	cmd.Flags().VarP(flag, "output", "o", "The output format: one of "+strings.Join(flag.known, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(flag.known, cobra.ShellCompDirectiveNoFileComp)) // It fails only for an unknown flag.
+}
+
+func (f formatFlag) String() string { return string(*f.chosen) }
+
+func (formatFlag) Type() string { return "format" }
+
+func (f formatFlag) Set(typed string) error {
+	name := strings.ToLower(typed)
+	if name != "" && !slices.Contains(f.known, name) {
+		return fmt.Errorf("use one of %s", strings.Join(f.known, ", "))
+	}
+	*f.chosen = render.Format(name)
+	return nil
+}
+
+// A dryRunFlag is --dry-run. Like kubectl's, it also takes true and false.
+type dryRunFlag client.DryRun
+
+func (d *dryRunFlag) String() string { return string(*d) }
+
+func (*dryRunFlag) Type() string { return "string" }
+
+func (d *dryRunFlag) Set(typed string) error {
+	switch value := client.DryRun(strings.ToLower(typed)); value {
+	case client.DryRunNone, client.DryRunClient, client.DryRunServer:
+		*d = dryRunFlag(value)
+	case "true":
+		*d = dryRunFlag(client.DryRunClient)
+	case "false":
+		*d = dryRunFlag(client.DryRunNone)
+	default:
+		return errors.New("use none, client or server")
+	}
+	return nil
+}
+
+// A reasonFlag is --reason. It becomes the value of an annotation such as rota/hold.
+type reasonFlag string
+
+func (r *reasonFlag) String() string { return string(*r) }
+
+func (*reasonFlag) Type() string { return "string" }
+
+func (r *reasonFlag) Set(typed string) error {
+	if length := utf8.RuneCountInString(typed); length > protocol.MaxText {
+		return fmt.Errorf("it has %d characters; shorten it to %d", length, protocol.MaxText)
+	}
+	if *r = reasonFlag(render.Plain(typed)); !protocol.ReadUserAnnotation("", map[string]string{"": string(*r)}, nil).Set {
+		return errors.New("that would read as not set at all; say why in a few words")
+	}
+	return nil
+}
+
+// replaces reports whether the annotation must be written. If no reason was given, an earlier one is kept.
+func (r reasonFlag) replaces(earlier protocol.UserAnnotation) bool {
+	return !earlier.Set || r != "" && string(r) != earlier.Text
+}
+
+func (r reasonFlag) or(fallback string) string { return cmp.Or(string(r), fallback) }
+
+func checkTimeout(timeout time.Duration) error {
+	if timeout < 0 {
+		return errors.New("--timeout is negative; give a duration such as 2h, or 0 for no limit")
+	}
+	return nil
+}
