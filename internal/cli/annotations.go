@@ -35,8 +35,5 @@ func holdClauses(node *cluster.Node) (clauses []string) {
 // takesTurns reports whether the node is opted in, whether frozen or not.
 func takesTurns(node *cluster.Node) bool { mode, _ := node.Mode(); return mode.TakesTurns() }
 
-// needsTurn reports whether the node gets a turn without a request.
-func needsTurn(node *cluster.Node) bool {
-	mode, _ := node.Mode()
-	return mode == protocol.ModeManaged && node.Report != nil && node.Report.Need != ""
-}
+// getsTurn reports whether the node is opted in, and has a need or a request that calls for a turn.
+func getsTurn(node *cluster.Node) bool { return takesTurns(node) && node.WantsTurn() }

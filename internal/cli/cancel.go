@@ -37,7 +37,7 @@ func cancel(node *cluster.Node) []string {
 	switch progress := progressOf(node); {
 	case progress.tooLate():
 		clauses = append(clauses, progress.stopClause())
-	case needsTurn(node) && !node.UserAnnotation(protocol.KeyHold).Set:
+	case getsTurn(node) && !node.UserAnnotation(protocol.KeyHold).Set:
 		clauses = append(clauses, "its host needs a reboot anyway; to stop that: kubectl rota hold "+node.Name)
 	case progress == granted: // The agent checks for a hold before it accepts, but not whether the request is still there.
 		clauses = append(clauses, "its reboot is already granted, so this may be too late; see kubectl rota status "+node.Name)

@@ -76,7 +76,7 @@ func (r *reasonFlag) Set(typed string) error {
 	if length := utf8.RuneCountInString(typed); length > protocol.MaxText {
 		return fmt.Errorf("it has %d characters; shorten it to %d", length, protocol.MaxText)
 	}
-	if *r = reasonFlag(render.Plain(typed)); !protocol.ReadUserAnnotation("", map[string]string{"": string(*r)}, nil).Set {
+	if *r = reasonFlag(render.Plain(typed)); protocol.MeansUnset(string(*r)) {
 		return errors.New("that would read as not set at all; say why in a few words")
 	}
 	return nil

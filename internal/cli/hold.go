@@ -69,7 +69,7 @@ func unhold(node *cluster.Node) []string {
 		return []string{"is not held"}
 	}
 	clauses := []string{"no longer held" + protocol.Parenthesize(earlier.Text)}
-	if needsTurn(node) || takesTurns(node) && node.UserAnnotation(protocol.KeyRequest).Set {
+	if getsTurn(node) {
 		clauses = append(clauses, "it wants a reboot, and gets it in its turn")
 	}
 	return clauses

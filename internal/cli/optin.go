@@ -68,7 +68,7 @@ func optIn(node *cluster.Node, mode protocol.Mode) []string {
 		node.RemoveKey(protocol.KeyHold)
 		clauses = append(clauses, "its opt-out is called off")
 	}
-	if earlier != mode && node.UserAnnotation(protocol.KeyRequest).Set {
+	if earlier != mode && node.Requested() {
 		clauses = append(clauses, "it has a request for a reboot")
 	}
 	return append(clauses, holdClauses(node)...)

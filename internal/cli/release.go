@@ -128,7 +128,6 @@ func slotHolders(lease *cluster.Lease) (names []string) {
 
 // risks tells the user what may go wrong if the turn is released.
 func (t openTurn) risks(roll protocol.Roll) []string {
-	const bothOut = "Risk: the next node may go down while this one is still out."
 	if t.node == nil {
 		return []string{"Risk: its Node is gone. If the update killed it, the next node may die the same way; to prevent that: kubectl rota block VERSION"}
 	}
@@ -136,20 +135,24 @@ func (t openTurn) risks(roll protocol.Roll) []string {
 	if record == nil || record.ID != t.Turn {
 		return []string{"Risk: the Node has no record of this turn, so Rota cannot tell whether the host is going down, and lifts no cordon."}
 	}
-	target := record.Goal()
-	unproven := target.Version != "" && !slices.ContainsFunc(roll.Versions, func(seen protocol.VersionRecord) bool { return seen.Proven && seen.Same(target) })
-	switch progress := progressOf(t.node); {
-	case progress < accepted:
+	progress := progressOf(t.node)
+	if !progress.tooLate() {
 		return []string{"The host has not accepted a reboot, so Rota lifts its cordon. Risk: the next turn does not wait for the pods that this one evicted."}
-	case progress == accepted && unproven:
-		return []string{bothOut, "It stays cordoned until it is back and well, as its reboot may yet come.",
-			fmt.Sprintf("No node has come back well on %s. If that is what keeps this one down: kubectl rota block %[1]s", target)}
-	case progress == accepted:
-		return []string{bothOut, "It stays cordoned until it is back and well, as its reboot may yet come."}
-	case unproven:
-		return []string{bothOut, fmt.Sprintf("No node has proven %s, so if this one came back broken, the release blocks that version.", target)}
 	}
-	return []string{bothOut, "If it is still cordoned, it stays so until it is well."}
+	risks := []string{"Risk: the next node may go down while this one is still out."}
+	switch keepsCordon := t.node.KeepsCordonOnRelease() && !t.node.ReplacedSince(&t.Slot); {
+	case keepsCordon && progress == accepted:
+		risks = append(risks, "It stays cordoned until it is back and well, as its reboot may yet come.")
+	case keepsCordon:
+		risks = append(risks, "If it is still cordoned, it stays so until it is well.")
+	}
+	switch target := record.Goal(); {
+	case roll.Unproven(target) && progress == accepted:
+		risks = append(risks, fmt.Sprintf("No node has come back well on %s. If that is what keeps this one down: kubectl rota block %[1]s", target))
+	case roll.Unproven(target):
+		risks = append(risks, fmt.Sprintf("No node has proven %s, so if this one came back broken, the release blocks that version.", target))
+	}
+	return risks
 }
 
 // awaitRelease waits for the coordinator, and reports any version that it blocked. The plugin cannot predict that.

@@ -64,7 +64,7 @@ func (r *request) check(cmd *cobra.Command) error {
 	r.minVersion = protocol.ParseRelease(r.typedVersion)
 	// An empty --min-version is refused: it is probably an unset variable in a script, and must not cause a plain reboot.
 	switch {
-	case cmd.Flags().Changed("min-version") && (!r.minVersion.Ordered() || !protocol.ReadUserAnnotation("", map[string]string{"": r.minVersion.String()}, nil).Set):
+	case cmd.Flags().Changed("min-version") && (!r.minVersion.Ordered() || protocol.MeansUnset(r.minVersion.String())):
 		return fmt.Errorf("--min-version %q is not a version; give one such as flatcar/4593.2.5 or ubuntu/6.8.0-101", protocol.Unquote(r.typedVersion))
 	case r.timeout > 0 && !r.wait:
 		return errors.New("--timeout needs --wait; a request itself never expires")
@@ -186,7 +186,7 @@ func (r *request) caveats(node *cluster.Node) []string {
 	switch progress := progressOf(node); {
 	case node.Report == nil:
 		clauses = append(clauses, "it waits for its agent, which has not reported yet")
-	case r.minVersion.Version != "" && mode == protocol.ModeFrozen && node.Report.Need == "" && node.Report.Can(protocol.CanFreeze):
+	case r.minVersion.Version != "" && mode == protocol.ModeFrozen && node.Need() == "" && node.Report.Can(protocol.CanFreeze):
 		clauses = append(clauses, "it is frozen, and fetches no update until: kubectl rota opt-in "+node.Name)
 	case progress == noTurn && node.Cordoned:
 		clauses = append(clauses, "someone cordoned it, and it stays cordoned")

@@ -67,7 +67,6 @@ func (a awaitedNodes) checkLive(s *waitState, live map[string]*cluster.Node) {
 // checkNode reports whether a node is done, given how it was when the wait began.
 // It returns a problem if the node will never be done unless a person acts.
 func checkNode(began, node *cluster.Node) (done bool, problem error) {
-	mode, _ := node.Mode()
 	turn, report := node.Turn, node.Report
 	// This is not node.Requested: the wait lasts until the coordinator has removed a request that is served.
 	requested := node.UserAnnotation(protocol.KeyRequest).Set
@@ -75,14 +74,14 @@ func checkNode(began, node *cluster.Node) (done bool, problem error) {
 	switch {
 	case turn != nil && turn.Phase != protocol.Done:
 		return false, nil
-	case !mode.TakesTurns() && (requested || !known || report.Need != ""):
+	case !takesTurns(node) && (requested || !known || report.Need != ""):
 		return false, errors.New("it was opted out before it was done")
 	case requested || !known:
 		return false, nil
-	case report.Need != "" && mode == protocol.ModeFrozen:
-		return false, fmt.Errorf("it needs a reboot but is frozen; to give it one: kubectl rota request %s", node.Name)
-	case report.Need != "":
+	case node.WantsTurn():
 		return false, nil
+	case report.Need != "": // Of the nodes that are opted in, only a frozen one has a need and wants no turn.
+		return false, fmt.Errorf("it needs a reboot but is frozen; to give it one: kubectl rota request %s", node.Name)
 	case turn != nil && turn.RolledBack() && report.Running().Same(turn.Origin()):
 		return false, fmt.Errorf("it rolled back to %s in its last turn; see kubectl rota status %s", turn.From, node.Name)
 	case !began.UserAnnotation(protocol.KeyRequest).Set:
