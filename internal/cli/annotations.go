@@ -27,7 +27,7 @@ func removeUserAnnotations(node *cluster.Node, keys ...string) (dropped []string
 // holdClauses says that the node is held, if it is.
 func holdClauses(node *cluster.Node) (clauses []string) {
 	if hold := node.UserAnnotation(protocol.KeyHold); hold.Set {
-		clauses = append(clauses, fmt.Sprintf("it is held%s until: kubectl rota unhold %s", protocol.Parenthesize(hold.Text), node.Name))
+		clauses = append(clauses, fmt.Sprintf("it is held%s and gets no turn; to lift the hold: kubectl rota unhold %s", protocol.Parenthesize(hold.Text), node.Name))
 	}
 	return clauses
 }

@@ -14,11 +14,11 @@ import (
 func newApproveCommand(connection connection) *cobra.Command {
 	return connection.mutatingCommand(&cobra.Command{
 		Use:   "approve",
-		Short: "Let a roll go on past the checkpoint at which it waits",
-		Long: `Let a roll go on past the checkpoint at which it waits.
+		Short: "Approve the checkpoint at which the roll is waiting",
+		Long: `Approve the checkpoint at which the roll is waiting.
 
-The policy's key approval sets the checkpoints. One that has not been reached
-cannot be approved ahead.`,
+The "approval" key of the policy sets the checkpoints. A checkpoint cannot be
+approved before the roll has reached it.`,
 		Example: "  kubectl rota status && kubectl rota approve",
 		Args:    cobra.NoArgs,
 	}, func(m *mutation) error {
@@ -31,14 +31,14 @@ cannot be approved ahead.`,
 			}
 			// After a conflict the roll may be at a later checkpoint, which the user has not seen and must not approve by accident.
 			if seen != nil && *seen != checkpoint {
-				return leaseEdit{}, fmt.Errorf("the roll has meanwhile reached %s; look at that node, then run this again", render.Checkpoint(checkpoint))
+				return leaseEdit{}, fmt.Errorf("nothing was approved, because the roll has meanwhile reached %s; check that node, then run this again", render.Checkpoint(checkpoint))
 			}
 			seen = &checkpoint
 			done := "Approved " + render.Checkpoint(checkpoint) + "."
 			if annotations[protocol.KeyApprove] == checkpoint.Name {
 				done = "Already approved: " + render.Checkpoint(checkpoint) + ". Nothing changed."
 			}
-			return leaseEdit{checkpoint.Name, []string{done, "The roll goes on, unless something else is in its way. To follow: kubectl rota status"}}, nil
+			return leaseEdit{checkpoint.Name, []string{done, "The roll continues, unless something else blocks it. To follow: kubectl rota status"}}, nil
 		})
 		if err == nil {
 			m.noteIfNotActedOn()

@@ -15,10 +15,12 @@ import (
 func newBlockCommand(connection connection) *cobra.Command {
 	return versionCommand(connection, block, &cobra.Command{
 		Use:   "block [OS/]VERSION",
-		Short: "Reboot no node into a version",
-		Long: `Reboot no node into a version.
+		Short: "Stop nodes from rebooting into a version",
+		Long: `Stop nodes from rebooting into a version.
 
-OS is the ID in os-release; without one, the version is blocked for every OS.
+OS is the ID field of /etc/os-release. Without it, the version is blocked for
+every OS.
+
 The update stays staged on the hosts, so a reboot by other means still applies it.`,
 		Example: `  kubectl rota block 4593.2.5
   kubectl rota block flatcar/4593.2.5`,
@@ -29,9 +31,10 @@ The update stays staged on the hosts, so a reboot by other means still applies i
 func newUnblockCommand(connection connection) *cobra.Command {
 	return versionCommand(connection, unblock, &cobra.Command{
 		Use:   "unblock [OS/]VERSION",
-		Short: "Lift the block that a rollback or a person put on a version",
-		Long: `Lift the block that a rollback or a person put on a version.
+		Short: "Allow nodes to reboot into a blocked version again",
+		Long: `Allow nodes to reboot into a blocked version again.
 
+This works whether the block was set by a person, or by Rota after a bad update.
 Without an OS, the version is unblocked for every OS.`,
 		Example:           "  kubectl rota unblock 4593.2.5",
 		ValidArgsFunction: connection.completeBlocked,
@@ -64,8 +67,8 @@ func block(release protocol.Release, annotations map[string]string) (leaseEdit, 
 		return leaseEdit{stored, []string{fmt.Sprintf("%s is already blocked, so nothing changed.", release)}}, nil
 	}
 	lines := []string{
-		fmt.Sprintf("Blocked %s. No node is rebooted into it, bar one that has already accepted its reboot.", release),
-		"Where it is staged, a reboot by other means still applies it.",
+		fmt.Sprintf("Blocked %s. Rota reboots no node into it, except one whose host has already accepted its reboot.", release),
+		"On a host where it is already staged, a reboot by other means still applies it.",
 	}
 	// Warn of an unknown version, because a mistyped one blocks nothing and still reports success.
 	if roll, err := protocol.DecodeRoll(annotations[protocol.KeyRoll]); err == nil &&
@@ -86,7 +89,7 @@ func unblock(release protocol.Release, annotations map[string]string) (leaseEdit
 		case wider.OS == "" && release.OS != "":
 			return leaseEdit{}, fmt.Errorf("%s is blocked for every OS, so nothing changed; to lift that: kubectl rota unblock %[1]s", wider)
 		default:
-			return leaseEdit{}, fmt.Errorf("%s is blocked in every flavour, so nothing changed; to lift that: kubectl rota unblock %[1]s", wider)
+			return leaseEdit{}, fmt.Errorf("%s is blocked for every flavour of that kernel, so nothing changed; to lift that: kubectl rota unblock %[1]s", wider)
 		}
 	}
 	edit := leaseEdit{left.String(), []string{

@@ -13,12 +13,14 @@ func newCancelCommand(connection connection) *cobra.Command {
 	return connection.undoCommand(&cobra.Command{
 		Use:        "cancel (NODE... | -l SELECTOR | --all)",
 		SuggestFor: []string{"withdraw", "abort"},
-		Short:      "Withdraw the requests for nodes to be rebooted",
-		Long: `Withdraw the requests for nodes to be rebooted, with everything that was set
-for their next turn: urgent, min-version, skip-drain, skip-pods, keep-cordoned.
+		Short:      "Withdraw the reboot requests of nodes",
+		Long: `Withdraw the reboot requests of nodes.
+
+This also removes the annotations that were set for their next turn: rota/urgent,
+rota/min-version, rota/skip-drain, rota/skip-pods and rota/keep-cordoned.
 
 A turn under way is backed out, unless the host has accepted its reboot. A node
-with an update staged still gets a turn; hold is what stops that.`,
+with an update staged still gets a turn. To prevent that, use hold.`,
 		Example: `  kubectl rota cancel worker-1
   kubectl rota cancel --all`,
 	}, "has a request", cancel)

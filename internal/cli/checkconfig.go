@@ -22,12 +22,14 @@ func newCheckConfigCommand() *cobra.Command {
 	var at string
 	cmd := &cobra.Command{
 		Use:   "check-config FILE",
-		Short: "Check a policy file, and show what it means",
-		Long: `Check a policy file, and show what it means. It needs no cluster.
+		Short: "Validate a policy file, and print the effective policy",
+		Long: `Validate a policy file, and print the effective policy. No cluster is needed.
 
-It prints the effective policy, in canonical form with the defaults filled in,
-and the next windows; or it exits 1 and says what is wrong. FILE is what goes
-in config.yaml of the ConfigMap rota-config, and - is standard input.`,
+It prints the policy in canonical form with the defaults filled in, and the next
+maintenance windows. If the file is invalid, it says why and exits 1.
+
+FILE holds what goes in config.yaml of the ConfigMap rota-config. Use - to read
+standard input.`,
 		Example: `  kubectl rota check-config config.yaml
   kubectl rota check-config config.yaml --at 2027-12-24T12:00:00Z -o json`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -52,7 +54,7 @@ in config.yaml of the ConfigMap rota-config, and - is standard input.`,
 		},
 	}
 	addFormatFlag(cmd, &output, render.JSON, render.YAML)
-	cmd.Flags().StringVar(&at, "at", "", "The time that stands for now: RFC 3339, or a date and time in the policy's zone")
+	cmd.Flags().StringVar(&at, "at", "", "List the windows from this time instead of now: RFC 3339, or a date and time in the policy's zone")
 	_ = cmd.RegisterFlagCompletionFunc("at", cobra.NoFileCompletions) // It fails only for an unknown flag.
 	return cmd
 }

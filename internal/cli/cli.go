@@ -40,7 +40,7 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 func newRootCommand(version string) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kubectl-rota",
-		Short:         "See and steer the reboots that Rota gives to nodes in turn",
+		Short:         "Inspect and control the node reboots that Rota coordinates",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rota"},
 		Version:       version,
 		SilenceErrors: true,
@@ -55,11 +55,11 @@ func newRootCommand(version string) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Look:", []*cobra.Command{newStatusCommand(connection), newPlanCommand(connection), newWaitCommand(connection)}},
-		{"Steer nodes:", []*cobra.Command{
+		{"Inspect:", []*cobra.Command{newStatusCommand(connection), newPlanCommand(connection), newWaitCommand(connection)}},
+		{"Control nodes:", []*cobra.Command{
 			newRequestCommand(connection), newCancelCommand(connection), newHoldCommand(connection), newUnholdCommand(connection),
 		}},
-		{"Steer the roll:", []*cobra.Command{
+		{"Control the roll:", []*cobra.Command{
 			newPauseCommand(connection), newResumeCommand(connection), newApproveCommand(connection),
 			newReleaseCommand(connection), newBlockCommand(connection), newUnblockCommand(connection),
 		}},

@@ -124,7 +124,7 @@ func TestABadCommandLineGetsOneLine(t *testing.T) {
 		`use one of wide, json, yaml`:            {"status", "-o", "xml"},
 		"name at least one node":                 {"request"},
 		"Did you mean this? request":             {"reboot"},
-		"--all takes neither":                    {"cancel", "a", "--all"},
+		"--all cannot be combined":               {"cancel", "a", "--all"},
 		"not both":                               {"hold", "a", "-l", "b=c"},
 		"--selector \"\"":                        {"opt-out", "-l", ""},
 		"kubectl rota hold NODE":                 {"pause", "a"},
@@ -134,7 +134,7 @@ func TestABadCommandLineGetsOneLine(t *testing.T) {
 		`"latest" is not a version`:              {"request", "a", "--min-version", "latest"},
 		"--timeout needs --wait":                 {"request", "a", "--timeout", "1h"},
 		"--timeout is negative":                  {"test-notify", "--timeout", "-1s"},
-		"would read as not set at all":           {"request", "a", "--reason", "Off"},
+		"give the reason in a few words":         {"request", "a", "--reason", "Off"},
 		"shorten it to 400":                      {"request", "a", "--reason", strings.Repeat("é", 401)},
 		"reading the kubeconfig":                 {"status"},
 	} {

@@ -24,7 +24,7 @@ func newConnection(set *pflag.FlagSet) connection {
 	*flags.Namespace = protocol.DefaultNamespace
 	flags.AddFlags(set)
 	set.Lookup("namespace").Usage = "The namespace that Rota is installed in"
-	set.Lookup("request-timeout").Usage = fmt.Sprintf("How long to wait for one request to the server; 0 stands for %s", defaultRequestTimeout)
+	set.Lookup("request-timeout").Usage = fmt.Sprintf("How long to wait for one request to the server; 0 means %s", defaultRequestTimeout)
 	return connection{flags}
 }
 

@@ -51,7 +51,7 @@ func (m *mutation) editNodes(nodes []*cluster.Node, edit nodeEdit) (existing []s
 			}
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%w; stopped there, and it is safe to run this again", err)
+			return nil, fmt.Errorf("%w; some nodes may not have been changed, and it is safe to run this again", err)
 		}
 	}
 	return existing, nil

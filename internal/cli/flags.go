@@ -77,7 +77,7 @@ func (r *reasonFlag) Set(typed string) error {
 		return fmt.Errorf("it has %d characters; shorten it to %d", length, protocol.MaxText)
 	}
 	if *r = reasonFlag(render.Plain(typed)); protocol.MeansUnset(string(*r)) {
-		return errors.New("that would read as not set at all; say why in a few words")
+		return errors.New("the values false, no, off and 0 mean \"not set\"; give the reason in a few words")
 	}
 	return nil
 }

@@ -14,8 +14,8 @@ func newHoldCommand(connection connection) *cobra.Command {
 	cmd := connection.mutatingCommand(&cobra.Command{
 		Use:        "hold (NODE... | -l SELECTOR | --all)",
 		SuggestFor: []string{"skip", "exclude"},
-		Short:      "Give nodes no turn until they are unheld",
-		Long: `Give nodes no turn until they are unheld, not even on an urgent request.
+		Short:      "Stop Rota from rebooting nodes until you run unhold",
+		Long: `Stop Rota from rebooting nodes until you run unhold, even on an urgent request.
 
 A turn under way is backed out, unless the host has accepted its reboot.
 Updates are still staged. To stop the whole cluster, use pause.`,
@@ -33,7 +33,7 @@ Updates are still staged. To stop the whole cluster, use pause.`,
 		return nil
 	})
 	t.addFlags(cmd, connection)
-	cmd.Flags().Var(&why, "reason", "Why; shown in status")
+	cmd.Flags().Var(&why, "reason", "Why the nodes are held; shown in status")
 	return cmd
 }
 
@@ -57,7 +57,7 @@ func hold(node *cluster.Node, why reasonFlag) []string {
 func newUnholdCommand(connection connection) *cobra.Command {
 	return connection.undoCommand(&cobra.Command{
 		Use:   "unhold (NODE... | -l SELECTOR | --all)",
-		Short: "Let held nodes have their turns again",
+		Short: "Remove the hold from nodes, so that Rota may reboot them again",
 		Example: `  kubectl rota unhold db-1
   kubectl rota unhold --all --dry-run`,
 	}, "is held", unhold)

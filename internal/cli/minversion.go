@@ -57,9 +57,9 @@ func osOfVersion(wanted protocol.Release, nodes []*cluster.Node) (string, error)
 }
 
 func incomparableError(node *cluster.Node, wanted protocol.Release) error {
-	running, remedy := node.Report.Running(), "leave it out"
+	running, remedy := node.Report.Running(), "leave that node out"
 	if running.Flavour() != "" && wanted.Flavour() != "" && running.Flavour() != wanted.Flavour() {
-		remedy += ", and give it a request of its own with a kernel of flavour " + running.Flavour()
+		remedy += ", and request it separately, with a kernel version of flavour " + running.Flavour()
 	}
 	if running.Flavour() != "" && wanted.Flavour() == "" && (wanted.OS == "" || wanted.OS == running.OS) {
 		remedy += ", or give a kernel's release as uname -r prints it"

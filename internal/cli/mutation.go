@@ -21,7 +21,7 @@ type mutation struct {
 // mutatingCommand adds --dry-run and --output to a command, and has it call run with an open client.
 func (c connection) mutatingCommand(cmd *cobra.Command, run func(*mutation) error) *cobra.Command {
 	m, dryRun := &mutation{cmd: cmd}, client.DryRunNone
-	cmd.Flags().VarPF((*dryRunFlag)(&dryRun), "dry-run", "", "Say what would be done, and change nothing: none, client, or server to have the writes checked too").
+	cmd.Flags().VarPF((*dryRunFlag)(&dryRun), "dry-run", "", "Print what would be done, and change nothing: none, client or server. With server, the API server also validates each write").
 		NoOptDefVal = string(client.DryRunClient)
 	addFormatFlag(cmd, &m.format, render.JSON, render.YAML)
 	if cmd.ValidArgsFunction == nil {
@@ -75,7 +75,7 @@ func (m *mutation) noteIfNotActedOn() {
 }
 
 // notActedOn is the usual consequence of there being no coordinator.
-const notActedOn = "nothing may act on this yet"
+const notActedOn = "this may have no effect until a coordinator is running"
 
 func (m *mutation) warnIfNoCoordinator(consequence string) {
 	if err := m.CheckCoordinator(m.cmd.Context()); err != nil {

@@ -47,7 +47,7 @@ func testNotify(ctx context.Context, c client.Client, out io.Writer, timeout tim
 		return err
 	}
 	if len(status.Notify) == 0 {
-		return fmt.Errorf("the policy names no target; list keys of Secret %s under notify", protocol.NotifySecret)
+		return fmt.Errorf("the policy names no target for notifications; store each URL in Secret %s, and list its key under notify in the policy", protocol.NotifySecret)
 	}
 	id := rand.Text()
 	if err := c.RequestTestNotification(ctx, id); err != nil {

@@ -17,9 +17,11 @@ func newOptInCommand(connection connection) *cobra.Command {
 		Short:      "Have Rota manage the reboots of nodes",
 		Long: `Have Rota manage the reboots of nodes, by setting the label rota/managed.
 
-The agent starts on each, and stops the host from rebooting itself. A host with
-an update already staged gets its turn at once; to look first, pause and plan.
-Without --frozen, a frozen node gets its automatic updates back.`,
+The agent starts on each node, and stops the host from rebooting itself. A host
+that already has an update staged may be rebooted at once. To see first what
+would happen, run pause before opt-in, and plan after it.
+
+Opting in a frozen node without --frozen switches its automatic updates back on.`,
 		Example: `  kubectl rota opt-in worker-1 worker-2
   kubectl rota opt-in -l kubernetes.io/os=linux
   kubectl rota opt-in db-1 --frozen`,
@@ -66,7 +68,7 @@ func optIn(node *cluster.Node, mode protocol.Mode) []string {
 	}
 	if optout.OwnsHold(node) {
 		node.RemoveKey(protocol.KeyHold)
-		clauses = append(clauses, "its opt-out is called off")
+		clauses = append(clauses, "its unfinished opt-out is cancelled")
 	}
 	if earlier != mode && node.Requested() {
 		clauses = append(clauses, "it has a request for a reboot")

@@ -12,15 +12,15 @@ func newOptOutCommand(connection connection) *cobra.Command {
 	cmd := connection.mutatingCommand(&cobra.Command{
 		Use:        "opt-out (NODE... | -l SELECTOR | --all)",
 		SuggestFor: []string{"unmanage", "disable", "restore", "uninstall"},
-		Short:      "Hand hosts back, and remove every trace of Rota from their Nodes",
-		Long: `Hand hosts back, and remove every trace of Rota from their Nodes.
+		Short:      "Stop managing nodes, and undo Rota's changes to them and their hosts",
+		Long: `Stop managing nodes, and undo Rota's changes to them and their hosts.
 
 It sets rota/managed=restore, waits for any turn to end and for the agent to
 unmask what Rota masked, and then removes the label, the rota/ keys and the
 taint. The host then reboots itself again. If it is interrupted, run it again.
 
-With Rota already deleted, it undoes what each Node's turn record claims, and
-prints the commands that restore the hosts.
+If Rota has already been uninstalled, it undoes the changes that are recorded on
+each Node, such as a cordon, and prints the commands that restore the hosts.
 
 Exit codes: 0 done, 1 an error, 2 a person is needed, 3 timed out.`,
 		Example: `  kubectl rota opt-out worker-1

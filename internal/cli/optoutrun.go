@@ -46,9 +46,9 @@ func (o *optOutRun) run(t targets, timeout time.Duration) error {
 		return err
 	}
 	if o.installed {
-		o.warnIfNoCoordinator("a turn under way cannot end")
+		o.warnIfNoCoordinator("a turn under way cannot end until a coordinator is running")
 	} else {
-		o.note("Rota is not installed, so the Nodes are cleaned from their own records, and no host is restored.")
+		o.note("Rota is not installed, so only the Nodes are cleaned up. No agent is left to restore the hosts.")
 	}
 	for _, node := range nodes {
 		if len(t.Names) > 0 || optout.HasTraces(node) {
@@ -80,7 +80,7 @@ func (o *optOutRun) pollUntilFinished(ctx context.Context, began time.Time, time
 	for len(o.pending) > 0 {
 		// A node that is not waiting finishes within seconds, so the timeout does not cut it short.
 		if waiting := o.describeWaiting(); timedOut() && len(waiting) == len(o.pending) {
-			return exitError{exitTimedOut, fmt.Errorf("timed out after %s: %s; run this again to finish, or opt-in to call it off",
+			return exitError{exitTimedOut, fmt.Errorf("timed out after %s: %s; run this again to finish, or run opt-in to cancel the opt-out",
 				timeout, render.FirstFew(waiting, render.MaxListed))}
 		}
 		// Poll a large cluster less often, since each poll lists all of its Nodes.
@@ -193,7 +193,7 @@ func (o *optOutRun) record(node *cluster.Node, step appliedStep) {
 		mode, _ := node.Mode()
 		o.failures = append(o.failures, fmt.Errorf("%s put %s=%s back on %s; %s, then run this again",
 			cmp.Or(manager, "something"), protocol.KeyManaged, mode, node.Name, manager.howToRemoveLabel()))
-		o.finish(node.Name, "not opted out, as its label came back; held, so that it gets no turn")
+		o.finish(node.Name, "not opted out, because its label was put back; it is held, so that Rota does not reboot it")
 	case optout.Refused:
 		o.failures = append(o.failures, step.Err)
 		o.finish(node.Name, "not opted out")

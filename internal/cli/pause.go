@@ -17,8 +17,8 @@ func newPauseCommand(connection connection) *cobra.Command {
 	cmd := connection.mutatingCommand(&cobra.Command{
 		Use:        "pause",
 		SuggestFor: []string{"stop", "halt", "suspend"},
-		Short:      "Start no turn anywhere until resume",
-		Long: `Start no turn anywhere until resume.
+		Short:      "Stop Rota from rebooting any node until you run resume",
+		Long: `Stop Rota from rebooting any node until you run resume.
 
 Turns under way are backed out, unless the host has accepted its reboot.`,
 		Example: `  kubectl rota pause --reason "incident 4711"`,
@@ -30,7 +30,7 @@ Turns under way are backed out, unless the host has accepted its reboot.`,
 		}
 		return err
 	})
-	cmd.Flags().Var(&why, "reason", "Why; shown in status")
+	cmd.Flags().Var(&why, "reason", "Why Rota is paused; shown in status")
 	return cmd
 }
 
@@ -65,7 +65,7 @@ func pause(lease *cluster.Lease, why reasonFlag) leaseEdit {
 	if len(committed) > 0 {
 		edit.lines = append(edit.lines, "May be too late for "+render.FirstFew(committed, maxNamed)+": a reboot that a host has accepted goes ahead.")
 	}
-	edit.lines = append(edit.lines, "No turn starts until: kubectl rota resume")
+	edit.lines = append(edit.lines, "No turn starts while Rota is paused. To continue: kubectl rota resume")
 	return edit
 }
 
@@ -74,9 +74,9 @@ func newResumeCommand(connection connection) *cobra.Command {
 		Use:        "resume",
 		SuggestFor: []string{"unpause", "continue", "start"},
 		Short:      "Lift a pause",
-		Long: `Lift a pause that a person set, or that Rota set for a person to look.
+		Long: `Lift a pause, whether a person set it, or Rota paused itself after a problem.
 
-A policy that says paused: true is changed only in the policy.`,
+This does not override "paused: true" in the policy. Edit the policy for that.`,
 		Example: "  kubectl rota plan && kubectl rota resume",
 		Args:    noNodeArgs("unhold"),
 	}, func(m *mutation) error {
@@ -91,7 +91,7 @@ A policy that says paused: true is changed only in the policy.`,
 		}
 		switch stored, err := m.Policy(m.cmd.Context()); {
 		case err != nil:
-			m.note(fmt.Sprintf("The policy may still keep turns from starting: %v", err))
+			m.note(fmt.Sprintf("Turns may still not start, because there is a problem with the policy: %v", err))
 		case stored.Paused:
 			m.note(fmt.Sprintf("Rota is still paused, since the policy says paused: true. Change that in ConfigMap %s/%s, or in its source.", m.Namespace, protocol.ConfigMapName))
 		default:

@@ -26,12 +26,13 @@ func newPlanCommand(connection connection) *cobra.Command {
 	var options planOptions
 	cmd := &cobra.Command{
 		Use:   "plan [NODE...]",
-		Short: "Show who would go, in what order, and what would block",
+		Short: "Show which nodes would reboot, in what order, and what blocks them",
 		Long: `Show which nodes would get a turn, in what order and from when, which pods
 would move, and what would block.
 
 It runs the coordinator's own decision code and changes nothing. It works while
-Rota is paused, and before a coordinator has run. Prometheus is not asked.`,
+Rota is paused, and before a coordinator has run. Prometheus gates are not
+evaluated.`,
 		Example: `  kubectl rota plan
   kubectl rota plan worker-1 -o wide
   kubectl rota plan --config config.yaml`,
@@ -65,7 +66,7 @@ Rota is paused, and before a coordinator has run. Prometheus is not asked.`,
 	addFormatFlag(cmd, &options.format, render.Wide, render.JSON, render.YAML)
 	cmd.Flags().StringVar(&options.config, "config", "", "Try this policy file in place of the cluster's; - is standard input")
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json") // It fails only for an unknown flag.
-	cmd.Flags().BoolVar(&options.all, "all", false, "List every node, however many there are")
+	cmd.Flags().BoolVar(&options.all, "all", false, "List every node, instead of only the first 20")
 	return cmd
 }
 
@@ -94,7 +95,7 @@ func plan(ctx context.Context, c client.Client, s scope, override *policy.Policy
 	}
 	var warnings []string
 	if leader.Absent != nil {
-		warnings = append(warnings, fmt.Sprintf("Nothing goes, because %v.", leader.Absent))
+		warnings = append(warnings, fmt.Sprintf("No turn starts, because %v.", leader.Absent))
 	}
 	if snapshot.PolicyErr != nil {
 		warnings = append(warnings,

@@ -28,12 +28,14 @@ func newReleaseCommand(connection connection) *cobra.Command {
 		Short:      "Give up on a turn, so that the roll goes on without its node",
 		Long: `Give up on a turn, so that the roll goes on without its node.
 
-Time never frees a slot, so this is the way past a node that is overdue, lost
-or deleted. The next node may then go down while this one is still out. If the
-node came back broken on a version that no other has proven, that version is
-blocked. To see the risks first, use --dry-run.
+A slot is never freed by a timeout, so use this when a node that is overdue, lost
+or deleted has halted the roll. The next node may then go down while this one is
+still down. If the node came back broken on a version that no other node has
+rebooted into successfully, Rota blocks that version. To see the risks first,
+use --dry-run.
 
-In a script, give the turn's id: a node's name stands for whichever turn it has.`,
+In a script, give the turn's id. A node's name selects whichever turn the node
+has at that moment, which may be a later one.`,
 		Example: `  kubectl rota release worker-3 --dry-run
   kubectl rota release worker-3`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -71,7 +73,7 @@ func (m *mutation) release(typed string) error {
 		// rota/release holds only one id, so do not overwrite one that the coordinator has yet to act on.
 		pending := protocol.TurnID(protocol.Unquote(before.UserAnnotation(protocol.KeyRelease).Text))
 		if pending != turn.Turn && hasSlot(before, pending) {
-			return edit, fmt.Errorf("the release of turn %s is still pending; run this again once a coordinator has done that one", pending)
+			return edit, fmt.Errorf("the release of turn %s is still pending; run this again once a coordinator has released that turn", pending)
 		}
 		return leaseEdit{typed, append([]string{fmt.Sprintf("Releasing turn %s of %s.", turn.Turn, turn.Node)}, turn.risks(before.Roll)...)}, nil
 	})
@@ -129,28 +131,28 @@ func slotHolders(lease *cluster.Lease) (names []string) {
 // risks tells the user what may go wrong if the turn is released.
 func (t openTurn) risks(roll protocol.Roll) []string {
 	if t.node == nil {
-		return []string{"Risk: its Node is gone. If the update killed it, the next node may die the same way; to prevent that: kubectl rota block VERSION"}
+		return []string{"Risk: its Node is gone. If the update broke it, the next node may break too; to prevent that: kubectl rota block VERSION"}
 	}
 	record := t.node.Turn
 	if record == nil || record.ID != t.Turn {
-		return []string{"Risk: the Node has no record of this turn, so Rota cannot tell whether the host is going down, and lifts no cordon."}
+		return []string{"Risk: the Node has no record of this turn, so Rota cannot tell whether the host is going down, and does not uncordon it."}
 	}
 	progress := progressOf(t.node)
 	if !progress.tooLate() {
-		return []string{"The host has not accepted a reboot, so Rota lifts its cordon. Risk: the next turn does not wait for the pods that this one evicted."}
+		return []string{"The host has not accepted a reboot, so Rota removes the cordon that it set. Risk: the next turn does not wait for the pods that this one evicted."}
 	}
-	risks := []string{"Risk: the next node may go down while this one is still out."}
+	risks := []string{"Risk: the next node may go down while this one is still down."}
 	switch keepsCordon := t.node.KeepsCordonOnRelease() && !t.node.ReplacedSince(&t.Slot); {
 	case keepsCordon && progress == accepted:
-		risks = append(risks, "It stays cordoned until it is back and well, as its reboot may yet come.")
+		risks = append(risks, "It stays cordoned until it is back and healthy, because it may still reboot.")
 	case keepsCordon:
-		risks = append(risks, "If it is still cordoned, it stays so until it is well.")
+		risks = append(risks, "If it is still cordoned, it stays cordoned until it is healthy.")
 	}
 	switch target := record.Goal(); {
 	case roll.Unproven(target) && progress == accepted:
-		risks = append(risks, fmt.Sprintf("No node has come back well on %s. If that is what keeps this one down: kubectl rota block %[1]s", target))
+		risks = append(risks, fmt.Sprintf("No node has rebooted into %s successfully yet. If that version is why this node is down: kubectl rota block %[1]s", target))
 	case roll.Unproven(target):
-		risks = append(risks, fmt.Sprintf("No node has proven %s, so if this one came back broken, the release blocks that version.", target))
+		risks = append(risks, fmt.Sprintf("No node has rebooted into %s successfully yet, so if this one came back broken, Rota blocks that version.", target))
 	}
 	return risks
 }
@@ -167,7 +169,7 @@ func (m *mutation) awaitRelease(ctx context.Context, before *cluster.Lease) {
 		return !after.UserAnnotation(protocol.KeyRelease).Set, nil
 	})
 	if err != nil {
-		m.note("The coordinator has not been seen to act on it yet; see kubectl rota status")
+		m.note("The coordinator has not confirmed the release yet; see kubectl rota status")
 		return
 	}
 	for _, release := range after.Blocked() {

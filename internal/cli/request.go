@@ -34,12 +34,13 @@ func newRequestCommand(connection connection) *cobra.Command {
 		Short:      "Ask for nodes to be drained and rebooted, each in its turn",
 		Long: `Ask for nodes to be drained and rebooted, each in its turn.
 
-If a named node is unknown or not managed, none is changed. A node that already
-has a request reboots once, on the new terms: --urgent, --skip-drain and
---min-version never carry over from an earlier request.
+If a named node is unknown or not managed, no node is changed. A node that already
+has a request reboots only once, with the flags of the new request: --urgent,
+--skip-drain and --min-version never carry over from an earlier one.
 
-A version is Flatcar's own, or elsewhere the kernel's release, and belongs to
-one OS. With --all or --selector, nodes of another OS are left out and named.
+For --min-version, give the OS version on Flatcar, and the kernel release (as
+uname -r prints it) on other systems. A version belongs to one OS: with --all or
+--selector, nodes that run another OS are left out, and listed.
 
 With --wait, the exit codes are those of kubectl rota wait.`,
 		Example: `  kubectl rota request worker-1 worker-2 --reason "new kernel arguments"
@@ -100,7 +101,7 @@ func (r *request) run(m *mutation) error {
 		m.note(fmt.Sprintf("Left out %s that Rota does not manage.", phrase.Count(unmanaged, "node")))
 	}
 	if len(otherOS) > 0 {
-		m.note(fmt.Sprintf("Left out %s of another OS than %s is for: %s.", phrase.Count(len(otherOS), "node"), r.minVersion, strings.Join(otherOS, ", ")))
+		m.note(fmt.Sprintf("Left out %s, because %s is a version of another OS: %s.", phrase.Count(len(otherOS), "node"), r.minVersion, strings.Join(otherOS, ", ")))
 	}
 	if r.skipDrain {
 		m.note("Nothing is evicted: pods go down with their hosts, whatever their disruption budgets.")
@@ -187,11 +188,11 @@ func (r *request) caveats(node *cluster.Node) []string {
 	case node.Report == nil:
 		clauses = append(clauses, "it waits for its agent, which has not reported yet")
 	case r.minVersion.Version != "" && mode == protocol.ModeFrozen && node.Need() == "" && node.Report.Can(protocol.CanFreeze):
-		clauses = append(clauses, "it is frozen, and fetches no update until: kubectl rota opt-in "+node.Name)
+		clauses = append(clauses, "it is frozen, so it downloads no update; to unfreeze it: kubectl rota opt-in "+node.Name)
 	case progress == noTurn && node.Cordoned:
 		clauses = append(clauses, "someone cordoned it, and it stays cordoned")
 	case progress >= granted && r.minVersion.Version == "" && (node.Turn.Request == nil || *node.Turn.Request != node.UserAnnotation(protocol.KeyRequest).Text):
-		clauses = append(clauses, "its present turn is past the grant, so it gets another")
+		clauses = append(clauses, "its current reboot was granted before this request, so it will be rebooted again")
 	}
 	return clauses
 }

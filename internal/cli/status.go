@@ -36,11 +36,14 @@ func newStatusCommand(connection connection) *cobra.Command {
 	var options statusOptions
 	cmd := &cobra.Command{
 		Use:   "status [NODE...]",
-		Short: "Show where each managed node stands, and why",
-		Long: `Show where each managed node stands, and why. Those that need a person come
-first, and many that are alike are folded to a few.
+		Short: "Show the state of each managed node, and the reason for it",
+		Long: `Show the state of each managed node, and the reason for it.
 
-Given names, it shows every obstacle of those nodes, and their last turns.`,
+Nodes that need a person come first. When many nodes are in the same state, a
+few are listed and the rest are counted.
+
+Given node names, it shows everything that blocks those nodes, and their last
+turns.`,
 		Example: `  kubectl rota status
   kubectl rota status --watch
   kubectl rota status worker-1
@@ -58,8 +61,8 @@ Given names, it shows every obstacle of those nodes, and their last turns.`,
 	}
 	options.scope.addFlag(cmd)
 	addFormatFlag(cmd, &options.format, render.Wide, render.JSON, render.YAML)
-	cmd.Flags().BoolVar(&options.all, "all", false, "List every node, however many are alike")
-	cmd.Flags().BoolVarP(&options.watch, "watch", "w", false, "Stay and redraw; when piped, print a line for each change")
+	cmd.Flags().BoolVar(&options.all, "all", false, "List every node, even when many are in the same state")
+	cmd.Flags().BoolVarP(&options.watch, "watch", "w", false, "Keep running and update the view; when piped, print a line for each change")
 	return cmd
 }
 

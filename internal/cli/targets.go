@@ -24,14 +24,14 @@ type targets struct {
 
 func (t *targets) addFlags(cmd *cobra.Command, connection connection) {
 	t.addFlag(cmd)
-	cmd.Flags().BoolVar(&t.all, "all", false, "Every node that the command applies to")
+	cmd.Flags().BoolVar(&t.all, "all", false, "Select every node that the command applies to")
 	cmd.ValidArgsFunction = connection.completeNodes
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		switch err := t.parse(cmd, args); {
 		case err != nil:
 			return err
 		case t.all && !t.IsAll():
-			return errors.New("--all takes neither node names nor --selector")
+			return errors.New("--all cannot be combined with node names or --selector")
 		case !t.all && t.IsAll():
 			return fmt.Errorf("name at least one node, or give --selector or --all, as in: %s worker-1", cmd.CommandPath())
 		}

@@ -21,7 +21,7 @@ func newWaitCommand(connection connection) *cobra.Command {
 		Use:   "wait [NODE...]",
 		Short: "Wait until nodes have had their reboots",
 		Long: `Wait until nodes have had their reboots: those named, or all that are managed
-when it starts. A node is done when it has no request, no need and no
+when it starts. A node is done when it has no request, needs no reboot, has no
 unfinished turn, and has not rolled back.
 
 Exit codes:

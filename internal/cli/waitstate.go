@@ -81,7 +81,7 @@ func checkNode(began, node *cluster.Node) (done bool, problem error) {
 	case node.WantsTurn():
 		return false, nil
 	case report.Need != "": // Of the nodes that are opted in, only a frozen one has a need and wants no turn.
-		return false, fmt.Errorf("it needs a reboot but is frozen; to give it one: kubectl rota request %s", node.Name)
+		return false, fmt.Errorf("it needs a reboot but is frozen; to reboot it: kubectl rota request %s", node.Name)
 	case turn != nil && turn.RolledBack() && report.Running().Same(turn.Origin()):
 		return false, fmt.Errorf("it rolled back to %s in its last turn; see kubectl rota status %s", turn.From, node.Name)
 	case !began.UserAnnotation(protocol.KeyRequest).Set:

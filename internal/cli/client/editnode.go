@@ -21,7 +21,7 @@ import (
 const BatchSize = 32
 
 // ErrNodeDeleted means that a Node was deleted between being read and being written.
-var ErrNodeDeleted = errors.New("its Node was deleted meanwhile")
+var ErrNodeDeleted = errors.New("its Node was deleted while this command ran")
 
 // ForEach calls work concurrently for each node of a batch, and returns the first error.
 func ForEach(batch []*cluster.Node, work func(int, *cluster.Node) error) error {

@@ -116,7 +116,7 @@ func (l *LeaderCheck) Status(ctx context.Context) (CheckedStatus, error) {
 	leader, err := l.Leader(ctx)
 	stale := leader.Absent
 	if stale == nil && !published {
-		stale = errors.New("the coordinator is running but has not written one; try again, then read its log")
+		stale = errors.New("the coordinator is running but has not published a status; try again, and read its log if this lasts")
 	}
 	return CheckedStatus{status, published, stale}, err
 }

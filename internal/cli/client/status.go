@@ -42,7 +42,7 @@ func (c Client) Status(ctx context.Context) (protocol.Status, error) {
 func (c Client) Policy(ctx context.Context) (policy.Policy, error) {
 	stored, err := c.api.CoreV1().ConfigMaps(c.Namespace).Get(ctx, protocol.ConfigMapName, metav1.GetOptions{})
 	if err != nil {
-		return policy.Default(), fmt.Errorf("reading it: %w", err)
+		return policy.Default(), fmt.Errorf("reading ConfigMap %s/%s: %w", c.Namespace, protocol.ConfigMapName, err)
 	}
 	text, ok := stored.Data[protocol.ConfigKey]
 	if !ok {
@@ -50,7 +50,7 @@ func (c Client) Policy(ctx context.Context) (policy.Policy, error) {
 	}
 	parsed, err := policy.Parse([]byte(text))
 	if err != nil {
-		return policy.Default(), fmt.Errorf("it is invalid: %w", err)
+		return policy.Default(), fmt.Errorf("ConfigMap %s/%s is invalid: %w", c.Namespace, protocol.ConfigMapName, err)
 	}
 	return parsed, nil
 }

@@ -83,7 +83,7 @@ func (s State) Step(node *cluster.Node, lease *cluster.Lease, now time.Time) Ste
 		}
 	case node.TurnErr != nil:
 		step.Outcome = Refused
-		step.Err = fmt.Errorf("cannot read %s on node %s: %w; use a plugin as new as the coordinator, or see to the node's cordon and remove that annotation",
+		step.Err = fmt.Errorf("cannot read %s on node %s: %w; upgrade this plugin to the coordinator's version, or else uncordon the node if that is safe and remove the annotation by hand",
 			protocol.KeyTurn, node.Name, node.TurnErr)
 	case !erased && !HasTraces(node):
 		step.Outcome, step.Summary = Done, "has no trace of Rota, so nothing changed"

@@ -16,7 +16,7 @@ func summarize(node, clean *cluster.Node, goingDown bool) []string {
 	case goingDown:
 		clauses = append(clauses, "its host may still be going down")
 	case clean.Cordoned:
-		clauses = append(clauses, "it stays cordoned, as a person wanted")
+		clauses = append(clauses, "it stays cordoned, because a person cordoned it or set "+protocol.KeyKeepCordoned)
 	case node.Cordoned:
 		clauses = append(clauses, "uncordoned")
 	}

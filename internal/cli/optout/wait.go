@@ -59,11 +59,11 @@ func (w Wait) String() string {
 	case waitTurn:
 		return "its turn to end"
 	case waitReadableReport:
-		return "a report that can be read" + protocol.Parenthesize(w.detail)
+		return "its agent to write a readable report" + protocol.Parenthesize(w.detail)
 	case waitReport:
 		return "its agent to report"
 	case waitHostFault:
-		return "its host to be mended" + protocol.Parenthesize(w.detail)
+		return "a fault on its host to be fixed" + protocol.Parenthesize(w.detail)
 	case waitAgentCondition:
 		return w.detail
 	case waitRestore:

@@ -48,7 +48,7 @@ func newStatusPage(s Screen, document StatusDocument) *Page {
 	p := &Page{Screen: s}
 	p.text(0, stateColours[document.State], headline(document))
 	if document.Stale {
-		p.text(0, red, "No turn goes forward. What follows is the last known state, not the present one.")
+		p.text(0, red, "Turns do not advance without a coordinator. This is the last known state, and may be out of date.")
 	}
 	return p
 }
