@@ -81,7 +81,7 @@ func block(release protocol.Release, annotations map[string]string) (leaseEdit, 
 func unblock(release protocol.Release, annotations map[string]string) (leaseEdit, error) {
 	stored := annotations[protocol.KeyBlocked]
 	blocked := protocol.ParseBlocked(stored)
-	left := slices.DeleteFunc(slices.Clone(blocked), func(other protocol.Release) bool { return release.Covers(other) })
+	left := slices.DeleteFunc(slices.Clone(blocked), release.Covers)
 	// A remaining entry may still cover the version: one without an OS, or without the kernel's flavour.
 	for _, wider := range left {
 		switch {

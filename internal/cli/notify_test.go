@@ -13,6 +13,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/rota/rota/internal/cli/client"
@@ -27,7 +28,7 @@ type changingLeader struct {
 }
 
 func (c *changingLeader) RoundTrip(request *http.Request) (*http.Response, error) {
-	var answer any = &c.lease
+	var answer runtime.Object = &c.lease
 	switch {
 	case request.Method == http.MethodPatch:
 		if err := json.NewDecoder(request.Body).Decode(&c.lease); err != nil {
@@ -38,7 +39,7 @@ func (c *changingLeader) RoundTrip(request *http.Request) (*http.Response, error
 		if c.reads++; c.reads != 2 {
 			status.Notify = []protocol.TargetStatus{{Name: "ops", Tested: c.lease.Annotations[protocol.KeyTestNotify]}}
 		}
-		answer = corev1.ConfigMap{BinaryData: map[string][]byte{protocol.StatusKey: status.Encode()}}
+		answer = &corev1.ConfigMap{BinaryData: map[string][]byte{protocol.StatusKey: status.Encode()}}
 	}
 	body, err := json.Marshal(answer)
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(bytes.NewReader(body))}, err

@@ -112,12 +112,12 @@ func (r *request) run(m *mutation) error {
 		m.note("To withdraw a request: kubectl rota cancel NODE")
 		return nil
 	}
+	if len(names) == 0 { // Every Node was deleted, and an empty scope would wait for all the others.
+		return nil
+	}
 	progress := m.cmd.OutOrStdout()
 	if m.format.MachineReadable() {
 		progress = m.cmd.ErrOrStderr()
-	}
-	if len(names) == 0 {
-		return nil
 	}
 	return waitFor(ctx, m.Client, progress, scope{client.Scope{Names: names}}, r.timeout)
 }

@@ -133,6 +133,7 @@ func (w *waiter) poll(ctx context.Context) (waitState, error) {
 	}
 	if checked.Stale != nil {
 		w.log.Unknown(w.check.Now(), checked.Stale.Error())
+		//nolint:nilerr // A missing coordinator is a blocker with a grace period, not a failed poll.
 		return waitState{w.nodes.names(), []blocker{{blockerID{kind: noCoordinator}, checked.Stale.Error()}}}, nil
 	}
 	w.log.Nodes(w.check.Now(), w.nodes.among(checked.Status.Nodes))
