@@ -53,15 +53,15 @@ func TestStatusWithNoNodes(t *testing.T) {
 }
 
 func TestStatusKeepsControlCharactersFromTheTerminal(t *testing.T) {
-	obstacle, text := protocol.Condition{Reason: hostile, Message: hostile}, hostile
+	condition, text := protocol.Condition{Reason: hostile, Message: hostile}, hostile
 	i := newInstall(t)
 	i.lead("coordinator", time.Now())
 	i.addNode("a", managed, pairs{protocol.KeyTurn: protocol.Turn{
-		ID: hostile, Phase: protocol.Done, Outcome: hostile, Request: &text, Cause: &obstacle, From: hostile, Target: hostile,
+		ID: hostile, Phase: protocol.Done, Outcome: hostile, Request: &text, Cause: &condition, From: hostile, Target: hostile,
 	}.Encode()})
-	i.publish(protocol.Status{State: hostile, Summary: hostile, Blockers: []protocol.Condition{obstacle}, Nodes: []protocol.NodeStatus{
+	i.publish(protocol.Status{State: hostile, Summary: hostile, Blockers: []protocol.Condition{condition}, Nodes: []protocol.NodeStatus{
 		{Name: hostile, Phase: hostile, Reason: hostile, Message: hostile, Version: hostile, Staged: hostile, Turn: hostile},
-		{Name: "a", OtherReasons: []protocol.Condition{obstacle}, Warnings: []string{hostile}, OS: hostile, OSVersion: hostile},
+		{Name: "a", OtherReasons: []protocol.Condition{condition}, Warnings: []string{hostile}, OS: hostile, OSVersion: hostile},
 	}}.Encode())
 	for _, format := range []string{"", "wide", "json", "yaml"} {
 		i.rota("status", "-o", format).prints("a ]0;x b 2J c")
