@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -32,7 +33,7 @@ func (a *Agent) AwaitNode(ctx context.Context) error {
 		default:
 			a.heartbeat(fmt.Sprint("Waiting for the API: ", err))
 		}
-		sleep(ctx, a.watcher.backOff(err))
+		program.Sleep(ctx, a.watcher.backOff(err))
 	}
 	return ctx.Err()
 }

@@ -11,9 +11,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -70,7 +70,7 @@ func (w *nodeWatcher) open(ctx context.Context) error {
 			w.startWatch(ctx, 0)
 			return nil
 		}
-		if ctx.Err() != nil || !sleep(ctx, w.backOff(err)) {
+		if ctx.Err() != nil || !program.Sleep(ctx, w.backOff(err)) {
 			return ctx.Err()
 		}
 	}
@@ -88,7 +88,7 @@ func (w *nodeWatcher) startWatch(ctx context.Context, delay time.Duration) {
 	events, getFirst := make(chan event), !w.node.Current
 	w.events, w.stopWatch = events, stop
 	go func() {
-		if sleep(ctx, delay) {
+		if program.Sleep(ctx, delay) {
 			err := w.client.watch(ctx, getFirst, func(node Node) { deliver(ctx, events, event{node: node}) })
 			deliver(ctx, events, event{end: err})
 		}
@@ -104,17 +104,12 @@ func (w *nodeWatcher) observe(ctx context.Context, e event) {
 		w.reread(ctx, wait.Jitter(firstAPIRetry, 1))
 	case e.end != nil:
 		w.reread(ctx, w.backOff(e.end))
-	case !w.node.Current || !older(e.node, w.node):
+	case !w.node.Current || !protocol.OlderResourceVersion(e.node.ResourceVersion, w.node.ResourceVersion):
 		// The watch can lag behind live reads and the agent's own writes, so older versions are
 		// skipped.
 		w.node = e.node
 		w.reachable.Store(true)
 	}
-}
-
-func older(a, b Node) bool {
-	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
-	return err == nil && order < 0
 }
 
 // write patches the report onto the Node, and reports whether that is known to have succeeded.
@@ -165,15 +160,5 @@ func deliver[T any](ctx context.Context, to chan<- T, value T) {
 	select {
 	case to <- value:
 	case <-ctx.Done():
-	}
-}
-
-// sleep waits for d, and reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

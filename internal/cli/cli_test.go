@@ -18,6 +18,7 @@ import (
 
 	"github.com/rota/rota/internal/cli"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 )
@@ -82,20 +83,13 @@ func (i install) rota(args ...string) transcript {
 	return run(i.t, append(args, "--kubeconfig", i.Kubeconfig, "--namespace", i.Namespace)...)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (i install) publish(packed []byte) {
 	i.t.Helper()
 	_, err := i.Client.CoreV1().ConfigMaps(i.Namespace).Create(i.t.Context(), &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: protocol.StatusMapName},
 		BinaryData: map[string][]byte{protocol.StatusKey: packed},
 	}, metav1.CreateOptions{})
-	must(i.t, err)
+	assert.NoError(i.t, err)
 }
 
 // lead writes a leader Lease that is good for an hour from its renewal.
@@ -107,7 +101,7 @@ func (i install) lead(holder string, renewed time.Time) {
 			HolderIdentity: &holder, RenewTime: new(metav1.NewMicroTime(renewed)), LeaseDurationSeconds: new(int32(3600)),
 		},
 	}, metav1.CreateOptions{})
-	must(i.t, err)
+	assert.NoError(i.t, err)
 }
 
 func TestVersionNeedsNoCluster(t *testing.T) {
@@ -117,7 +111,7 @@ func TestVersionNeedsNoCluster(t *testing.T) {
 
 func TestABadCommandLineGetsOneLine(t *testing.T) {
 	broken := filepath.Join(t.TempDir(), "kubeconfig")
-	must(t, os.WriteFile(broken, []byte("clusters: [\n"), 0o600))
+	assert.NoError(t, os.WriteFile(broken, []byte("clusters: [\n"), 0o600))
 	for want, args := range map[string][]string{
 		"Did you mean this? status":              {"stauts"},
 		"--wide; see kubectl rota status --help": {"status", "--wide"},

@@ -9,19 +9,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 )
 
 func (i install) createRebootLease(roll protocol.Roll) {
 	_, err := i.Client.CoordinationV1().Leases(i.Namespace).Create(i.t.Context(), &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: protocol.RebootLease, Annotations: pairs{protocol.KeyRoll: roll.Encode()}},
 	}, metav1.CreateOptions{})
-	must(i.t, err)
+	assert.NoError(i.t, err)
 }
 
 func (i install) assertOnLease(key, want string) {
 	i.t.Helper()
 	lease, err := i.Client.CoordinationV1().Leases(i.Namespace).Get(i.t.Context(), protocol.RebootLease, metav1.GetOptions{})
-	must(i.t, err)
+	assert.NoError(i.t, err)
 	if got, set := lease.Annotations[key]; got != want || set != (want != "") {
 		i.t.Errorf("%s is %q, want %q", key, got, want)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/rota/rota/internal/cli/optout"
 	"github.com/rota/rota/internal/cli/render"
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -81,10 +83,10 @@ func (o *optOutRun) pollUntilFinished(ctx context.Context, began time.Time, time
 		// A node that is not waiting finishes within seconds, so the timeout does not cut it short.
 		if waiting := o.describeWaiting(); timedOut() && len(waiting) == len(o.pending) {
 			return exitError{exitTimedOut, fmt.Errorf("timed out after %s: %s; run this again to finish, or run opt-in to cancel the opt-out",
-				timeout, render.FirstFew(waiting, render.MaxListed))}
+				timeout, phrase.FirstFew(waiting, render.MaxListed))}
 		}
 		// Poll a large cluster less often, since each poll lists all of its Nodes.
-		if !sleep(ctx, fastPoll+time.Duration(len(o.pending))*time.Millisecond) {
+		if !program.Sleep(ctx, fastPoll+time.Duration(len(o.pending))*time.Millisecond) {
 			return ctx.Err()
 		}
 		switch err := o.poll(ctx); {

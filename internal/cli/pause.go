@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
-	"github.com/rota/rota/internal/cli/render"
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -60,10 +60,10 @@ func pause(lease *cluster.Lease, why reasonFlag) leaseEdit {
 		}
 	}
 	if len(early) > 0 {
-		edit.lines = append(edit.lines, "Being backed out: "+render.FirstFew(early, maxNamed)+".")
+		edit.lines = append(edit.lines, "Being backed out: "+phrase.FirstFew(early, maxNamed)+".")
 	}
 	if len(committed) > 0 {
-		edit.lines = append(edit.lines, "May be too late for "+render.FirstFew(committed, maxNamed)+": a reboot that a host has accepted goes ahead.")
+		edit.lines = append(edit.lines, "May be too late for "+phrase.FirstFew(committed, maxNamed)+": a reboot that a host has accepted goes ahead.")
 	}
 	edit.lines = append(edit.lines, "No turn starts while Rota is paused. To continue: kubectl rota resume")
 	return edit

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/rota/rota/internal/cli/client"
-	"github.com/rota/rota/internal/cli/render"
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -118,7 +118,7 @@ func findTurn(ctx context.Context, c client.Client, lease *cluster.Lease, typed 
 	if len(lease.Slots) == 0 {
 		return nil, fmt.Errorf("there is no node or turn %q, and no turn has a slot", typed)
 	}
-	return nil, fmt.Errorf("there is no node or turn %q; did you mean %s?", typed, render.FirstFew(slotHolders(lease), maxNamed))
+	return nil, fmt.Errorf("there is no node or turn %q; did you mean %s?", typed, phrase.FirstFew(slotHolders(lease), maxNamed))
 }
 
 func slotHolders(lease *cluster.Lease) (names []string) {

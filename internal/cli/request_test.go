@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 )
 
 type pairs = map[string]string
@@ -19,7 +20,7 @@ func (i install) addNode(name string, labels, annotations pairs) {
 	i.t.Helper()
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: annotations}}
 	_, err := i.Client.CoreV1().Nodes().Create(i.t.Context(), node, metav1.CreateOptions{})
-	must(i.t, err)
+	assert.NoError(i.t, err)
 }
 
 // The roll starts at the first write, and no coordinator runs here to act on it.
@@ -32,7 +33,7 @@ func TestRequestWritesAFleetInThePolicysOrder(t *testing.T) {
 
 	i.rota("request", "--all").prints("z: reboot requested; it waits for its agent, which has not reported yet\nn00: ").warns("no coordinator has run")
 	nodes, err := i.Client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
-	must(t, err)
+	assert.NoError(t, err)
 	for _, node := range nodes.Items {
 		if node.Annotations[protocol.KeyRequest] == "" {
 			t.Errorf("%s has no request", node.Name)
@@ -48,7 +49,7 @@ func (i install) addHost(name, release string) {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: managed, Annotations: pairs{protocol.KeyReport: report.Encode()}}}
 	node.Status.NodeInfo.BootID = "b1"
 	_, err := i.Client.CoreV1().Nodes().Create(i.t.Context(), node, metav1.CreateOptions{})
-	must(i.t, err)
+	assert.NoError(i.t, err)
 }
 
 func TestMinVersionGoesByEachDistributionsOrder(t *testing.T) {

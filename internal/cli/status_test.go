@@ -23,6 +23,7 @@ import (
 
 	"github.com/rota/rota/internal/cli"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 )
 
 func TestStatusForProgramsLosesNothing(t *testing.T) {
@@ -38,8 +39,8 @@ func TestStatusForProgramsLosesNothing(t *testing.T) {
 	i.publish(want.Encode())
 
 	var fromJSON, fromYAML protocol.Status
-	must(t, json.Unmarshal([]byte(i.rota("status", "-o", "json").prints(`"stale": false`, `"paused": false`).stdout), &fromJSON))
-	must(t, yaml.Unmarshal([]byte(i.rota("status", "-o", "yaml").prints("stale: false\n").stdout), &fromYAML))
+	assert.NoError(t, json.Unmarshal([]byte(i.rota("status", "-o", "json").prints(`"stale": false`, `"paused": false`).stdout), &fromJSON))
+	assert.NoError(t, yaml.Unmarshal([]byte(i.rota("status", "-o", "yaml").prints("stale: false\n").stdout), &fromYAML))
 	if diff := cmp.Diff(want, fromJSON) + cmp.Diff(want, fromYAML); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -100,10 +101,10 @@ func TestStatusGoesByTheClustersClock(t *testing.T) {
 	i.publish(protocol.Status{Nodes: []protocol.NodeStatus{{Name: "a", Phase: protocol.Draining, Since: clusterTime.Add(-4*time.Hour - time.Second)}}}.Encode())
 
 	target, err := url.Parse(i.Config.Host)
-	must(t, err)
+	assert.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport, err = rest.TransportFor(i.Config)
-	must(t, err)
+	assert.NoError(t, err)
 	proxy.ModifyResponse = func(response *http.Response) error {
 		response.Header.Set("Date", clusterTime.UTC().Format(http.TimeFormat))
 		return nil
@@ -126,7 +127,7 @@ func TestWatchRedrawsOnATerminalAndHeedsNoColor(t *testing.T) {
 	} {
 		t.Setenv("NO_COLOR", noColor)
 		terminal, tty, err := pty.Open()
-		must(t, err)
+		assert.NoError(t, err)
 		ctx, stop := context.WithCancel(t.Context())
 		go func() {
 			defer tty.Close()
@@ -137,7 +138,7 @@ func TestWatchRedrawsOnATerminalAndHeedsNoColor(t *testing.T) {
 		}
 		stop()
 		_, _ = io.Copy(io.Discard, terminal) // ends in an error when the command has ended
-		must(t, terminal.Close())
+		assert.NoError(t, terminal.Close())
 	}
 }
 
@@ -163,7 +164,7 @@ func TestAPipedWatchPrintsEachChangeAndOutlivesTheStatus(t *testing.T) {
 	}
 	expect("Halted: Held.")
 	expect("a Idle Held: a ]0;x b 2J c")
-	must(t, i.Client.CoreV1().ConfigMaps(i.Namespace).Delete(t.Context(), protocol.StatusMapName, metav1.DeleteOptions{}))
+	assert.NoError(t, i.Client.CoreV1().ConfigMaps(i.Namespace).Delete(t.Context(), protocol.StatusMapName, metav1.DeleteOptions{}))
 	expect("Unknown: no status yet")
 	node.Phase, node.Reason = protocol.Draining, protocol.InProgress
 	i.publish(protocol.Status{State: protocol.StateRolling, Summary: "Going.", Nodes: []protocol.NodeStatus{node}}.Encode())
@@ -174,10 +175,10 @@ func TestAPipedWatchPrintsEachChangeAndOutlivesTheStatus(t *testing.T) {
 func TestTheContextsNamespaceIsNotRotas(t *testing.T) {
 	i := newInstall(t)
 	config, err := clientcmd.LoadFromFile(i.Kubeconfig)
-	must(t, err)
+	assert.NoError(t, err)
 	config.Contexts[config.CurrentContext].Namespace = "shop"
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	must(t, clientcmd.WriteToFile(*config, path))
+	assert.NoError(t, clientcmd.WriteToFile(*config, path))
 
 	run(t, "status", "--kubeconfig", path).fails("in namespace rota-system")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rota/rota/internal/cli/client"
 	"github.com/rota/rota/internal/cli/render"
 	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/program"
 )
 
 func newWaitCommand(connection connection) *cobra.Command {
@@ -79,7 +80,7 @@ func waitFor(ctx context.Context, c client.Client, out io.Writer, s scope, timeo
 		if expired := timer.expired(last.blockers, time.Now()); len(expired) > 0 {
 			return needsPersonError(expired)
 		}
-		if !sleep(limited, slowPoll) {
+		if !program.Sleep(limited, slowPoll) {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
@@ -100,7 +101,7 @@ func waitFor(ctx context.Context, c client.Client, out io.Writer, s scope, timeo
 
 func timeoutError(timeout time.Duration, last waitState) error {
 	lines := multiError{fmt.Errorf("timed out after %s with %s not done: %s; nothing was cancelled, see kubectl rota status",
-		timeout, phrase.Count(len(last.pending), "node"), render.FirstFew(last.pending, render.MaxListed))}
+		timeout, phrase.Count(len(last.pending), "node"), phrase.FirstFew(last.pending, render.MaxListed))}
 	for _, blocker := range last.blockers[:min(len(last.blockers), render.MaxListed)] {
 		lines = append(lines, errors.New(blocker.why))
 	}

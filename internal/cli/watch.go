@@ -9,6 +9,7 @@ import (
 
 	"github.com/rota/rota/internal/cli/client"
 	"github.com/rota/rota/internal/cli/render"
+	"github.com/rota/rota/internal/program"
 )
 
 // watchStatus shows the status until the context ends: as a stream of documents for a
@@ -16,7 +17,7 @@ import (
 func watchStatus(ctx context.Context, source statusSource, out io.Writer, options statusOptions) error {
 	log := render.NewChangeLog(out, options.table())
 	var last render.StatusDocument
-	for first := true; first || sleep(ctx, slowPoll); first = false {
+	for first := true; first || program.Sleep(ctx, slowPoll); first = false {
 		document, err := source.document(ctx)
 		switch {
 		case ctx.Err() != nil:

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/rest"
 
 	"github.com/rota/rota/internal/cluster"
@@ -96,13 +95,6 @@ func Load(ctx context.Context, config *rest.Config, self cluster.Key) (view.Snap
 	return snapshot, nil
 }
 
-// older reports whether one resourceVersion is older than another. The sinks use it so that a
-// lagging watch does not overwrite the result of a write or of a live read.
-func older(version, than string) bool {
-	order, err := resourceversion.CompareResourceVersion(version, than)
-	return err == nil && order < 0
-}
-
 type nodeSink struct {
 	*cluster.Table[*cluster.Node]
 	changed func(before, after *cluster.Node)
@@ -119,7 +111,7 @@ func (s *nodeSink) Delete(key cluster.Key) {
 func (s *nodeSink) Put(node *cluster.Node) {
 	s.changed(s.last[node.Name], node)
 	s.last[node.Name] = node
-	if known := s.Get(node.Key()); known == nil || !older(node.ResourceVersion, known.ResourceVersion) {
+	if known := s.Get(node.Key()); known == nil || !protocol.OlderResourceVersion(node.ResourceVersion, known.ResourceVersion) {
 		s.Table.Put(node)
 	}
 }
@@ -127,7 +119,7 @@ func (s *nodeSink) Put(node *cluster.Node) {
 type leaseSink struct{ state *cluster.State }
 
 func (s leaseSink) Put(lease *cluster.Lease) {
-	if !older(lease.ResourceVersion, s.state.Lease.Version()) {
+	if !protocol.OlderResourceVersion(lease.ResourceVersion, s.state.Lease.Version()) {
 		s.state.Lease = lease
 	}
 }

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/clustercache"
+	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/view"
 )
@@ -122,7 +123,7 @@ func (a *access) run(ctx context.Context) {
 			retry = retrier{}
 			a.record(missing)
 		}
-		sleep(ctx, pause)
+		program.Sleep(ctx, pause)
 	}
 }
 

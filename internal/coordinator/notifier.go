@@ -14,6 +14,7 @@ import (
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/notify"
+	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -72,7 +73,7 @@ func (a *notifier) run(ctx context.Context) {
 		}
 		notices, wake, err := a.due(ctx, *latest)
 		if due = wake; err != nil {
-			sleep(ctx, retry.after(ctx, "Cannot record what is to be notified", err))
+			program.Sleep(ctx, retry.after(ctx, "Cannot record what is to be notified", err))
 			a.wake.raise()
 			continue
 		}

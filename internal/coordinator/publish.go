@@ -17,6 +17,7 @@ import (
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/clustercache"
+	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -76,7 +77,7 @@ func (p *publisher) run(ctx context.Context) {
 	go stored.Run(ctx)
 
 	var retry retrier
-	for p.wake.await(ctx, time.Time{}) && sleep(ctx, publishEvery) {
+	for p.wake.await(ctx, time.Time{}) && program.Sleep(ctx, publishEvery) {
 		p.wake.clear()
 		_, _ = stored.Deliver(nil) // at worst, a write for nothing
 		latest := p.latest.Load()
@@ -86,11 +87,11 @@ func (p *publisher) run(ctx context.Context) {
 		status := p.withTargets(*latest)
 		p.metrics.latest.Store(&status)
 		if err := p.write(ctx, status); err != nil {
-			sleep(ctx, retry.after(ctx, "Cannot publish the status", err))
+			program.Sleep(ctx, retry.after(ctx, "Cannot publish the status", err))
 			p.wake.raise()
 		} else {
 			retry = retrier{}
-			sleep(ctx, publishPerNode*time.Duration(len(status.Nodes)))
+			program.Sleep(ctx, publishPerNode*time.Duration(len(status.Nodes)))
 		}
 	}
 }

@@ -42,10 +42,6 @@ func (s signal) await(ctx context.Context, until time.Time) bool {
 	return ctx.Err() == nil
 }
 
-func sleep(ctx context.Context, d time.Duration) bool {
-	return signal(nil).await(ctx, time.Now().Add(d))
-}
-
 // retrier spaces out the tries of something that keeps failing, and logs an
 // error only when it is a new one.
 type retrier struct {

@@ -16,18 +16,12 @@ import (
 
 	"github.com/rota/rota/internal/gate"
 	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 )
 
 const token = "s3cret-token"
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func expect(t *testing.T, err error, want string) {
 	t.Helper()
@@ -38,7 +32,7 @@ func expect(t *testing.T, err error, want string) {
 
 func secret(t *testing.T, token, ca string) gate.Credentials {
 	credentials, err := gate.ParseCredentials(map[string][]byte{"token": []byte(token), "ca.crt": []byte(ca)})
-	must(t, err)
+	assert.NoError(t, err)
 	return credentials
 }
 
@@ -50,7 +44,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 
 func startPrometheus(t *testing.T, files map[string]string) string {
 	prometheus, err := lab.StartPrometheus(t.Context(), t.TempDir(), files)
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(prometheus.Kill)
 	return prometheus.Address
 }
@@ -89,7 +83,7 @@ func TestAlertsAndQueries(t *testing.T) {
 func TestTLSAndToken(t *testing.T) {
 	t.Parallel()
 	chain, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
-	must(t, err)
+	assert.NoError(t, err)
 	secure := policy.Prometheus{URL: "https://" + startPrometheus(t, map[string]string{
 		"prometheus.yml": "{}", "tls.crt": string(chain), "tls.key": string(key),
 		"web.yml": "tls_server_config: {cert_file: tls.crt, key_file: tls.key}",
@@ -107,7 +101,7 @@ func TestTLSAndToken(t *testing.T) {
 	}))
 	t.Cleanup(proxy.Close)
 	ca, err := cert.EncodeCertificates(proxy.Certificate())
-	must(t, err)
+	assert.NoError(t, err)
 	for typed, want := range map[string]string{token + "\r\n": "", "Bearer " + token: "", "": "denies access", token + "x": "denies access"} {
 		expect(t, gate.Check(t.Context(), policy.Prometheus{URL: proxy.URL}, secret(t, typed, string(ca))), want)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 )
 
 const oldKernel, newKernel protocol.Version = "6.12.90+deb13-amd64", "6.12.90+deb13.1-amd64"
@@ -24,7 +25,7 @@ const oldKernel, newKernel protocol.Version = "6.12.90+deb13-amd64", "6.12.90+de
 func readApt(t *testing.T, root string) host.Apt {
 	t.Helper()
 	apt, err := host.Root(root).Apt(oldKernel)
-	must(t, err)
+	assert.NoError(t, err)
 	return apt
 }
 
@@ -38,13 +39,13 @@ func TestListsCountAsRefreshedOnlyWhenTheMirrorAnswers(t *testing.T) {
 		const index = "Package: a\nVersion: 1\nArchitecture: all\n\n"
 		put(t, repository, "Packages", index)
 		put(t, repository, "Release", fmt.Sprintf("Date: %s\nSHA256:\n %x %d Packages\n", at.UTC().Format(time.RFC1123), sha256.Sum256([]byte(index)), len(index)))
-		must(t, os.Chtimes(filepath.Join(repository, "Release"), at, at))
+		assert.NoError(t, os.Chtimes(filepath.Join(repository, "Release"), at, at))
 	}
 	mirror := httptest.NewServer(http.FileServer(http.Dir(repository)))
 	defer mirror.Close()
 	put(t, root, "etc/apt/sources.list", "deb [trusted=yes] "+mirror.URL+" ./\n")
 	put(t, root, "var/lib/dpkg/status", "")
-	must(t, os.MkdirAll(filepath.Join(root, "var/lib/apt/lists/partial"), 0o755))
+	assert.NoError(t, os.MkdirAll(filepath.Join(root, "var/lib/apt/lists/partial"), 0o755))
 	put(t, root, "apt.conf", fmt.Sprintf(`Dir %q; Dir::State::status "%[1]s/var/lib/dpkg/status"; Dir::Cache::pkgcache ""; Dir::Cache::srcpkgcache "";
 		Acquire::Retries "0"; Acquire::http::Proxy "DIRECT"; APT::Sandbox::User "root";`, root))
 	update := func(want time.Time) {
@@ -73,16 +74,16 @@ func TestDpkgsLockIsSeenAndNotTaken(t *testing.T) {
 	root := t.TempDir()
 	put(t, root, "var/lib/dpkg/lock-frontend", "")
 	file, err := os.OpenFile(filepath.Join(root, "var/lib/dpkg/lock-frontend"), os.O_RDWR, 0)
-	must(t, err)
+	assert.NoError(t, err)
 	if readApt(t, root).Locked {
 		t.Error("locked, with no holder")
 	}
 	// This kind of lock conflicts with dpkg's kind even within one process.
-	must(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
+	assert.NoError(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
 	if !readApt(t, root).Locked {
 		t.Error("not locked, with a holder")
 	}
-	must(t, file.Close())
+	assert.NoError(t, file.Close())
 }
 
 func TestKernelsComeFromBootOrElseFromThePackagesThatAskedForAReboot(t *testing.T) {
@@ -102,7 +103,7 @@ func TestKernelsComeFromBootOrElseFromThePackagesThatAskedForAReboot(t *testing.
 func TestAFileThatCannotBeReadIsAnError(t *testing.T) {
 	for _, path := range []string{"boot/grub/grub.cfg", "boot/efi/loader/loader.conf", "etc/apt/apt.conf", "run/reboot-required.pkgs"} {
 		root := t.TempDir()
-		must(t, os.MkdirAll(filepath.Join(root, path), 0o755))
+		assert.NoError(t, os.MkdirAll(filepath.Join(root, path), 0o755))
 		_, err := host.Root(root).Apt(oldKernel)
 		wantError(t, err, path)
 	}

@@ -10,15 +10,9 @@ import (
 
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/standin"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantError(t *testing.T, err error, mention string) {
 	t.Helper()
@@ -30,8 +24,8 @@ func wantError(t *testing.T, err error, mention string) {
 func put(t *testing.T, root, hostPath, content string) string {
 	t.Helper()
 	path := filepath.Join(root, hostPath)
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path, []byte(content), 0o755))
+	assert.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	assert.NoError(t, os.WriteFile(path, []byte(content), 0o755))
 	return path
 }
 
@@ -39,8 +33,8 @@ func start(t *testing.T, config standin.Config) (*standin.Host, host.Bus) {
 	t.Helper()
 	config.Dir = t.TempDir()
 	machine, err := standin.Start(config)
-	must(t, err)
-	t.Cleanup(func() { must(t, machine.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, machine.Close()) })
 	return machine, host.Bus(machine.BusAddress())
 }
 
@@ -60,11 +54,11 @@ func TestRelease(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			root := t.TempDir()
-			must(t, os.MkdirAll(filepath.Join(root, "usr/lib"), 0o755))
-			must(t, os.Mkdir(filepath.Join(root, "etc"), 0o755))
-			must(t, os.WriteFile(filepath.Join(root, "usr/lib/os-release"), []byte(test.content), 0o644))
+			assert.NoError(t, os.MkdirAll(filepath.Join(root, "usr/lib"), 0o755))
+			assert.NoError(t, os.Mkdir(filepath.Join(root, "etc"), 0o755))
+			assert.NoError(t, os.WriteFile(filepath.Join(root, "usr/lib/os-release"), []byte(test.content), 0o644))
 			if test.link != "" {
-				must(t, os.Symlink(test.link, filepath.Join(root, "etc/os-release")))
+				assert.NoError(t, os.Symlink(test.link, filepath.Join(root, "etc/os-release")))
 			}
 			if got, err := host.Root(root).Release(); err != nil || got != test.want {
 				t.Errorf("got %+v, %v, want %+v", got, err, test.want)
@@ -125,11 +119,11 @@ func TestCheckReboot(t *testing.T) {
 
 func TestReboot(t *testing.T) {
 	machine, bus := start(t, standin.Config{})
-	must(t, bus.Reboot(t.Context()))
+	assert.NoError(t, bus.Reboot(t.Context()))
 	if !machine.ShuttingDown() {
 		t.Error("the host is not shutting down")
 	}
-	must(t, bus.Reboot(t.Context())) // "already in progress"
+	assert.NoError(t, bus.Reboot(t.Context())) // "already in progress"
 
 	machine.SetFaults(standin.Faults{RebootRefused: true})
 	if err := bus.Reboot(t.Context()); !errors.Is(err, host.ErrRefused) {

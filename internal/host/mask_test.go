@@ -9,6 +9,7 @@ import (
 
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/standin"
 )
 
@@ -24,14 +25,14 @@ func wantRecord(t *testing.T, root host.Root, want ...protocol.Unit) {
 func TestAMaskOutlastsABootAndCanBeUndone(t *testing.T) {
 	machine, bus := start(t, standin.Config{})
 	root := host.Root(machine.Root())
-	must(t, host.Mask(t.Context(), root, bus, protocol.Locksmithd))
+	assert.NoError(t, host.Mask(t.Context(), root, bus, protocol.Locksmithd))
 	if got, _ := os.ReadFile(filepath.Join(machine.Root(), record)); string(got) != `{"format":1,"units":["locksmithd.service"]}`+"\n" {
 		t.Errorf("the record is %s", got)
 	}
-	must(t, machine.Boot())
+	assert.NoError(t, machine.Boot())
 	wantState(t, bus, protocol.UnitMasked)
 
-	must(t, host.Unmask(t.Context(), root, bus, protocol.Locksmithd, true))
+	assert.NoError(t, host.Unmask(t.Context(), root, bus, protocol.Locksmithd, true))
 	wantState(t, bus, protocol.UnitRunning)
 	wantRecord(t, root)
 }
@@ -39,10 +40,10 @@ func TestAMaskOutlastsABootAndCanBeUndone(t *testing.T) {
 func TestAnAdminsMaskIsNeitherClaimedNorUndone(t *testing.T) {
 	machine, bus := start(t, standin.Config{})
 	root := host.Root(machine.Root())
-	must(t, machine.MaskUnit(standin.Locksmithd))
-	must(t, host.Mask(t.Context(), root, bus, protocol.Locksmithd))
+	assert.NoError(t, machine.MaskUnit(standin.Locksmithd))
+	assert.NoError(t, host.Mask(t.Context(), root, bus, protocol.Locksmithd))
 	wantRecord(t, root)
-	must(t, host.Unmask(t.Context(), root, bus, protocol.Locksmithd, true))
+	assert.NoError(t, host.Unmask(t.Context(), root, bus, protocol.Locksmithd, true))
 	wantState(t, bus, protocol.UnitMasked)
 }
 
@@ -54,7 +55,7 @@ func TestTheRecordComesBeforeTheMask(t *testing.T) {
 	wantRecord(t, root, protocol.Locksmithd)
 	wantState(t, bus, protocol.UnitStopped)
 
-	must(t, host.Unmask(t.Context(), root, bus, protocol.Locksmithd, true))
+	assert.NoError(t, host.Unmask(t.Context(), root, bus, protocol.Locksmithd, true))
 	wantState(t, bus, protocol.UnitRunning)
 }
 
@@ -62,7 +63,7 @@ func TestAFirstBootRecordOfAnAbsentUnitIsCleared(t *testing.T) {
 	machine, bus := start(t, standin.Config{NoLocksmithd: true})
 	root := host.Root(machine.Root())
 	put(t, machine.Root(), record, "\ufeff{\"format\": 1,\r\n \"units\": [\"locksmithd.service\", \"other.service\"]}")
-	must(t, host.Unmask(t.Context(), root, bus, protocol.Locksmithd, true))
+	assert.NoError(t, host.Unmask(t.Context(), root, bus, protocol.Locksmithd, true))
 	wantRecord(t, root, "other.service")
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rota/rota/internal/host"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/standin"
 )
 
@@ -47,7 +48,7 @@ func TestADirectoryThatOnlyHoldsMountsIsNotTheHosts(t *testing.T) {
 	root := t.TempDir()
 	put(t, root, "etc/os-release", "")
 	put(t, root, "run/dbus/system_bus_socket", "")
-	must(t, os.Symlink("/proc", filepath.Join(root, "proc"))) // another file system, as a mount would be
+	assert.NoError(t, os.Symlink("/proc", filepath.Join(root, "proc"))) // another file system, as a mount would be
 	for _, sentinel := range []host.Sentinel{"/etc/reboot-required", host.DefaultSentinel, "/run/comes/later"} {
 		_, err := host.Root(root).Exists(sentinel)
 		wantError(t, err, "not mounted")
@@ -82,7 +83,7 @@ func TestACommandStillInItsQuotes(t *testing.T) {
 func check(t *testing.T, bus host.Bus, line, want string) {
 	t.Helper()
 	command, err := host.ParseCommand(line)
-	must(t, err)
+	assert.NoError(t, err)
 	if needed, err := bus.Check(t.Context(), command); err != nil || fmt.Sprint(needed) != want {
 		wantError(t, err, want)
 	}
@@ -101,7 +102,7 @@ func TestCheckHasThreeResults(t *testing.T) {
 func TestACheckEndsWhenTheBusGoesAway(t *testing.T) {
 	machine, bus := start(t, standin.Config{})
 	pipe := filepath.Join(t.TempDir(), "running")
-	must(t, syscall.Mkfifo(pipe, 0o600))
+	assert.NoError(t, syscall.Mkfifo(pipe, 0o600))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	ended := make(chan error)
@@ -110,7 +111,7 @@ func TestACheckEndsWhenTheBusGoesAway(t *testing.T) {
 		ended <- err
 	}()
 	running, err := os.OpenFile(pipe, os.O_WRONLY, 0) // this returns once cat has opened the other end
-	must(t, err)
+	assert.NoError(t, err)
 	defer running.Close()
 
 	machine.StopBus()
@@ -138,7 +139,7 @@ func TestABareNameIsLookedUpOnTheHost(t *testing.T) {
 				t.Errorf("%s with %s: got %t, %v, want %t", name, arg, got, err, want)
 			}
 		}
-		must(t, os.Chmod(path, 0o644))
+		assert.NoError(t, os.Chmod(path, 0o644))
 		wantMissing()
 	}
 }
@@ -154,14 +155,14 @@ func TestANameThatEnvWouldMisreadIsLeftToSystemd(t *testing.T) {
 
 func TestTheDocumentedCheckCommands(t *testing.T) {
 	page, err := os.ReadFile("../../docs/updates.md")
-	must(t, err)
+	assert.NoError(t, err)
 	lines := regexp.MustCompile(`(?m)^sh -c .*`).FindAllString(string(page), -1)
 	if len(lines) != 2 {
 		t.Fatalf("want a line for RHEL and one for SUSE, got %q", lines)
 	}
 	_, bus := start(t, standin.Config{})
 	bin := t.TempDir()
-	must(t, os.Symlink("/bin/sh", filepath.Join(bin, "sh")))
+	assert.NoError(t, os.Symlink("/bin/sh", filepath.Join(bin, "sh")))
 	t.Setenv("PATH", bin)
 	const failed = "exited with status 2"
 	check(t, bus, lines[0], failed)

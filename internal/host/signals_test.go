@@ -12,6 +12,7 @@ import (
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/pkg/updateengine"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/standin"
 )
 
@@ -51,13 +52,13 @@ func TestWatchOutlastsTheBus(t *testing.T) {
 			return status.State
 		})
 	await(protocol.UnitRunning)
-	must(t, machine.MaskUnit(standin.Locksmithd))
+	assert.NoError(t, machine.MaskUnit(standin.Locksmithd))
 	await(protocol.UnitMasked)
 	machine.StopBus()
 	await(protocol.UnitUnknown)
-	must(t, machine.RestartBus())
+	assert.NoError(t, machine.RestartBus())
 	await(protocol.UnitMasked)
-	must(t, machine.StartUnit(standin.Locksmithd))
+	assert.NoError(t, machine.StartUnit(standin.Locksmithd))
 	await(protocol.UnitRunning)
 }
 
@@ -74,19 +75,19 @@ func TestWatchSentinelFollowsItsDirectory(t *testing.T) {
 		await(false)
 		put(t, string(root), sentinel, "")
 		await(true)
-		must(t, os.RemoveAll(filepath.Join(string(root), "run/a")))
+		assert.NoError(t, os.RemoveAll(filepath.Join(string(root), "run/a")))
 	}
 }
 
 func TestAMalformedStatusIsAnError(t *testing.T) {
 	machine, _ := start(t, standin.Config{NoUpdateEngine: true})
 	conn, err := dbus.Connect(machine.BusAddress())
-	must(t, err)
+	assert.NoError(t, err)
 	defer conn.Close()
 	short := func() (string, *dbus.Error) { return string(updateengine.UpdatedNeedReboot), nil }
-	must(t, conn.ExportMethodTable(map[string]any{"GetStatus": short}, "/com/coreos/update1", "com.coreos.update1.Manager"))
+	assert.NoError(t, conn.ExportMethodTable(map[string]any{"GetStatus": short}, "/com/coreos/update1", "com.coreos.update1.Manager"))
 	_, err = conn.RequestName("com.coreos.update1", dbus.NameFlagDoNotQueue)
-	must(t, err)
+	assert.NoError(t, err)
 	_, err = updateengine.Client{Address: machine.BusAddress()}.Status(t.Context())
 	wantError(t, err, "GetStatus")
 }

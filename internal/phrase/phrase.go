@@ -22,8 +22,10 @@ func Count(n int, noun string) string {
 }
 
 // List names the first three items, and counts the rest.
-func List(items []string) string {
-	const most = 3
+func List(items []string) string { return FirstFew(items, 3) }
+
+// FirstFew names at most so many items, and counts the rest.
+func FirstFew(items []string, most int) string {
 	if len(items) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/rota/rota/test/assert"
 )
 
 const defaults = "check= sentinel=/default root=/ unit=false;"
@@ -45,18 +47,11 @@ func runAgent(t *testing.T, args ...string) string {
 	return out.String()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantFromFiles(t *testing.T, wants map[string]string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "settings")
 	for content, want := range wants {
-		must(t, os.WriteFile(path, []byte(content), 0o600))
+		assert.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 		if got := runAgent(t, "--config", path); !strings.Contains(got, want) {
 			t.Errorf("%.80q: got %q, want %q", content, got, want)
 		}
@@ -66,7 +61,7 @@ func wantFromFiles(t *testing.T, wants map[string]string) {
 func inUTF16(t *testing.T, text string) string {
 	t.Helper()
 	encoded, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-	must(t, err)
+	assert.NoError(t, err)
 	return encoded
 }
 
@@ -162,12 +157,12 @@ func TestAConfigThatIsNoPlainFileIsReadOrRefusedQuickly(t *testing.T) {
 	readTimeout = time.Second
 	dir := t.TempDir()
 	silent := filepath.Join(dir, "fifo")
-	must(t, unix.Mkfifo(silent, 0o600))
+	assert.NoError(t, unix.Mkfifo(silent, 0o600))
 	pipe, writer, err := os.Pipe()
-	must(t, err)
+	assert.NoError(t, err)
 	defer pipe.Close()
 	_, err = writer.WriteString("sentinel: /a")
-	must(t, errors.Join(err, writer.Close()))
+	assert.NoError(t, errors.Join(err, writer.Close()))
 	for path, want := range map[string]string{
 		"/dev/zero":                       "over the limit",
 		"/dev/null":                       defaults,

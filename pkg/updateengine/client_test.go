@@ -14,22 +14,16 @@ import (
 	"github.com/godbus/dbus/v5"
 
 	"github.com/rota/rota/pkg/updateengine"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/standin"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // start gives a client that never polls, so that only signals can wake it.
 func start(t *testing.T) (*standin.Host, updateengine.Client) {
 	t.Helper()
 	host, err := standin.Start(standin.Config{Dir: t.TempDir(), NoLocksmithd: true})
-	must(t, err)
-	t.Cleanup(func() { must(t, host.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, host.Close()) })
 	return host, updateengine.Client{Address: host.BusAddress(), PollInterval: time.Hour}
 }
 
@@ -73,13 +67,13 @@ func TestStatus(t *testing.T) {
 		t.Errorf("before any check: %+v, %v", status, err)
 	}
 
-	must(t, host.Stage("2.0.0"))
+	assert.NoError(t, host.Stage("2.0.0"))
 	status, err = client.Status(t.Context())
 	if !staged("2.0.0")(status, err) || status.NewSize == 0 || status.LastChecked.IsZero() {
 		t.Errorf("with an update staged: %+v, %v", status, err)
 	}
 
-	must(t, host.StopUnit(standin.UpdateEngine))
+	assert.NoError(t, host.StopUnit(standin.UpdateEngine))
 	if _, err = client.Status(t.Context()); !errors.Is(err, updateengine.ErrNotRunning) {
 		t.Errorf("with the daemon stopped: %v", err)
 	}
@@ -90,7 +84,7 @@ func TestErrorsKeepTheirCause(t *testing.T) {
 	host.SetFaults(standin.Faults{StatusUnanswered: true})
 	dir := t.TempDir()
 	mute, err := new(net.ListenConfig).Listen(t.Context(), "unix", filepath.Join(dir, "mute"))
-	must(t, err)
+	assert.NoError(t, err)
 	defer mute.Close()
 
 	for _, address := range []string{host.BusAddress(), "unix:path=" + dir + "/mute"} {
@@ -108,11 +102,11 @@ func TestWatchFollowsTheDaemonThroughARestart(t *testing.T) {
 	host, client := start(t)
 	await := watch(t, client)
 	await(idle)
-	must(t, host.Stage("2.0.0"))
+	assert.NoError(t, host.Stage("2.0.0"))
 	await(staged("2.0.0"))
-	must(t, host.StopUnit(standin.UpdateEngine))
+	assert.NoError(t, host.StopUnit(standin.UpdateEngine))
 	await(failing("not running"))
-	must(t, host.StartUnit(standin.UpdateEngine))
+	assert.NoError(t, host.StartUnit(standin.UpdateEngine))
 	await(staged(""))
 }
 
@@ -121,13 +115,13 @@ func TestWatchSubscribesAgainOnANewBus(t *testing.T) {
 	host.StopBus()
 	await := watch(t, client)
 	await(failing("connecting to D-Bus"))
-	must(t, host.RestartBus())
+	assert.NoError(t, host.RestartBus())
 	await(idle)
 	host.StopBus()
 	await(failing("D-Bus"))
-	must(t, host.RestartBus())
+	assert.NoError(t, host.RestartBus())
 	await(idle)
-	must(t, host.Stage("2.0.0"))
+	assert.NoError(t, host.Stage("2.0.0"))
 	await(staged("2.0.0"))
 }
 
@@ -143,17 +137,17 @@ func TestWatchRetriesARefusal(t *testing.T) {
 func bystander(t *testing.T, host *standin.Host) *dbus.Conn {
 	t.Helper()
 	conn, err := dbus.Connect(host.BusAddress(), dbus.WithContext(t.Context()))
-	must(t, err)
+	assert.NoError(t, err)
 	return conn
 }
 
 func TestWatchPollsForAResetThatSendsNoSignal(t *testing.T) {
 	host, client := start(t)
-	must(t, host.Stage("2.0.0"))
+	assert.NoError(t, host.Stage("2.0.0"))
 	client.PollInterval = 10 * time.Millisecond
 	await := watch(t, client)
 	await(staged("2.0.0"))
-	must(t, bystander(t, host).Object("com.coreos.update1", "/com/coreos/update1").Call("com.coreos.update1.Manager.ResetStatus", 0).Err)
+	assert.NoError(t, bystander(t, host).Object("com.coreos.update1", "/com/coreos/update1").Call("com.coreos.update1.Manager.ResetStatus", 0).Err)
 	await(idle)
 }
 
@@ -165,17 +159,17 @@ func TestWatchDoesNotBelieveAnotherSendersSignal(t *testing.T) {
 	await(idle)
 	conn := bystander(t, host)
 	forged := []any{int64(0), 0.0, string(updateengine.UpdatedNeedReboot), "", int64(0)}
-	must(t, conn.Emit("/com/coreos/update1", "com.coreos.update1.Manager.StatusUpdate", forged...))
+	assert.NoError(t, conn.Emit("/com/coreos/update1", "com.coreos.update1.Manager.StatusUpdate", forged...))
 	var names []string
-	must(t, conn.BusObject().Call("org.freedesktop.DBus.ListNames", 0).Store(&names))
+	assert.NoError(t, conn.BusObject().Call("org.freedesktop.DBus.ListNames", 0).Store(&names))
 	for _, name := range names {
 		conn.Send(&dbus.Message{Type: dbus.TypeSignal, Body: forged, Headers: map[dbus.HeaderField]dbus.Variant{
 			dbus.FieldPath: dbus.MakeVariant(dbus.ObjectPath("/com/coreos/update1")), dbus.FieldInterface: dbus.MakeVariant("com.coreos.update1.Manager"),
 			dbus.FieldMember: dbus.MakeVariant("StatusUpdate"), dbus.FieldDestination: dbus.MakeVariant(name), dbus.FieldSignature: dbus.MakeVariant(dbus.SignatureOf(forged...)),
 		}}, nil)
 	}
-	must(t, conn.BusObject().Call("org.freedesktop.DBus.GetId", 0).Err) // the bus has now dealt with the signals
-	must(t, host.Stage("2.0.0"))
+	assert.NoError(t, conn.BusObject().Call("org.freedesktop.DBus.GetId", 0).Err) // the bus has now dealt with the signals
+	assert.NoError(t, host.Stage("2.0.0"))
 	await(func(status updateengine.Status, err error) bool {
 		if staged("")(status, err) {
 			t.Error("the watch believed a forged signal")
@@ -190,7 +184,7 @@ func TestWatchYieldsAStateThatPassesAtOnce(t *testing.T) {
 	await := watch(t, client)
 	await(idle)
 	host.FailChecks(standin.HTTPError)
-	must(t, host.Check())
+	assert.NoError(t, host.Check())
 	await(func(status updateengine.Status, _ error) bool { return status.Operation == updateengine.ReportingError })
 	await(idle)
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/tools"
 )
 
@@ -32,17 +33,10 @@ openshift: {enabled: true}
 `
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func read(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	assert.NoError(t, err)
 	return string(content)
 }
 
@@ -50,9 +44,9 @@ func read(t *testing.T, path string) string {
 func helm(t *testing.T, values string, args ...string) (string, error) {
 	t.Helper()
 	// Walk the chart, so that a change to it invalidates go test's cache, which does not see what Helm reads.
-	must(t, filepath.WalkDir(chart, func(_ string, _ fs.DirEntry, err error) error { return err }))
+	assert.NoError(t, filepath.WalkDir(chart, func(_ string, _ fs.DirEntry, err error) error { return err }))
 	path, err := tools.Find(t.Context(), tools.Helm)
-	must(t, err)
+	assert.NoError(t, err)
 	var stderr strings.Builder
 	cmd := exec.CommandContext(t.Context(), path, append(args, "--values=-")...)
 	cmd.Env, cmd.Stdin, cmd.Stderr = []string{"HOME=" + t.TempDir()}, strings.NewReader(values), &stderr
@@ -72,7 +66,7 @@ func template(t *testing.T, dir, values string, flags ...string) (string, error)
 func render(t *testing.T, values string, flags ...string) objects {
 	t.Helper()
 	out, err := template(t, chart, values, flags...)
-	must(t, err)
+	assert.NoError(t, err)
 	return parse(t, out)
 }
 
@@ -88,7 +82,7 @@ func parse(t *testing.T, stream string) objects {
 		if errors.Is(err, io.EOF) {
 			return all
 		}
-		must(t, err)
+		assert.NoError(t, err)
 		key := object.GetKind() + "/" + object.GetName()
 		if _, taken := all[key]; taken {
 			t.Errorf("%s is there twice", key)
@@ -104,6 +98,6 @@ func get[T any](t *testing.T, all objects, key string) (typed T) {
 	if !found {
 		t.Fatalf("there is no %s", key)
 	}
-	must(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &typed, true))
+	assert.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &typed, true))
 	return typed
 }

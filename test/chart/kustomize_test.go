@@ -10,6 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/rota/rota/test/assert"
 )
 
 // assertSameAsOverlay compares the chart's objects with what kustomize builds from the overlay.
@@ -17,12 +19,12 @@ import (
 func assertSameAsOverlay(t *testing.T, got objects, overlay, namespace string) {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.CopyFS(filepath.Join(dir, "deploy"), os.DirFS(root+"/deploy")))
-	must(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte("{"+overlay+"}"), 0o600))
+	assert.NoError(t, os.CopyFS(filepath.Join(dir, "deploy"), os.DirFS(root+"/deploy")))
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte("{"+overlay+"}"), 0o600))
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
-	must(t, err)
+	assert.NoError(t, err)
 	stream, err := built.AsYaml()
-	must(t, err)
+	assert.NoError(t, err)
 	want := parse(t, strings.ReplaceAll(string(stream), ": rota-system\n", ": "+strconv.Quote(namespace)+"\n"))
 	delete(want, "Namespace/"+namespace)
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -52,11 +54,11 @@ func TestTheChartRendersWhatKustomizeDoes(t *testing.T) {
 func TestTheChartWorksAsASubchart(t *testing.T) {
 	t.Parallel()
 	parent := t.TempDir()
-	must(t, os.CopyFS(filepath.Join(parent, "charts", "rota"), os.DirFS(chart)))
-	must(t, os.WriteFile(filepath.Join(parent, "Chart.yaml"), []byte(`{apiVersion: v2, name: platform, version: 1.0.0,
+	assert.NoError(t, os.CopyFS(filepath.Join(parent, "charts", "rota"), os.DirFS(chart)))
+	assert.NoError(t, os.WriteFile(filepath.Join(parent, "Chart.yaml"), []byte(`{apiVersion: v2, name: platform, version: 1.0.0,
   dependencies: [{name: rota, version: 0.0.0, condition: rota.enabled}]}`), 0o600))
 	out, err := template(t, parent, "{global: {cluster: a}, other: {b: c}, rota: {enabled: true}}")
-	must(t, err)
+	assert.NoError(t, err)
 	assertSameAsOverlay(t, parse(t, out), "resources: [deploy]", "rota-system")
 	assertRefused(t, parent, "rota: {config: {window: Sat 22:00-02:00}}", "window")
 }

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rota/rota/test/assert"
 )
 
 const sccKey = "SecurityContextConstraints/rota-node-agent"
@@ -32,14 +34,14 @@ func TestTheConstraintsAllowWhatTheAgentAsksAndNoMore(t *testing.T) {
 	t.Parallel()
 	all := render(t, "openshift: {enabled: true}")
 	var allowed sccFields
-	must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(all[sccKey].Object, &allowed))
+	assert.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(all[sccKey].Object, &allowed))
 
 	pod, _ := podSpecs(t, all)
 	container := pod.Containers[0]
 	volumes := []string{"projected"} // the API server adds a projected volume for the service account's token
 	for _, volume := range pod.Volumes {
 		source, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&volume.VolumeSource)
-		must(t, err)
+		assert.NoError(t, err)
 		for kind := range source {
 			volumes = append(volumes, kind)
 		}
@@ -59,17 +61,17 @@ func TestTheConstraintsAllowWhatTheAgentAsksAndNoMore(t *testing.T) {
 		Volumes:                  slices.Compact(volumes),
 	}
 	asked.RunAsUser.UID = pod.SecurityContext.RunAsUser
-	equal(t, "constraints", allowed, asked)
+	assert.Equal(t, "constraints", allowed, asked)
 }
 
 // OpenShift's restricted-v2 SCC picks the uid, the groups and the SELinux level, and refuses a pod that names others.
 func TestTheCoordinatorLeavesItsIdentityToOpenShift(t *testing.T) {
 	t.Parallel()
 	_, pod := podSpecs(t, render(t, "openshift: {enabled: true}"))
-	equal(t, "pod", pod.SecurityContext, &corev1.PodSecurityContext{
+	assert.Equal(t, "pod", pod.SecurityContext, &corev1.PodSecurityContext{
 		RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	})
-	equal(t, "container", pod.Containers[0].SecurityContext, &corev1.SecurityContext{
+	assert.Equal(t, "container", pod.Containers[0].SecurityContext, &corev1.SecurityContext{
 		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 	})
 }

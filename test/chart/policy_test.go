@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/test/assert"
 )
 
 func canonicalPolicy(t *testing.T, file string) string {
@@ -17,7 +18,7 @@ func canonicalPolicy(t *testing.T, file string) string {
 		t.Fatalf("%v, in:\n%s", err, file)
 	}
 	canonical, err := json.MarshalIndent(parsed, "", " ")
-	must(t, err)
+	assert.NoError(t, err)
 	return string(canonical)
 }
 
@@ -68,7 +69,7 @@ windows: |
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			values := "config:\n  " + strings.ReplaceAll(file, "\n", "\n  ")
-			equal(t, "policy", canonicalPolicy(t, renderedPolicy(t, values)), canonicalPolicy(t, file))
+			assert.Equal(t, "policy", canonicalPolicy(t, renderedPolicy(t, values)), canonicalPolicy(t, file))
 		})
 	}
 }
@@ -76,7 +77,7 @@ windows: |
 func TestAPolicyCanBeSetByFlags(t *testing.T) {
 	t.Parallel()
 	got := renderedPolicy(t, "", "--set=config.paused=true,config.maxUnavailable=2,config.drain.postDelay=0,config.windows={Sat 22:00-02:00}")
-	equal(t, "policy", canonicalPolicy(t, got), canonicalPolicy(t, "{paused: true, maxUnavailable: 2, drain.postDelay: 0, windows: Sat 22:00-02:00}"))
+	assert.Equal(t, "policy", canonicalPolicy(t, got), canonicalPolicy(t, "{paused: true, maxUnavailable: 2, drain.postDelay: 0, windows: Sat 22:00-02:00}"))
 }
 
 func TestAValueThatHelmHasChangedIsRefused(t *testing.T) {

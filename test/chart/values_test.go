@@ -6,23 +6,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/rota/rota/test/assert"
 )
 
 func podSpecs(t *testing.T, all objects) (agent, coordinator corev1.PodSpec) {
 	t.Helper()
 	return get[appsv1.DaemonSet](t, all, "DaemonSet/rota-node-agent").Spec.Template.Spec,
 		get[appsv1.Deployment](t, all, "Deployment/rota-coordinator").Spec.Template.Spec
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 func assertRefused(t *testing.T, dir, values, badKey string) {
@@ -36,7 +30,7 @@ func assertRefused(t *testing.T, dir, values, badKey string) {
 func TestTheChartPassesLint(t *testing.T) {
 	t.Parallel()
 	_, err := helm(t, everyOption, "lint", "--strict", "--kube-version=1.30.0", chart)
-	must(t, err)
+	assert.NoError(t, err)
 }
 
 func TestValuesReachThePodsAndChangeNothingElse(t *testing.T) {
@@ -67,19 +61,19 @@ coordinator:
   nodeSelector: {pool: infra}
   tolerations: [{key: infra, value: "true"}]
 `))
-	equal(t, "agent", gotAgent, agent)
-	equal(t, "coordinator", gotCoordinator, coordinator)
+	assert.Equal(t, "agent", gotAgent, agent)
+	assert.Equal(t, "coordinator", gotCoordinator, coordinator)
 }
 
 func TestTheSELinuxTypeGoesToTheAgentAloneAndOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	agent, coordinator := podSpecs(t, render(t, ""))
-	equal(t, "default", agent.SecurityContext.SELinuxOptions, nil)
+	assert.Equal(t, "default", agent.SecurityContext.SELinuxOptions, nil)
 	agent.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: "spc_t"}
 
 	gotAgent, gotCoordinator := podSpecs(t, render(t, "selinux: {enabled: true}"))
-	equal(t, "agent", gotAgent, agent)
-	equal(t, "coordinator", gotCoordinator, coordinator)
+	assert.Equal(t, "agent", gotAgent, agent)
+	assert.Equal(t, "coordinator", gotCoordinator, coordinator)
 }
 
 func TestADigestPinsTheImage(t *testing.T) {
@@ -87,7 +81,7 @@ func TestADigestPinsTheImage(t *testing.T) {
 	digest := "sha256:" + strings.Repeat("ab", 32)
 	for tag, want := range map[string]string{"": "rota@" + digest, "v2": "rota:v2@" + digest} {
 		agent, _ := podSpecs(t, render(t, "", "--set=image.tag="+tag+",image.digest="+digest))
-		equal(t, "image", agent.Containers[0].Image, want)
+		assert.Equal(t, "image", agent.Containers[0].Image, want)
 	}
 }
 
@@ -101,9 +95,9 @@ func TestEachMonitoringPartComesAloneWithItsLabels(t *testing.T) {
 		for existing := range base {
 			delete(added, existing)
 		}
-		equal(t, "objects of "+option, slices.Collect(maps.Keys(added)), []string{key})
+		assert.Equal(t, "objects of "+option, slices.Collect(maps.Keys(added)), []string{key})
 		object := added[key]
-		equal(t, "label of "+key, object.GetLabels()["release"], "prometheus")
+		assert.Equal(t, "label of "+key, object.GetLabels()["release"], "prometheus")
 	}
 }
 

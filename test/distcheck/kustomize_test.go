@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/tools"
 )
@@ -18,8 +19,8 @@ import (
 func TestKubectlAppliesFromAGitURL(t *testing.T) {
 	o := newOrigin(t)
 	plane, err := lab.StartControlPlane(t.Context()) // a shared control plane may already have Rota installed
-	must(t, err)
-	t.Cleanup(func() { must(t, plane.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, plane.Close()) })
 	admin, kubectl := o.in(t.TempDir()).with("KUBECONFIG="+plane.Kubeconfig, "HOME="+t.TempDir()), find(t, tools.Kubectl)
 	sorted := func(text string) []string { return slices.Sorted(slices.Values(strings.Fields(text))) }
 	images := func() string {
@@ -27,8 +28,8 @@ func TestKubectlAppliesFromAGitURL(t *testing.T) {
 	}
 
 	applied := admin.run(kubectl, "apply", "-k", "https://"+module+"//deploy?ref=main", "--output=name")
-	equal(t, "objects", sorted(applied), sorted(admin.run(kubectl, "get", "-k", filepath.Join(o.checkout, "deploy"), "--output=name")))
-	equal(t, "images", images(), "rota:dev rota:dev")
+	assert.Equal(t, "objects", sorted(applied), sorted(admin.run(kubectl, "get", "-k", filepath.Join(o.checkout, "deploy"), "--output=name")))
+	assert.Equal(t, "images", images(), "rota:dev rota:dev")
 
 	t.Log("the overlay of docs/install.md")
 	overlay := regexp.MustCompile("(?s)# kustomization.yaml\n.*?\n```").FindString(read(t, o.checkout, "docs/install.md"))
@@ -37,10 +38,10 @@ func TestKubectlAppliesFromAGitURL(t *testing.T) {
 	if !strings.Contains(overlay, "file://") || strings.Contains(overlay, "http") {
 		t.Fatalf("want an overlay whose only URL is Rota's repository, got:\n%s", overlay)
 	}
-	must(t, os.WriteFile(filepath.Join(admin.dir, "kustomization.yaml"), []byte(overlay), 0o600))
-	must(t, os.WriteFile(filepath.Join(admin.dir, "config.yaml"), []byte("paused: true"), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(admin.dir, "kustomization.yaml"), []byte(overlay), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(admin.dir, "config.yaml"), []byte("paused: true"), 0o600))
 	admin.run(kubectl, "apply", "-k", ".")
-	equal(t, "images", images(), "registry.example.com/rota:v1.0.0 registry.example.com/rota:v1.0.0")
-	equal(t, "policy", admin.run(kubectl, "get", "--namespace="+protocol.DefaultNamespace, "configmap", protocol.ConfigMapName,
+	assert.Equal(t, "images", images(), "registry.example.com/rota:v1.0.0 registry.example.com/rota:v1.0.0")
+	assert.Equal(t, "policy", admin.run(kubectl, "get", "--namespace="+protocol.DefaultNamespace, "configmap", protocol.ConfigMapName,
 		`--output=jsonpath={.data.config\.yaml}`), "paused: true")
 }

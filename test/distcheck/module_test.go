@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/workload"
@@ -37,7 +38,7 @@ func TestGoInstallGivesProgramsThatRoll(t *testing.T) {
 	clone := lab.Checkout(o.clone("022").dir) // supplies the RBAC manifests; go install fills its bin/
 	o.goUser().with("GOBIN="+filepath.Dir(clone.Path(lab.Agent))).run("go", "install", module+"/cmd/...@main")
 	for _, program := range []lab.Program{lab.Agent, lab.Coordinator, lab.Plugin} {
-		equal(t, "version", o.run(clone.Path(program), "--version"), string(program)+" "+o.pseudoVersion())
+		assert.Equal(t, "version", o.run(clone.Path(program), "--version"), string(program)+" "+o.pseudoVersion())
 	}
 
 	s := labtest.StartFrom(t, clone, lab.Options{Nodes: 3})
@@ -49,10 +50,10 @@ func TestGoInstallGivesProgramsThatRoll(t *testing.T) {
 
 func TestProgramOutsideTheModuleUsesThePublicPackages(t *testing.T) {
 	user := newOrigin(t).goUser()
-	must(t, os.CopyFS(user.dir, os.DirFS("testdata/outsider")))
+	assert.NoError(t, os.CopyFS(user.dir, os.DirFS("testdata/outsider")))
 	user.run("go", "mod", "init", "example.com/outsider")
 	user.run("go", "get", module+"/pkg/drain@main", module+"/pkg/updateengine@main")
 	user.run("go", "build")
-	equal(t, "output", user.run("./outsider", "unix:path="+filepath.Join(user.dir, "no-bus")),
+	assert.Equal(t, "output", user.run("./outsider", "unix:path="+filepath.Join(user.dir, "no-bus")),
 		"evict [shop/web]\nupdate-engine does not answer")
 }

@@ -12,8 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/tools"
@@ -63,11 +62,11 @@ func newOrigin(t *testing.T) origin {
 		}
 	}
 	checkout, err := lab.FindCheckout(t.Context())
-	must(t, err)
+	assert.NoError(t, err)
 	// Do not inherit the variables that are exported by the make that runs this test.
 	for _, variable := range []string{"VERSION", "IMAGE", "DIST", "MAKEFLAGS"} {
 		t.Setenv(variable, "")
-		must(t, os.Unsetenv(variable))
+		assert.NoError(t, os.Unsetenv(variable))
 	}
 	dir, config := t.TempDir(), filepath.Join(t.TempDir(), "gitconfig")
 	o := origin{shell{t, dir, []string{
@@ -95,27 +94,13 @@ func (o origin) clone(umask string) shell {
 func find(t *testing.T, tool tools.Tool) string {
 	t.Helper()
 	path, err := tools.Find(t.Context(), tool)
-	must(t, err)
+	assert.NoError(t, err)
 	return path
 }
 
 func read(t *testing.T, path ...string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(path...))
-	must(t, err)
+	assert.NoError(t, err)
 	return string(content)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/tools"
 )
 
@@ -55,11 +56,11 @@ func TestReleaseOfATag(t *testing.T) {
 	t.Log("again, at another time and place, by a builder with other settings")
 	other := o.clone("077").with("TZ=Asia/Tokyo", "GOAMD64=v2", "SOURCE_DATE_EPOCH=1")
 	other.run("sh", "-c", "umask 077 && make dist DIST=elsewhere")
-	equal(t, "checksums", read(t, other.dir, "elsewhere/checksums.txt"), read(t, r.file("checksums.txt")))
+	assert.Equal(t, "checksums", read(t, other.dir, "elsewhere/checksums.txt"), read(t, r.file("checksums.txt")))
 
 	rendered := r.run(find(t, tools.Helm), "template", r.file("rota-"+version+".tgz"))
-	equal(t, "the chart's uses of "+image, strings.Count(rendered, image), 2)
-	equal(t, "the manifests' uses of "+image, strings.Count(read(t, r.file("rota.yaml")), image), 2)
+	assert.Equal(t, "the chart's uses of "+image, strings.Count(rendered, image), 2)
+	assert.Equal(t, "the manifests' uses of "+image, strings.Count(read(t, r.file("rota.yaml")), image), 2)
 	for _, platform := range platforms {
 		goos, arch, _ := strings.Cut(platform, "/")
 		r.expectProgram(r.unpackPlugin(goos, arch), "kubectl-rota", platform)
@@ -74,14 +75,14 @@ func TestReleaseOfATag(t *testing.T) {
 func (r release) expectProgram(path, name, platform string) {
 	r.t.Helper()
 	info, err := buildinfo.ReadFile(path)
-	must(r.t, err)
+	assert.NoError(r.t, err)
 	settings := map[string]string{}
 	for _, setting := range info.Settings {
 		settings[setting.Key] = setting.Value
 	}
-	equal(r.t, "program", info.Path+" for "+settings["GOOS"]+"/"+settings["GOARCH"], module+"/cmd/"+name+" for "+platform)
+	assert.Equal(r.t, "program", info.Path+" for "+settings["GOOS"]+"/"+settings["GOARCH"], module+"/cmd/"+name+" for "+platform)
 	if platform == native {
-		equal(r.t, "version", r.run(path, "--version"), name+" "+version)
+		assert.Equal(r.t, "version", r.run(path, "--version"), name+" "+version)
 	}
 }
 
@@ -93,9 +94,9 @@ func (r release) unpackPlugin(goos, arch string) (path string) {
 		return filepath.Join(dir, "kubectl-rota")
 	}
 	files, err := zip.OpenReader(archive + ".zip")
-	must(r.t, err)
+	assert.NoError(r.t, err)
 	defer files.Close()
-	must(r.t, os.CopyFS(dir, files))
+	assert.NoError(r.t, os.CopyFS(dir, files))
 	return filepath.Join(dir, "kubectl-rota.exe")
 }
 
@@ -103,10 +104,10 @@ func (r release) unpackPlugin(goos, arch string) (path string) {
 func (r release) expectPackages(arch string) {
 	r.t.Helper()
 	dir, name := r.t.TempDir(), r.file("rota-node-agent_"+version+"_"+arch)
-	equal(r.t, "deb", r.run("dpkg-deb", "--show", "--showformat=${Package} ${Version} ${Architecture}", name+".deb"), "rota-node-agent 1.2.3-1 "+arch)
+	assert.Equal(r.t, "deb", r.run("dpkg-deb", "--show", "--showformat=${Package} ${Version} ${Architecture}", name+".deb"), "rota-node-agent 1.2.3-1 "+arch)
 	r.run("dpkg-deb", "--extract", name+".deb", dir)
 	r.expectProgram(filepath.Join(dir, "usr/bin/rota-node-agent"), "node-agent", "linux/"+arch)
-	equal(r.t, "unit", read(r.t, dir, "usr/lib/systemd/system/rota-node-agent.service"), read(r.t, r.dir, "systemd/rota-node-agent.service"))
+	assert.Equal(r.t, "unit", read(r.t, dir, "usr/lib/systemd/system/rota-node-agent.service"), read(r.t, r.dir, "systemd/rota-node-agent.service"))
 
 	const rpmMagic = "\xed\xab\xee\xdb"
 	if rpm := read(r.t, name+".rpm"); !strings.HasPrefix(rpm, rpmMagic) || !strings.Contains(rpm, "rota-node-agent-1.2.3-1") {
@@ -118,25 +119,25 @@ func (r release) expectPackages(arch string) {
 func (r release) expectPushed(arch string) {
 	r.t.Helper()
 	tag, err := name.NewTag(r.image)
-	must(r.t, err)
+	assert.NoError(r.t, err)
 	pulled, err := remote.Image(tag, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}))
-	must(r.t, err)
+	assert.NoError(r.t, err)
 	archive := r.file("rota-image-" + arch + ".tar")
 	if _, err := os.Stat(archive); err != nil { // the first architecture's file has no suffix
 		archive = r.file("rota-image.tar")
 	}
 	saved, err := tarball.ImageFromPath(archive, &tag)
-	must(r.t, err)
+	assert.NoError(r.t, err)
 	pulledID, err := pulled.ConfigName()
-	must(r.t, err)
+	assert.NoError(r.t, err)
 	savedID, err := saved.ConfigName()
-	must(r.t, err)
-	equal(r.t, "id of the pushed image", pulledID, savedID)
+	assert.NoError(r.t, err)
+	assert.Equal(r.t, "id of the pushed image", pulledID, savedID)
 
 	dir := r.t.TempDir()
 	files, err := io.ReadAll(mutate.Extract(pulled))
-	must(r.t, err)
-	must(r.t, os.WriteFile(filepath.Join(dir, "files.tar"), files, 0o600))
+	assert.NoError(r.t, err)
+	assert.NoError(r.t, os.WriteFile(filepath.Join(dir, "files.tar"), files, 0o600))
 	r.in(dir).run("tar", "-xf", "files.tar")
 	for _, program := range []string{"node-agent", "coordinator"} {
 		r.expectProgram(filepath.Join(dir, program), program, "linux/"+arch)
@@ -146,7 +147,7 @@ func (r release) expectPushed(arch string) {
 func TestMakeImageAloneGivesTheImageOfTheRelease(t *testing.T) {
 	clone := newOrigin(t).clone("022").with("PLATFORMS=" + native)
 	clone.run("make", "dist")
-	must(t, os.Remove(filepath.Join(clone.dir, "dist/rota-image.tar")))
+	assert.NoError(t, os.Remove(filepath.Join(clone.dir, "dist/rota-image.tar")))
 	clone.run("make", "image", "manifests")
 	clone.in(filepath.Join(clone.dir, "dist")).run("sha256sum", "--check", "--strict", "checksums.txt")
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/e2e/cluster"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/standin"
@@ -39,8 +40,8 @@ func (s *story) expectUntouched(nodes ...*cluster.Node) {
 	s.t.Helper()
 	seen := s.History()
 	for _, node := range nodes {
-		equal(s.t, "a cordon of "+node.Name, seen.EverCordoned(node.Name), false)
-		equal(s.t, "new boot ids of "+node.Name, seen.Reboots()[node.Name], 0)
+		assert.Equal(s.t, "a cordon of "+node.Name, seen.EverCordoned(node.Name), false)
+		assert.Equal(s.t, "new boot ids of "+node.Name, seen.Reboots()[node.Name], 0)
 	}
 }
 
@@ -60,10 +61,10 @@ func TestSlowAppWithNoBudgetNeverReachesZero(t *testing.T) {
 	s.expectEachUpdated()
 	seen := s.History()
 	placed := seen.Placements(app)
-	equal(t, "first nodes of the pods", placed[:2], []string{first.Name, first.Name})
-	equal(t, "the pods moved to one node", placed[2] == placed[3], false)
-	equal(t, "fewest ready pods", seen.FewestReady(app), 1)
-	equal(t, "most nodes out", seen.MostOut(), 2)
+	assert.Equal(t, "first nodes of the pods", placed[:2], []string{first.Name, first.Name})
+	assert.Equal(t, "the pods moved to one node", placed[2] == placed[3], false)
+	assert.Equal(t, "fewest ready pods", seen.FewestReady(app), 1)
+	assert.Equal(t, "most nodes out", seen.MostOut(), 2)
 }
 
 func TestRollbackLeavesTheOtherNodesUntilUnblocked(t *testing.T) {
@@ -107,7 +108,7 @@ func TestNewPodSecurityCostsOneNodesPodsOrNone(t *testing.T) {
 		s.awaitReason(node, protocol.BackOff, refusal)
 	}
 	s.expectUntouched(s.Nodes...)
-	equal(t, "fewest ready pods with the check", s.History().FewestReady(app), 3)
+	assert.Equal(t, "fewest ready pods with the check", s.History().FewestReady(app), 3)
 
 	// Urgency ends a back-off. The pause shows when the policy is in force.
 	s.Must(s.SetPolicy(s.Context(), "paused: true"))
@@ -123,5 +124,5 @@ func TestNewPodSecurityCostsOneNodesPodsOrNone(t *testing.T) {
 		s.awaitReason(node, protocol.Queued, first.Name)
 	}
 	s.expectUntouched(others...)
-	equal(t, "fewest ready pods without the check", s.History().FewestReady(app), 2)
+	assert.Equal(t, "fewest ready pods without the check", s.History().FewestReady(app), 2)
 }

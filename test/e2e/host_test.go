@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/e2e/cluster"
 	"github.com/rota/rota/test/workload"
 )
@@ -79,7 +80,7 @@ func TestTamperingInhibitorsAndRestartsCostNoExtraReboot(t *testing.T) {
 	s.run(first, "systemctl", "restart", string(protocol.UpdateEngine))
 	s.awaitReason(first, protocol.Inhibited, "backup")
 	s.expectUntouched(first)
-	equal(t, "pods that the app has had", len(s.History().Placements(app)), 2)
+	assert.Equal(t, "pods that the app has had", len(s.History().Placements(app)), 2)
 
 	t.Log("the bus restarts over a staged update")
 	s.kubectl("annotate", "node", second.Name, protocol.KeyHold+"=test")

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/e2e/cluster"
 )
 
@@ -23,7 +24,7 @@ func firstBootUnit(t *testing.T, format string) (name, text string) {
 	t.Helper()
 	type unit struct{ Name, Contents, Content, Manifest string }
 	var snippet struct{ Systemd, CoreOS, Spec struct{ Units, Hooks []unit } }
-	must(t, yaml.Unmarshal([]byte(shipped(t, "first-boot."+format+".yaml")), &snippet))
+	assert.NoError(t, yaml.Unmarshal([]byte(shipped(t, "first-boot."+format+".yaml")), &snippet))
 	u := append(append(snippet.Systemd.Units, snippet.CoreOS.Units...), snippet.Spec.Hooks...)[0]
 	return u.Name, u.Contents + u.Content + u.Manifest
 }
@@ -48,8 +49,8 @@ func TestHeldFromFirstBootThenFrozenThenRestored(t *testing.T) {
 	s.verify(node, name)
 	s.awaitUnit(node, protocol.Unit(name), "loaded", "active")
 	s.Must(s.checkLocksmithd(node, "masked", "inactive"))
-	equal(t, "locksmithd has run", s.locksmithdHasRun(node), false)
-	equal(t, "record", s.run(node, "cat", record), recordOfAMask)
+	assert.Equal(t, "locksmithd has run", s.locksmithdHasRun(node), false)
+	assert.Equal(t, "record", s.run(node, "cat", record), recordOfAMask)
 
 	t.Log("frozen, over an update that was staged before Rota came")
 	s.write(node, "/usr/local/sbin/cgpt", "#!/bin/sh\nexit 127\n") // so that the agent must wait for a sign of the mark
@@ -72,7 +73,7 @@ func TestHeldFromFirstBootThenFrozenThenRestored(t *testing.T) {
 	s.awaitReboots(node, 2)
 	s.Await(func() error { return s.CheckOutcome(s.Context(), node.Name, protocol.OutcomeRebooted) })
 	s.awaitReason(node, protocol.Frozen, "Updates are off")
-	equal(t, "update-engine's journal", s.run(node, "journalctl", "--quiet", "--boot", "--unit="+string(protocol.UpdateEngine)), "")
+	assert.Equal(t, "update-engine's journal", s.run(node, "journalctl", "--quiet", "--boot", "--unit="+string(protocol.UpdateEngine)), "")
 	s.Must(s.checkLocksmithd(node, "masked", "inactive"))
 	s.Must(s.checkUnit(node, protocol.UpdateEngine, "masked", "inactive"))
 
@@ -117,13 +118,13 @@ func TestLateFirstBootUnitsRecordOnlyTheirOwnMask(t *testing.T) {
 
 		s.run(node, "systemctl", "mask", "--now", string(protocol.Locksmithd))
 		s.run(node, "systemctl", "restart", name)
-		equal(t, format+": files after an admin's mask", s.run(node, "ls", "/var/lib/rota"), "")
+		assert.Equal(t, format+": files after an admin's mask", s.run(node, "ls", "/var/lib/rota"), "")
 		unmask()
 
 		s.run(node, "rm", firstBootStamp)
 		s.run(node, "systemctl", "restart", name)
 		s.Must(s.checkLocksmithd(node, "masked", "inactive"))
-		equal(t, format+": record", s.run(node, "cat", record), recordOfAMask)
+		assert.Equal(t, format+": record", s.run(node, "cat", record), recordOfAMask)
 
 		unmask()
 		s.run(node, "systemctl", "restart", name)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/e2e/cluster"
 	"github.com/rota/rota/test/standin"
 	"github.com/rota/rota/test/workload"
@@ -21,7 +22,7 @@ func (s *story) rollUnderWeb(stage func()) {
 	app := s.Deploy(web)
 	stage()
 	s.expectUpdated()
-	equal(s.t, "fewest ready pods", s.History().FewestReady(app), int(web.MinAvailable))
+	assert.Equal(s.t, "fewest ready pods", s.History().FewestReady(app), int(web.MinAvailable))
 	s.Await(func() error { return app.CheckReady(s.Context(), s.Client) })
 }
 
@@ -44,14 +45,14 @@ func TestBothCoordinatorsOnTheNodeThatGoesFirst(t *testing.T) {
 		for _, pod := range s.pods(coordinator) {
 			hosts = append(hosts, pod.Spec.NodeName)
 		}
-		equal(t, "nodes of the coordinators", hosts, []string{first.Name, first.Name})
+		assert.Equal(t, "nodes of the coordinators", hosts, []string{first.Name, first.Name})
 		// Among equals the leader's node would go last.
 		s.stage(first)
 		s.awaitCordon(first, true)
 		s.stage(others...)
 	})
 
-	equal(t, "first node down", s.History().Shutdowns()[0].Node, first.Name)
+	assert.Equal(t, "first node down", s.History().Shutdowns()[0].Node, first.Name)
 }
 
 func TestOneNodeClusterComesBack(t *testing.T) {
@@ -109,10 +110,10 @@ func TestNodeRebootsItselfUntilItIsLabelled(t *testing.T) {
 	s.stage(node)
 	s.awaitReboots(node, 1)
 	s.expectVersion(node, standin.DefaultVersion)
-	equal(t, "agents", len(s.pods(agent)), 0)
+	assert.Equal(t, "agents", len(s.pods(agent)), 0)
 
 	s.manage(node)
-	equal(t, "locksmithd has run", s.locksmithdHasRun(node), true)
+	assert.Equal(t, "locksmithd has run", s.locksmithdHasRun(node), true)
 	s.kubectl("rota", "request", node.Name)
 	s.awaitReboots(node, 2)
 	s.awaitCordon(node, false)
@@ -120,5 +121,5 @@ func TestNodeRebootsItselfUntilItIsLabelled(t *testing.T) {
 	for _, shutdown := range s.History().Shutdowns() {
 		cordoned = append(cordoned, shutdown.Cordoned)
 	}
-	equal(t, "cordoned at each shutdown", cordoned, []bool{false, true})
+	assert.Equal(t, "cordoned at each shutdown", cordoned, []bool{false, true})
 }

@@ -13,11 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/e2e/cluster"
 	"github.com/rota/rota/test/e2e/sandbox"
 	"github.com/rota/rota/test/lab"
@@ -47,21 +47,21 @@ type story struct {
 func start(t *testing.T, options cluster.Options) *story {
 	t.Helper()
 	logs, err := filepath.Abs(filepath.Join("../../dist/e2e-logs", t.Name()))
-	must(t, err)
-	must(t, os.RemoveAll(logs))
-	must(t, os.MkdirAll(logs, 0o755))
+	assert.NoError(t, err)
+	assert.NoError(t, os.RemoveAll(logs))
+	assert.NoError(t, os.MkdirAll(logs, 0o755))
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log("logs are in", logs)
 			return
 		}
-		must(t, os.RemoveAll(logs))
+		assert.NoError(t, os.RemoveAll(logs))
 	})
 
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	c, err := cluster.Start(ctx, options, logs)
-	must(t, err)
+	assert.NoError(t, err)
 	t.Log("the nodes are up")
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
@@ -71,7 +71,7 @@ func start(t *testing.T, options cluster.Options) *story {
 				t.Log(err)
 			}
 		}
-		must(t, c.Close())
+		assert.NoError(t, c.Close())
 	})
 	steps := labtest.NewSteps(c.Context(), t, c.Client, metav1.NamespaceDefault, func() *observe.Observer { return c.Observer })
 	return &story{Cluster: c, Steps: steps, t: t}
@@ -197,7 +197,7 @@ func (s *story) awaitReboots(node *cluster.Node, want int) {
 
 func (s *story) expectVersion(node *cluster.Node, want string) {
 	s.t.Helper()
-	equal(s.t, "version of "+node.Name, s.run(node, "sh", "-c", `. /etc/os-release && echo "$VERSION_ID"`), want)
+	assert.Equal(s.t, "version of "+node.Name, s.run(node, "sh", "-c", `. /etc/os-release && echo "$VERSION_ID"`), want)
 }
 
 // expectUpdated is expectEachUpdated for a roll of one node at a time.
@@ -228,12 +228,12 @@ func (s *story) expectEachUpdated() {
 	seen := s.History()
 	s.Must(seen.CheckWentDown(names(s.Nodes)...))
 	for _, node := range s.Nodes {
-		equal(s.t, "new boot ids of "+node.Name, seen.Reboots()[node.Name], 1)
-		equal(s.t, "cordon of "+node.Name, s.object(node).Spec.Unschedulable, false)
+		assert.Equal(s.t, "new boot ids of "+node.Name, seen.Reboots()[node.Name], 1)
+		assert.Equal(s.t, "cordon of "+node.Name, s.object(node).Spec.Unschedulable, false)
 		s.expectVersion(node, lab.NextVersion)
 		s.Must(s.checkLocksmithd(node, "masked", "inactive"))
 		// Masked again by the agent would not do: it must not have run in this boot at all.
-		equal(s.t, "locksmithd has run on "+node.Name, s.locksmithdHasRun(node), false)
+		assert.Equal(s.t, "locksmithd has run on "+node.Name, s.locksmithdHasRun(node), false)
 	}
 }
 
@@ -251,18 +251,4 @@ func names(nodes []*cluster.Node) (names []string) {
 		names = append(names, node.Name)
 	}
 	return names
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/e2e/cluster"
 	"github.com/rota/rota/test/workload"
 )
@@ -56,7 +57,7 @@ func TestAgentTokenChangesItsOwnReportAndNothingElse(t *testing.T) {
 
 	all, err := s.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
 	s.Must(err)
-	equal(t, "pods of the app, agents and coordinators", len(all.Items), 6)
+	assert.Equal(t, "pods of the app, agents and coordinators", len(all.Items), 6)
 	for _, pod := range all.Items {
 		pods := client.CoreV1().Pods(pod.Namespace)
 		_, err := pods.Patch(ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"b"}}}`), metav1.PatchOptions{})

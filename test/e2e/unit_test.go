@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/e2e/cluster"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/workload"
@@ -24,7 +25,7 @@ const (
 func shipped(t *testing.T, name string) string {
 	t.Helper()
 	content, err := os.ReadFile("../../systemd/" + name)
-	must(t, err)
+	assert.NoError(t, err)
 	return string(content)
 }
 
@@ -36,7 +37,7 @@ func (s *story) write(node *cluster.Node, path, content string) {
 // verify also fails on what systemd-analyze only warns of, such as an unknown key.
 func (s *story) verify(node *cluster.Node, unit string) {
 	s.t.Helper()
-	equal(s.t, "complaints about "+unit, s.run(node, "sh", "-c", `systemd-analyze verify --man=no "$0" 2>&1`, unit), "")
+	assert.Equal(s.t, "complaints about "+unit, s.run(node, "sh", "-c", `systemd-analyze verify --man=no "$0" 2>&1`, unit), "")
 }
 
 // awaitOutput waits for a command in the node to print something.
@@ -80,7 +81,7 @@ func TestHostUnitWaitsRollsAndSharesTheHostWithAPod(t *testing.T) {
 	s.dpkg(packaged, "--install", cluster.Current.Deb())
 	s.verify(packaged, agentUnit)
 	s.awaitStatusLine(packaged, "Leaving the host alone")
-	equal(t, "agent of the deb", s.runningAgent(packaged), "node-agent "+string(cluster.Current))
+	assert.Equal(t, "agent of the deb", s.runningAgent(packaged), "node-agent "+string(cluster.Current))
 	s.run(late, "sh", "-ec", `dpkg-deb --extract "$0" /tmp/deb; cd /tmp/deb
 		install -D usr/bin/rota-node-agent /opt/bin/rota-node-agent
 		install -D -m 644 etc/rota/node-agent.yaml /etc/rota/node-agent.yaml
@@ -100,7 +101,7 @@ func TestHostUnitWaitsRollsAndSharesTheHostWithAPod(t *testing.T) {
 	s.run(late, "systemctl", "start", "kubelet")
 	s.awaitStatusLine(late, "Leaving the host alone")
 	s.Must(s.checkLocksmithd(late, "loaded", "active"))
-	equal(t, "restarts of the unit", s.agentProperty(late, "NRestarts"), "0")
+	assert.Equal(t, "restarts of the unit", s.agentProperty(late, "NRestarts"), "0")
 	s.awaitOutput(late, "level=WARN", "journalctl", "--unit="+agentUnit, "--priority=warning")
 
 	t.Log("a roll with no DaemonSet, and no rights for its account")
@@ -121,16 +122,16 @@ func TestHostUnitWaitsRollsAndSharesTheHostWithAPod(t *testing.T) {
 	const edit = "# an admin's"
 	s.run(packaged, "sh", "-c", `echo "$1" >>"$0"`, agentConfig, edit)
 	s.dpkg(packaged, "--install", cluster.Next.Deb())
-	equal(t, "agent after the upgrade", s.runningAgent(packaged), "node-agent "+string(cluster.Next))
-	equal(t, "end of the settings", s.run(packaged, "tail", "--lines=1", agentConfig), edit)
+	assert.Equal(t, "agent after the upgrade", s.runningAgent(packaged), "node-agent "+string(cluster.Next))
+	assert.Equal(t, "end of the settings", s.run(packaged, "tail", "--lines=1", agentConfig), edit)
 	s.importImage(cluster.Next)
 	withoutDaemonSet(cluster.Next)
 	s.kubectl("rollout", "status", "--namespace", protocol.DefaultNamespace, "deployment/"+coordinator)
-	equal(t, "turn after the upgrade", s.turnInProgress(packaged), before)
+	assert.Equal(t, "turn after the upgrade", s.turnInProgress(packaged), before)
 	unblock()
 	s.expectUpdated()
 	s.expectLastTurn(packaged, before.ID)
-	equal(t, "agent pods", len(s.pods(agent)), 0)
+	assert.Equal(t, "agent pods", len(s.pods(agent)), 0)
 
 	t.Log("a pod stands by, and takes over")
 	fed := s.agentProperty(late, "WatchdogTimestampMonotonic")
@@ -138,7 +139,7 @@ func TestHostUnitWaitsRollsAndSharesTheHostWithAPod(t *testing.T) {
 	s.awaitRollout()
 	podLog := []string{"sh", "-c", "cat /var/log/pods/*_" + agent + "-*/*/*.log"}
 	s.awaitOutput(packaged, "Standing by", podLog...)
-	equal(t, "the pod has worked beside the unit", strings.Contains(s.run(packaged, podLog...), "Found the Node"), false)
+	assert.Equal(t, "the pod has worked beside the unit", strings.Contains(s.run(packaged, podLog...), "Found the Node"), false)
 	s.run(packaged, "systemctl", "stop", agentUnit)
 	s.kubectl("rota", "request", packaged.Name)
 	s.awaitReboots(packaged, 2)
@@ -157,7 +158,7 @@ func TestHostUnitWaitsRollsAndSharesTheHostWithAPod(t *testing.T) {
 	s.awaitOutput(late, "Found the Node", podLog...)
 	s.run(late, "systemctl", "start", agentUnit)
 	s.awaitStatusLine(late, protocol.KeyManaged+"=true")
-	equal(t, "times that the pod has stood by", strings.Count(s.run(late, podLog...), "Standing by"), 2)
+	assert.Equal(t, "times that the pod has stood by", strings.Count(s.run(late, podLog...), "Standing by"), 2)
 	s.Must(s.History().CheckWentDown(late.Name, packaged.Name, packaged.Name))
 
 	t.Log("removing the deb frees nothing, and says what does")
@@ -167,7 +168,7 @@ func TestHostUnitWaitsRollsAndSharesTheHostWithAPod(t *testing.T) {
 	s.Must(s.checkUnit(packaged, agentUnit, "not-found", "inactive"))
 	s.Must(s.checkLocksmithd(packaged, "masked", "inactive"))
 	s.dpkg(packaged, "--purge", agent)
-	equal(t, "files after a purge", s.run(packaged, "find", "/etc", "/usr/bin", "/usr/lib/systemd", "-name", "rota", "-o", "-name", "rota-*"), "")
+	assert.Equal(t, "files after a purge", s.run(packaged, "find", "/etc", "/usr/bin", "/usr/lib/systemd", "-name", "rota", "-o", "-name", "rota-*"), "")
 	s.kubectl("rota", "opt-out", packaged.Name) // the pod has taken over
 	s.Must(s.checkLocksmithd(packaged, "loaded", "active"))
 }

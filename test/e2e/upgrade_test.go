@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/e2e/cluster"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/workload"
@@ -43,7 +44,7 @@ func TestHelmInstallsThenUpgradesAndUninstallsInMidTurn(t *testing.T) {
 	s.awaitRollout()
 	s.expectPodsRun(cluster.Next)
 	s.Must(s.History().CheckWentDown())
-	equal(t, "turn after the upgrade", s.turnInProgress(first), before)
+	assert.Equal(t, "turn after the upgrade", s.turnInProgress(first), before)
 
 	t.Log("while the node is down, the chart is applied again")
 	first.KeepDown.Store(true)
@@ -55,8 +56,8 @@ func TestHelmInstallsThenUpgradesAndUninstallsInMidTurn(t *testing.T) {
 		return nil
 	})
 	s.helm("upgrade", "rota", s.Chart(cluster.Next), "--reset-then-reuse-values")
-	equal(t, "turn after applying again", s.turnInProgress(first), before)
-	equal(t, "cordon of "+second.Name, s.History().EverCordoned(second.Name), false)
+	assert.Equal(t, "turn after applying again", s.turnInProgress(first), before)
+	assert.Equal(t, "cordon of "+second.Name, s.History().EverCordoned(second.Name), false)
 	first.KeepDown.Store(false)
 	s.expectUpdated()
 	s.expectLastTurn(first, before.ID)
@@ -83,8 +84,8 @@ func TestHelmInstallsThenUpgradesAndUninstallsInMidTurn(t *testing.T) {
 		}
 		return nil
 	})
-	equal(t, "marks on "+first.Name, s.marks(first), firstMarks)
-	equal(t, "marks on "+second.Name, s.marks(second), secondMarks)
+	assert.Equal(t, "marks on "+first.Name, s.marks(first), firstMarks)
+	assert.Equal(t, "marks on "+second.Name, s.marks(second), secondMarks)
 	for _, node := range s.Nodes {
 		s.Must(s.checkLocksmithd(node, "loaded", "active"))
 	}
@@ -107,7 +108,7 @@ func (s *story) expectPodsRun(release cluster.Release) {
 			images = append(images, pod.Spec.Containers[0].Image)
 		}
 	}
-	equal(s.t, "images of Rota's pods", images, slices.Repeat([]string{release.Image()}, len(s.Nodes)+2))
+	assert.Equal(s.t, "images of Rota's pods", images, slices.Repeat([]string{release.Image()}, len(s.Nodes)+2))
 }
 
 // marks are all that Rota could leave on a Node, and the masks on its host.
@@ -129,7 +130,7 @@ func (s *story) expectLastTurn(node *cluster.Node, want protocol.TurnID) {
 	s.t.Helper()
 	turn, err := s.Turn(s.Context(), node.Name)
 	s.Must(err)
-	equal(s.t, "turn that ended", turn.ID, want)
+	assert.Equal(s.t, "turn that ended", turn.ID, want)
 }
 
 // turnState is what an upgrade must not lose.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/workload"
@@ -54,9 +55,9 @@ func TestUntidyClusterRollsOnTheDefaultPolicy(t *testing.T) {
 	}
 	s.ExpectRebooted(first, second)
 	seen := s.History()
-	equal(t, "fewest ready pods of web", seen.FewestReady(web), 1)
-	equal(t, "rolling lost all its pods", seen.FewestReady(rolling) == 0, false)
-	equal(t, "nodes of db", seen.Placements(db), slices.Repeat([]string{first.Name}, 4))
+	assert.Equal(t, "fewest ready pods of web", seen.FewestReady(web), 1)
+	assert.Equal(t, "rolling lost all its pods", seen.FewestReady(rolling) == 0, false)
+	assert.Equal(t, "nodes of db", seen.Placements(db), slices.Repeat([]string{first.Name}, 4))
 	s.Must(db.CheckReady(t.Context(), s.Client))
 }
 

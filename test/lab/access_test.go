@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 )
@@ -104,6 +105,6 @@ func TestTurnSurvivesAChangeOfTokenIssuer(t *testing.T) {
 	unblock()
 
 	s.ExpectRolled(node)
-	equal(t, "turn", s.AwaitPhase(node, protocol.Done).ID, turn.ID)
-	equal(t, "the first coordinator runs", coordinator.Running(), true)
+	assert.Equal(t, "turn", s.AwaitPhase(node, protocol.Done).ID, turn.ID)
+	assert.Equal(t, "the first coordinator runs", coordinator.Running(), true)
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab/labtest"
 )
 
@@ -108,11 +109,11 @@ func TestAgentTokenChangesOnlyItsOwnReport(t *testing.T) {
 
 	// The API server drops a status that is sent to the Node itself.
 	s.Must(patchNode(t.Context(), agent, "own", fewerPods))
-	equal(t, "capacities", len(readNode(s, "own").Status.Capacity), 0)
+	assert.Equal(t, "capacities", len(readNode(s, "own").Status.Capacity), 0)
 
 	for way, write := range nodeWriters {
 		s.Must(write(t.Context(), agent, "own", fmt.Sprintf(`{"metadata":{"annotations":{"rota/report":%q}}}`, way)))
-		equal(t, "report", readNode(s, "own").Annotations[protocol.KeyReport], way)
+		assert.Equal(t, "report", readNode(s, "own").Annotations[protocol.KeyReport], way)
 	}
 }
 
@@ -121,9 +122,9 @@ func TestAgentTokenEndsWithItsNode(t *testing.T) {
 	createNode(s, metav1.ObjectMeta{Name: "own"})
 	agent := agentClient(s, agentPodOn(s, "own"))
 
-	equal(t, "annotations of a new Node", len(readNode(s, "own").Annotations), 0)
+	assert.Equal(t, "annotations of a new Node", len(readNode(s, "own").Annotations), 0)
 	s.Must(patchNode(t.Context(), agent, "own", aReport))
-	equal(t, "report", readNode(s, "own").Annotations[protocol.KeyReport], "new")
+	assert.Equal(t, "report", readNode(s, "own").Annotations[protocol.KeyReport], "new")
 
 	s.Must(s.Client.CoreV1().Nodes().Delete(t.Context(), "own", metav1.DeleteOptions{}))
 	createNode(s, metav1.ObjectMeta{Name: "own"})

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/observe"
 	"github.com/rota/rota/test/workload"
@@ -42,11 +42,11 @@ func TestObserverSeesARecklessRoll(t *testing.T) {
 
 	seen, err := observer.History(ctx)
 	must(err)
-	equal(t, "reboots", seen.Reboots(), map[string]int{"a": 1, "b": 2})
-	equal(t, "most nodes out", seen.MostOut(), 2)
-	equal(t, "fewest ready pods", seen.FewestReady(app), 0)
+	assert.Equal(t, "reboots", seen.Reboots(), map[string]int{"a": 1, "b": 2})
+	assert.Equal(t, "most nodes out", seen.MostOut(), 2)
+	assert.Equal(t, "fewest ready pods", seen.FewestReady(app), 0)
 	shutdowns := seen.Shutdowns()
-	equal(t, "pods that should have been evicted", len(shutdowns[0].Evictable)+len(shutdowns[1].Evictable), 2)
+	assert.Equal(t, "pods that should have been evicted", len(shutdowns[0].Evictable)+len(shutdowns[1].Evictable), 2)
 	if seen.CheckDrained() == nil {
 		t.Error("the observer took the nodes for drained")
 	}
@@ -80,12 +80,5 @@ func TestKubeletRestartsContainersInANewBoot(t *testing.T) {
 	}
 	if after := container(1); after.ContainerID == before.ContainerID {
 		t.Errorf("container id %s outlived its boot", after.ContainerID)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/workload"
@@ -39,7 +40,7 @@ func interruptEachPhase(t *testing.T, interrupt func(*labtest.Story, *lab.Node))
 	s.Stage(next)
 	interruptIn := func(phase protocol.Phase) {
 		t.Helper()
-		equal(t, "turn in "+string(phase), s.AwaitPhase(node, phase).ID, turn.ID)
+		assert.Equal(t, "turn in "+string(phase), s.AwaitPhase(node, phase).ID, turn.ID)
 		interrupt(s, node)
 		awaitCoordinator(s, next, string(phase))
 	}
@@ -67,7 +68,7 @@ func interruptEachPhase(t *testing.T, interrupt func(*labtest.Story, *lab.Node))
 	s.ExpectNeverCordoned(next)
 	s.Must(s.SetPolicy(t.Context(), lab.QuickPolicy))
 
-	equal(t, "turn in Done", s.AwaitPhase(node, protocol.Done).ID, turn.ID)
+	assert.Equal(t, "turn in Done", s.AwaitPhase(node, protocol.Done).ID, turn.ID)
 	s.ExpectRolled(node, next)
 }
 
@@ -113,7 +114,7 @@ func TestAgentExitsCleanlyOnSIGTERMAndLeavesLocksmithdMasked(t *testing.T) {
 
 	s.Terminate(node.Agent())
 	s.Stage(node)
-	equal(t, "shutting down by itself", node.Host.ShuttingDown(), false)
+	assert.Equal(t, "shutting down by itself", node.Host.ShuttingDown(), false)
 	s.ExpectNoReboot()
 
 	s.Must(node.RestartAgent(t.Context()))
@@ -138,7 +139,7 @@ func TestBothKilledWhileBackingOut(t *testing.T) {
 	s.CrashCoordinator()
 	s.Must(node.RestartAgent(t.Context()))
 	awaitCoordinator(s, next, "backing out")
-	equal(t, "turn", s.AwaitPhase(node, protocol.BackingOut).ID, turn.ID)
+	assert.Equal(t, "turn", s.AwaitPhase(node, protocol.BackingOut).ID, turn.ID)
 
 	s.Annotate(next, protocol.KeyHold, "true")
 	editNode(s, next, `{"spec":{"taints":null}}`)

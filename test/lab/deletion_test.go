@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 )
 
 func TestNodeDeletedInMidDrainFreesItsSlot(t *testing.T) {
@@ -54,7 +55,7 @@ func TestDeletedLeaseIsRebuiltPausedWithItsHolder(t *testing.T) {
 	s.AwaitReason(next, protocol.Paused)
 	slots, err := s.Slots(t.Context())
 	s.Must(err)
-	equal(t, "holders", slots.Holders(), holder.Name)
+	assert.Equal(t, "holders", slots.Holders(), holder.Name)
 
 	s.Must(holder.Boot(t.Context()))
 	s.ExpectRolled(holder)

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/workload"
 )
 
@@ -25,7 +26,7 @@ func TestPodThatComesBackIsEvictedOnce(t *testing.T) {
 
 	s.AwaitOutcome(node, protocol.OutcomeRebooted)
 	for _, app := range []workload.App{named, tolerant} {
-		equal(t, "nodes of the pods of "+app.Name, s.History().Placements(app), []string{node.Name, node.Name})
+		assert.Equal(t, "nodes of the pods of "+app.Name, s.History().Placements(app), []string{node.Name, node.Name})
 	}
 }
 
@@ -74,7 +75,7 @@ func TestWishesShapeOneTurnEach(t *testing.T) {
 		awaitTurnAfter(s, node, last.ID)
 		s.AwaitOutcome(node, protocol.OutcomeRebooted)
 		for key := range wishes {
-			equal(t, key+" after its turn", s.Object(node).Annotations[key], "")
+			assert.Equal(t, key+" after its turn", s.Object(node).Annotations[key], "")
 		}
 		shutdowns := s.History().Shutdowns()
 		for _, pod := range shutdowns[len(shutdowns)-1].Evictable {
@@ -84,10 +85,10 @@ func TestWishesShapeOneTurnEach(t *testing.T) {
 		return apps
 	}
 
-	equal(t, "left by skip-drain", turn(map[string]string{protocol.KeySkipDrain: "true"}), []string{"db", "web"})
+	assert.Equal(t, "left by skip-drain", turn(map[string]string{protocol.KeySkipDrain: "true"}), []string{"db", "web"})
 	s.ExpectCordoned(node, false)
 
-	equal(t, "left by skip-pods", turn(map[string]string{protocol.KeySkipPods: "app=db", protocol.KeyKeepCordoned: "true"}), []string{"db"})
+	assert.Equal(t, "left by skip-pods", turn(map[string]string{protocol.KeySkipPods: "app=db", protocol.KeyKeepCordoned: "true"}), []string{"db"})
 	s.ExpectCordoned(node, true)
 
 	s.Run("request", node.Name)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/tools"
 )
@@ -130,5 +131,5 @@ func TestExampleHookAnswersTurnAfterTurn(t *testing.T) {
 			return s.CheckOutcome(s.Context(), node.Name, protocol.OutcomeRebooted)
 		})
 	}
-	equal(t, "reboots", len(node.Host.Reboots()), 2)
+	assert.Equal(t, "reboots", len(node.Host.Reboots()), 2)
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/standin"
@@ -42,7 +43,7 @@ func TestRebootCallThatDoesNothingIsNoReboot(t *testing.T) {
 	s.Must(node.Boot(t.Context()))
 	s.AwaitOutcome(node, protocol.OutcomeRebooted)
 	s.AwaitOutcome(next, protocol.OutcomeRebooted)
-	equal(t, "reboots", s.History().Reboots(), map[string]int{node.Name: 1, next.Name: 1})
+	assert.Equal(t, "reboots", s.History().Reboots(), map[string]int{node.Name: 1, next.Name: 1})
 }
 
 func TestRefusedRebootBacksOut(t *testing.T) {
@@ -86,7 +87,7 @@ func TestFailedDrainNeverEndsInAReboot(t *testing.T) {
 			s.AwaitOutcome(node, protocol.OutcomeBackedOut)
 			s.AwaitReason(node, protocol.BackOff)
 			s.ExpectCordoned(node, false)
-			equal(t, "calls to logind", node.Host.RebootCalls(), 0)
+			assert.Equal(t, "calls to logind", node.Host.RebootCalls(), 0)
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/standin"
@@ -80,5 +81,5 @@ func TestMinVersionMakesTheHostFetchIt(t *testing.T) {
 	s.Annotate(node, protocol.KeyMinVersion, "9000.0.0")
 	s.Annotate(node, protocol.KeyRequest, "true")
 	s.AwaitOutcome(node, protocol.OutcomeRebooted)
-	equal(t, "version", node.Host.Version(), "9000.0.0")
+	assert.Equal(t, "version", node.Host.Version(), "9000.0.0")
 }

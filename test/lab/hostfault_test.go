@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/standin"
 )
 
@@ -30,7 +31,7 @@ func TestHostThatWouldRefuseIsNeverCordonedAndTamperingIsRecorded(t *testing.T) 
 
 	s.Must(node.Host.StartUnit(standin.Locksmithd))
 	awaitWarning("Remasked")
-	equal(t, "locksmithd", node.Host.Unit(standin.Locksmithd), standin.UnitState{Masked: true})
+	assert.Equal(t, "locksmithd", node.Host.Unit(standin.Locksmithd), standin.UnitState{Masked: true})
 
 	node.Host.SetFaults(standin.Faults{CannotReboot: true})
 	s.Stage(node)
@@ -40,5 +41,5 @@ func TestHostThatWouldRefuseIsNeverCordonedAndTamperingIsRecorded(t *testing.T) 
 	s.Must(node.Boot(t.Context()))
 	awaitWarning("UnplannedReboot")
 	s.ExpectNeverCordoned(node)
-	equal(t, "calls to logind", node.Host.RebootCalls(), 0)
+	assert.Equal(t, "calls to logind", node.Host.RebootCalls(), 0)
 }

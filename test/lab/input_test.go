@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 )
 
@@ -64,7 +65,7 @@ func TestBadPolicyAdmitsNothingAndShowsWhy(t *testing.T) {
 
 	s.Must(s.SetPolicy(t.Context(), "{paused: true, minUptime: 0s}"))
 	s.AwaitReason(node, protocol.Paused)
-	equal(t, "turn", s.Object(node).Annotations[protocol.KeyTurn], "")
+	assert.Equal(t, "turn", s.Object(node).Annotations[protocol.KeyTurn], "")
 
 	s.Must(s.SetPolicy(t.Context(), lab.QuickPolicy))
 	s.ExpectRolled(node)

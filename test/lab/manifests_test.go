@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/tools"
@@ -123,7 +124,7 @@ func TestInstallOnOneCordonedControlPlaneNode(t *testing.T) {
 		o.kubectl("diff", "-k", base)
 	}
 	o.awaitRollouts()
-	equal(t, "agents before the label", len(o.pods(agentName)), 0)
+	assert.Equal(t, "agents before the label", len(o.pods(agentName)), 0)
 
 	o.kubectl("label", "node", "only", protocol.KeyManaged+"=anything")
 	const upgrade = "registry.example.com:5000/rota:v2"
@@ -136,9 +137,9 @@ func TestInstallOnOneCordonedControlPlaneNode(t *testing.T) {
 	o.kubectl("apply", "-f", o.render(upgrade))
 	o.awaitRollouts()
 	pods := append(o.pods(agentName), o.pods(coordinatorName)...)
-	equal(t, "pods", len(pods), 3)
+	assert.Equal(t, "pods", len(pods), 3)
 	for _, pod := range pods {
-		equal(t, "image of "+pod.Name, pod.Spec.Containers[0].Image, upgrade)
+		assert.Equal(t, "image of "+pod.Name, pod.Spec.Containers[0].Image, upgrade)
 	}
 
 	coordinator := o.pods(coordinatorName)[0].Spec
@@ -227,10 +228,10 @@ func TestReapplyingInMidTurnResetsNoState(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), ".data.config.yaml") {
 		t.Errorf("a server-side apply over an edited policy: got %v, want a conflict", err)
 	}
-	equal(t, "policy after a server-side apply", policy(), lab.QuickPolicy)
+	assert.Equal(t, "policy after a server-side apply", policy(), lab.QuickPolicy)
 
 	o.kubectl("apply", "-k", "deploy")
-	equal(t, "policy after a client-side apply", policy(), "")
+	assert.Equal(t, "policy after a client-side apply", policy(), "")
 
 	overlay := t.TempDir()
 	o.must(os.CopyFS(filepath.Join(overlay, "deploy"), os.DirFS(filepath.Join(checkoutRoot, "deploy"))))
@@ -241,10 +242,10 @@ configMapGenerator:
   - {name: rota-config, namespace: rota-system, behavior: replace, files: [config.yaml]}
 `), 0o600))
 	o.kubectl("apply", "--server-side", "--force-conflicts", "-k", overlay)
-	equal(t, "policy from an overlay", policy(), lab.QuickPolicy)
+	assert.Equal(t, "policy from an overlay", policy(), lab.QuickPolicy)
 
-	equal(t, "state", state(), before)
+	assert.Equal(t, "state", state(), before)
 	unblock()
 	s.ExpectRolled(node)
-	equal(t, "turn", s.AwaitPhase(node, protocol.Done).ID, turn.ID)
+	assert.Equal(t, "turn", s.AwaitPhase(node, protocol.Done).ID, turn.ID)
 }

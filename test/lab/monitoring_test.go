@@ -22,6 +22,7 @@ import (
 
 	"github.com/rota/rota/internal/notify"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/standin"
@@ -74,7 +75,7 @@ func TestPrometheusFiresTheHaltAlertAndFillsTheDashboard(t *testing.T) {
 	}
 	text, err := os.ReadFile("../../deploy/monitoring/dashboard.json")
 	s.Must(errors.Join(err, json.Unmarshal(text, &dashboard)))
-	equal(t, "the dashboard has panels", len(dashboard.Panels) > 0, true)
+	assert.Equal(t, "the dashboard has panels", len(dashboard.Panels) > 0, true)
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			awaitData(target.Expr)
@@ -135,7 +136,7 @@ func TestNotificationsAndEventsTellEachThingOnce(t *testing.T) {
 	s.Must(err)
 	t.Cleanup(func() { s.Must(secrets.Delete(s.Context(), protocol.NotifySecret, metav1.DeleteOptions{})) })
 	awaitTargets(1, false)
-	equal(t, "test-notify", s.Run("test-notify"), "ops: sent\n")
+	assert.Equal(t, "test-notify", s.Run("test-notify"), "ops: sent\n")
 
 	// A target that never answers holds up neither the roll nor the other target.
 	s.Must(s.SetPolicy(t.Context(), fmt.Sprintf(policy, "hung, ops")))

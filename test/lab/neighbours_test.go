@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/workload"
@@ -39,12 +40,12 @@ func TestMarksLastForATurnAndThoseFromBeforeSurviveIt(t *testing.T) {
 		node.KeepDown()
 		s.Stage(node)
 		s.AwaitDown(node)
-		equal(t, "marks while "+node.Name+" is down", marksOf(s.Object(node)),
+		assert.Equal(t, "marks while "+node.Name+" is down", marksOf(s.Object(node)),
 			map[string]string{keyBalancers: label, keyAutoscaler: "true", keyKarpenter: "true"})
 
 		s.Must(node.Boot(t.Context()))
 		s.AwaitOutcome(node, protocol.OutcomeRebooted)
-		equal(t, "marks after the turn of "+node.Name, marksOf(s.Object(node)), before)
+		assert.Equal(t, "marks after the turn of "+node.Name, marksOf(s.Object(node)), before)
 	}
 }
 
@@ -75,7 +76,7 @@ func TestPendingTaintSteersAPodPastTheNextNode(t *testing.T) {
 
 	s.Must(first.Boot(t.Context()))
 	s.ExpectRolled(first, next)
-	equal(t, "nodes of the pods", s.History().Placements(app), []string{first.Name, spare.Name})
+	assert.Equal(t, "nodes of the pods", s.History().Placements(app), []string{first.Name, spare.Name})
 	for _, node := range s.Nodes {
 		awaitPendingTaint(s, node, false)
 	}

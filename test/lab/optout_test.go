@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/standin"
@@ -39,9 +40,9 @@ func TestOptOutInEveryPhaseLeavesNoTrace(t *testing.T) {
 	s.Must(<-optedOut)
 
 	for _, node := range s.Nodes {
-		equal(t, "traces on "+node.Name, s.traces(node), nil)
+		assert.Equal(t, "traces on "+node.Name, s.traces(node), nil)
 		// Over a staged update it would reboot the host at once.
-		equal(t, "locksmithd on "+node.Name, node.Host.Unit(string(protocol.Locksmithd)), standin.UnitState{Active: node != s.queued})
+		assert.Equal(t, "locksmithd on "+node.Name, node.Host.Unit(string(protocol.Locksmithd)), standin.UnitState{Active: node != s.queued})
 	}
 	s.ExpectRebooted(s.queued, s.released, s.verifying, s.down, s.settling)
 }
@@ -61,10 +62,10 @@ func TestOptOutInEveryPhaseAfterRotaIsDeleted(t *testing.T) {
 		if goingDown {
 			want = []string{"cordon"}
 		}
-		equal(t, "traces on "+node.Name, s.traces(node), want)
-		equal(t, "told to uncordon "+node.Name, strings.Contains(printed, "kubectl uncordon "+node.Name), goingDown)
+		assert.Equal(t, "traces on "+node.Name, s.traces(node), want)
+		assert.Equal(t, "told to uncordon "+node.Name, strings.Contains(printed, "kubectl uncordon "+node.Name), goingDown)
 	}
-	equal(t, "hosts said to be masked", strings.Count(printed, "still masked on its host"), len(s.Nodes))
+	assert.Equal(t, "hosts said to be masked", strings.Count(printed, "still masked on its host"), len(s.Nodes))
 }
 
 // everyPhase is a cluster with a node stopped at each point of a turn.

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/workload"
@@ -38,7 +39,7 @@ func TestWritesLandAndLoseTheirReplies(t *testing.T) {
 	s.Stage(s.Nodes...)
 
 	s.ExpectCleanRolls(1, s.Nodes...)
-	equal(t, "fewest ready pods", s.History().FewestReady(app), 1)
+	assert.Equal(t, "fewest ready pods", s.History().FewestReady(app), 1)
 	for _, target := range []string{"node-1 /api/v1/nodes/", "coordinator-1 /api/v1/nodes/", "/leases/", "/eviction"} {
 		s.AwaitRequests(time.Time{}, 1, "unanswered writes of "+target, func(r lab.Request) bool {
 			return r.Fault == lab.DroppedReply && r.Status/100 == 2 && strings.Contains(r.Target(), target)

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/workload"
@@ -86,7 +87,7 @@ func TestLastReadyPodStaysUntilThereIsRoomForAnother(t *testing.T) {
 
 	scale(s, filler, 0)
 	s.ExpectRolled(node)
-	equal(t, "fewest ready pods", s.History().FewestReady(app), 1)
+	assert.Equal(t, "fewest ready pods", s.History().FewestReady(app), 1)
 }
 
 func TestLastReadyPodStaysWhenItsPodsAreOnTwoHolders(t *testing.T) {
@@ -102,7 +103,7 @@ func TestLastReadyPodStaysWhenItsPodsAreOnTwoHolders(t *testing.T) {
 	awaitReboots(s, 2)
 	keeper := holders[len(holders[0].Host.Reboots())] // the one that has not gone
 	s.AwaitReason(keeper, protocol.LastReadyPod, s.Namespace+"/web")
-	equal(t, "reboots of "+keeper.Name, len(keeper.Host.Reboots()), 0)
+	assert.Equal(t, "reboots of "+keeper.Name, len(keeper.Host.Reboots()), 0)
 
 	s.Await(func() error {
 		warmUp(s, app)
@@ -110,7 +111,7 @@ func TestLastReadyPodStaysWhenItsPodsAreOnTwoHolders(t *testing.T) {
 			s.CheckOutcome(t.Context(), holders[1].Name, protocol.OutcomeRebooted))
 	})
 	s.ExpectRebooted(s.Nodes...)
-	equal(t, "fewest ready pods", s.History().FewestReady(app), 1)
+	assert.Equal(t, "fewest ready pods", s.History().FewestReady(app), 1)
 }
 
 func TestStatusQuotesWhyAReplacementIsNotCreated(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 )
 
@@ -19,7 +20,7 @@ func TestCheckReplacementsWithAndWithoutItsComponent(t *testing.T) {
 	expectRefused := func(node *lab.Node, mentions ...string) {
 		s.Stage(node)
 		s.AwaitReason(node, protocol.BackOff, mentions...)
-		equal(t, "cause", s.AwaitPhase(node, protocol.Done).Cause.Reason, protocol.ReplacementRefused)
+		assert.Equal(t, "cause", s.AwaitPhase(node, protocol.Done).Cause.Reason, protocol.ReplacementRefused)
 		s.ExpectNeverCordoned(node)
 		s.Annotate(node, protocol.KeyHold, "done with")
 	}

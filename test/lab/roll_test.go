@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/standin"
@@ -29,12 +30,12 @@ func TestFiveStagedNodesRebootOnceEachInTurn(t *testing.T) {
 
 	s.ExpectRolled(s.Nodes...)
 	seen := s.History()
-	equal(t, "fewest ready pods", seen.FewestReady(app), 4)
+	assert.Equal(t, "fewest ready pods", seen.FewestReady(app), 4)
 	for _, node := range s.Nodes {
 		s.AwaitReason(node, protocol.UpToDate)
-		equal(t, "new boot ids of "+node.Name, seen.Reboots()[node.Name], 1)
-		equal(t, "version of "+node.Name, node.Host.Version(), lab.NextVersion)
-		equal(t, "locksmithd on "+node.Name, node.Host.Unit(standin.Locksmithd), standin.UnitState{Masked: true})
+		assert.Equal(t, "new boot ids of "+node.Name, seen.Reboots()[node.Name], 1)
+		assert.Equal(t, "version of "+node.Name, node.Host.Version(), lab.NextVersion)
+		assert.Equal(t, "locksmithd on "+node.Name, node.Host.Unit(standin.Locksmithd), standin.UnitState{Masked: true})
 	}
 }
 
@@ -49,8 +50,8 @@ func TestUnlabelledNodeIsNeverTouched(t *testing.T) {
 
 	s.ExpectRolled(managed)
 	s.ExpectNeverCordoned(stranger)
-	equal(t, "annotations", s.Object(stranger).Annotations, before)
-	equal(t, "locksmithd", stranger.Host.Unit(standin.Locksmithd), standin.UnitState{Active: true})
+	assert.Equal(t, "annotations", s.Object(stranger).Annotations, before)
+	assert.Equal(t, "locksmithd", stranger.Host.Unit(standin.Locksmithd), standin.UnitState{Active: true})
 }
 
 func TestRequestGivesOneRebootAndIsRemoved(t *testing.T) {
@@ -60,7 +61,7 @@ func TestRequestGivesOneRebootAndIsRemoved(t *testing.T) {
 	s.Run("request", node.Name)
 
 	s.ExpectRolled(node)
-	equal(t, "request", s.Object(node).Annotations[protocol.KeyRequest], "")
+	assert.Equal(t, "request", s.Object(node).Annotations[protocol.KeyRequest], "")
 	// A second reboot would have had its chance by the end of another node's turn.
 	s.Stage(witness)
 	s.ExpectRolled(node, witness)
@@ -95,7 +96,7 @@ func TestStatusShowsWhyEachNodeWaits(t *testing.T) {
 	type row struct{ Name, Reason, Version string }
 	var status struct{ Nodes []row }
 	s.Must(json.Unmarshal([]byte(s.Run("status", "-o", "json")), &status))
-	equal(t, "nodes", status.Nodes, []row{
+	assert.Equal(t, "nodes", status.Nodes, []row{
 		{"node-1", "Held", standin.DefaultVersion},
 		{"node-2", "UpToDate", standin.DefaultVersion},
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 	"github.com/rota/rota/test/standin"
@@ -93,7 +94,7 @@ func TestAHostWithNoSourceOfUpdatesIsNotUpToDate(t *testing.T) {
 
 	s.Run("opt-in", "--frozen", cos.Name)
 	s.Run("request", cos.Name, "--wait")
-	equal(t, "its own update-engine", cos.Host.Unit(standin.UpdateEngine), standin.UnitState{Active: true})
+	assert.Equal(t, "its own update-engine", cos.Host.Unit(standin.UpdateEngine), standin.UnitState{Active: true})
 }
 
 func TestABlockedVersionIsNotBootedInMidInstallOrHalfUnstaged(t *testing.T) {
@@ -124,7 +125,7 @@ func TestABlockedVersionIsNotBootedInMidInstallOrHalfUnstaged(t *testing.T) {
 	s.Must(node.Host.DisableOtherPartition())
 	s.Must(node.RestartAgent(t.Context()))
 	s.AwaitOutcome(node, protocol.OutcomeRebooted)
-	equal(t, "version", node.Host.Version(), standin.DefaultVersion)
+	assert.Equal(t, "version", node.Host.Version(), standin.DefaultVersion)
 }
 
 func TestABootWhoseMarkFailedIsNeitherLeftNorFrozen(t *testing.T) {
@@ -137,14 +138,14 @@ func TestABootWhoseMarkFailedIsNeitherLeftNorFrozen(t *testing.T) {
 	s.Must(node.Host.BackdateUnit(standin.UpdateEngine, time.Hour))
 	s.Must(node.RestartAgent(t.Context()))
 	s.AwaitReason(node, protocol.HostError, "cgpt add -S1")
-	equal(t, "update-engine", node.Host.Unit(standin.UpdateEngine), standin.UnitState{Active: true})
+	assert.Equal(t, "update-engine", node.Host.Unit(standin.UpdateEngine), standin.UnitState{Active: true})
 	s.ExpectNeverCordoned(node)
 
 	node.Host.SetFaults(standin.Faults{})
 	s.Must(node.Host.SetGoodRoot())
 	s.Must(node.RestartAgent(t.Context()))
 	s.AwaitOutcome(node, protocol.OutcomeRebooted)
-	equal(t, "version", node.Host.Version(), standin.DefaultVersion)
+	assert.Equal(t, "version", node.Host.Version(), standin.DefaultVersion)
 }
 
 func TestAVersionInBetweenKeepsItsFallbackUntilTheTurnHasEnded(t *testing.T) {
@@ -161,7 +162,7 @@ func TestAVersionInBetweenKeepsItsFallbackUntilTheTurnHasEnded(t *testing.T) {
 	s.Must(node.RestartAgent(t.Context()))
 	s.Must(node.Host.StartUnit(standin.Locksmithd))
 	awaitReport(s, node, `"remasks":1`)
-	equal(t, "checks that the agent asked for", node.Host.AttemptUpdateCalls(), 0)
+	assert.Equal(t, "checks that the agent asked for", node.Host.AttemptUpdateCalls(), 0)
 
 	node.Host.Offer("9999.0.0")
 	s.Must(s.SetPolicy(t.Context(), lab.QuickPolicy))

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/standin"
 	"github.com/rota/rota/test/workload"
@@ -28,7 +29,7 @@ func TestRollbackBlocksTheVersionUntilUnblocked(t *testing.T) {
 	s.Run("unblock", lab.NextVersion)
 	for _, node := range s.Nodes {
 		s.AwaitOutcome(node, protocol.OutcomeRebooted)
-		equal(t, "version of "+node.Name, node.Host.Version(), lab.NextVersion)
+		assert.Equal(t, "version of "+node.Name, node.Host.Version(), lab.NextVersion)
 	}
 	s.ExpectRebooted(first, first, next)
 }
@@ -57,9 +58,9 @@ func TestVersionThatBreaksADaemonStopsTheRollAndIsBlockedByTheRelease(t *testing
 	const fixed = "4593.2.6"
 	next.Host.Offer(fixed)
 	s.Must(next.Host.Check())
-	equal(t, "staged version", next.Host.Staged(), lab.NextVersion)
+	assert.Equal(t, "staged version", next.Host.Staged(), lab.NextVersion)
 	s.Must(next.Host.Unstage())
 	s.Must(next.Host.Check())
 	s.AwaitOutcome(next, protocol.OutcomeRebooted)
-	equal(t, "version", next.Host.Version(), fixed)
+	assert.Equal(t, "version", next.Host.Version(), fixed)
 }

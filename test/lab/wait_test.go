@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 )
 
@@ -18,19 +19,19 @@ func TestHooksIgnoreAnAnswerLeftFromBefore(t *testing.T) {
 
 	s.Stage(node)
 	s.AwaitReason(node, protocol.AwaitingHook, before)
-	equal(t, "hook", s.Object(node).Labels[protocol.KeyHook], "before-drain")
+	assert.Equal(t, "hook", s.Object(node).Labels[protocol.KeyHook], "before-drain")
 	s.ExpectNeverCordoned(node)
 
 	s.Annotate(node, before, "true")
 	s.AwaitReason(node, protocol.AwaitingHook, after)
-	equal(t, "hook", s.Object(node).Labels[protocol.KeyHook], "after-reboot")
+	assert.Equal(t, "hook", s.Object(node).Labels[protocol.KeyHook], "after-reboot")
 	s.ExpectRebooted(node)
 	s.ExpectCordoned(node, true)
 
 	s.Annotate(node, after, "true")
 	s.ExpectRolled(node)
 	object := s.Object(node)
-	equal(t, "what the hooks left", object.Labels[protocol.KeyHook]+object.Annotations[before]+object.Annotations[after], "")
+	assert.Equal(t, "what the hooks left", object.Labels[protocol.KeyHook]+object.Annotations[before]+object.Annotations[after], "")
 }
 
 func TestRollStopsOnceAfterItsFirstNode(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/standin"
 )
 
@@ -32,7 +33,7 @@ func listen(t *testing.T, h *standin.Host) listener {
 	t.Helper()
 	l := listener{t, connect(t, h), make(chan *dbus.Signal)}
 	l.status() // its answer comes after the signal with which the daemon starts
-	must(t, l.conn.AddMatchSignal(dbus.WithMatchInterface(engineInterface)))
+	assert.NoError(t, l.conn.AddMatchSignal(dbus.WithMatchInterface(engineInterface)))
 	l.conn.Signal(l.signals)
 	return l
 }
@@ -43,7 +44,7 @@ func (l listener) call(method string) *dbus.Call {
 
 func (l listener) status() (s standin.Status) {
 	l.t.Helper()
-	must(l.t, l.call("GetStatus").Store(&s.LastChecked, &s.Progress, &s.Operation, &s.Version, &s.Size))
+	assert.NoError(l.t, l.call("GetStatus").Store(&s.LastChecked, &s.Progress, &s.Operation, &s.Version, &s.Size))
 	return s
 }
 
@@ -52,7 +53,7 @@ func (l listener) status() (s standin.Status) {
 func (l listener) heard() (signals []signal) {
 	l.t.Helper()
 	l.status()
-	must(l.t, l.conn.Emit(enginePath, lastSignal))
+	assert.NoError(l.t, l.conn.Emit(enginePath, lastSignal))
 	for {
 		select {
 		case raw := <-l.signals:
@@ -61,7 +62,7 @@ func (l listener) heard() (signals []signal) {
 				return signals
 			case engineInterface + ".StatusUpdate":
 				s := signal{sender: raw.Sender}
-				must(l.t, dbus.Store(raw.Body, &s.LastChecked, &s.Progress, &s.Operation, &s.Version, &s.Size))
+				assert.NoError(l.t, dbus.Store(raw.Body, &s.LastChecked, &s.Progress, &s.Operation, &s.Version, &s.Size))
 				signals = append(signals, s)
 			}
 		case <-time.After(time.Minute):

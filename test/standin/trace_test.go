@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rota/rota/pkg/updateengine"
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/standin"
 )
 
@@ -54,15 +55,15 @@ func TestTheStandInSignalsAsTheRealDaemonDid(t *testing.T) {
 		t.Run(string(trace), func(t *testing.T) {
 			h := start(t, standin.Config{NoLocksmithd: true})
 			l := listen(t, h)
-			must(t, h.RestartUpdateEngine()) // each trace begins with the signal of the daemon's start
+			assert.NoError(t, h.RestartUpdateEngine()) // each trace begins with the signal of the daemon's start
 			for _, scene := range scenes {
 				if scene.reset {
-					must(t, h.ResetStatus())
+					assert.NoError(t, h.ResetStatus())
 				}
 				h.Offer(scene.offer)
 				h.FailChecks(scene.failure)
 				for range scene.times {
-					must(t, h.Check())
+					assert.NoError(t, h.Check())
 				}
 			}
 
@@ -71,7 +72,7 @@ func TestTheStandInSignalsAsTheRealDaemonDid(t *testing.T) {
 				got = append(got, s.Status)
 			}
 			lines, err := trace.Lines()
-			must(t, err)
+			assert.NoError(t, err)
 			for _, line := range slices.DeleteFunc(lines, func(line standin.TraceLine) bool { return line.Forged }) {
 				want = append(want, line.Status)
 			}
@@ -95,10 +96,10 @@ func TestReplaySendsEachLineAndSetsTheStatus(t *testing.T) {
 			h := start(t, standin.Config{NoLocksmithd: true})
 			l := listen(t, h)
 			var daemon string
-			must(t, l.conn.BusObject().Call("org.freedesktop.DBus.GetNameOwner", 0, engineName).Store(&daemon))
+			assert.NoError(t, l.conn.BusObject().Call("org.freedesktop.DBus.GetNameOwner", 0, engineName).Store(&daemon))
 
 			began, status, lines, forged := time.Now().Truncate(time.Second), l.status(), 0, 0
-			must(t, h.Replay(trace, func(line standin.TraceLine) error {
+			assert.NoError(t, h.Replay(trace, func(line standin.TraceLine) error {
 				lines++
 				switch {
 				case line.Forged:
@@ -120,10 +121,10 @@ func TestReplaySendsEachLineAndSetsTheStatus(t *testing.T) {
 				return nil
 			}))
 
-			equal(t, "lines", lines, want.lines)
-			equal(t, "forged lines", forged, want.forged)
-			equal(t, "staged version", h.Staged(), want.staged)
-			equal(t, "reboot-required exists", exists(h, standin.RebootRequired), want.staged != "")
+			assert.Equal(t, "lines", lines, want.lines)
+			assert.Equal(t, "forged lines", forged, want.forged)
+			assert.Equal(t, "staged version", h.Staged(), want.staged)
+			assert.Equal(t, "reboot-required exists", exists(h, standin.RebootRequired), want.staged != "")
 			if end := time.Unix(status.LastChecked, 0).Add(want.checkAge); end.Before(began) || end.After(time.Now()) {
 				t.Errorf("the trace ends at %s, in a replay that began at %s", end, began)
 			}
@@ -133,8 +134,8 @@ func TestReplaySendsEachLineAndSetsTheStatus(t *testing.T) {
 
 func TestLocksmithdBelievesTheForgedLine(t *testing.T) {
 	h := start(t, standin.Config{})
-	must(t, h.Replay(standin.TraceFailures, func(line standin.TraceLine) error {
-		equal(t, fmt.Sprint("shutting down after line ", line.Number), h.ShuttingDown(), line.Forged)
+	assert.NoError(t, h.Replay(standin.TraceFailures, func(line standin.TraceLine) error {
+		assert.Equal(t, fmt.Sprint("shutting down after line ", line.Number), h.ShuttingDown(), line.Forged)
 		return nil
 	}))
 }

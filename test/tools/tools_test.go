@@ -18,6 +18,8 @@ import (
 	"testing"
 	"testing/fstest"
 	"time"
+
+	"github.com/rota/rota/test/assert"
 )
 
 const widget Tool = "widget"
@@ -32,13 +34,6 @@ func bareMachine(t *testing.T) (bin string) {
 	t.Setenv("PATH", bin)
 	t.Setenv(CacheVariable, filepath.Join(t.TempDir(), "with space"))
 	return bin
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func assertFinds(t *testing.T, src source) {
@@ -84,7 +79,7 @@ func releasedWidget(url, member string) source {
 }
 
 func TestPathComesFirstUnlessTheVersionMatters(t *testing.T) {
-	must(t, os.WriteFile(filepath.Join(bareMachine(t), "widget"), []byte(widgetProgram), 0o755))
+	assert.NoError(t, os.WriteFile(filepath.Join(bareMachine(t), "widget"), []byte(widgetProgram), 0o755))
 	assertFinds(t, packagedWidget)
 
 	pinned := packagedWidget
@@ -110,8 +105,8 @@ func TestAProgramIsTakenFromItsArchive(t *testing.T) {
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	files := tar.NewWriter(zipped)
-	must(t, files.AddFS(fstest.MapFS{"widget-1.2.3/README": {}, "widget-1.2.3/widget": {Data: []byte(widgetProgram)}}))
-	must(t, errors.Join(files.Close(), zipped.Close()))
+	assert.NoError(t, files.AddFS(fstest.MapFS{"widget-1.2.3/README": {}, "widget-1.2.3/widget": {Data: []byte(widgetProgram)}}))
+	assert.NoError(t, errors.Join(files.Close(), zipped.Close()))
 	url, _ := maker(t, map[string]string{
 		"/v1.2.3/widget": archive.String(),
 		"/sums":          digest("other") + "  widget.sbom\n" + digest(archive.String()) + "  widget\n",
@@ -137,12 +132,12 @@ func TestAnUnverifiedDownloadIsNotKept(t *testing.T) {
 
 func TestAnInterruptedCondaInstallIsDoneAgain(t *testing.T) {
 	bin := bareMachine(t)
-	must(t, os.WriteFile(filepath.Join(bin, "program"), []byte(widgetProgram), 0o755))
+	assert.NoError(t, os.WriteFile(filepath.Join(bin, "program"), []byte(widgetProgram), 0o755))
 	// This stand-in, like the real one, refuses a prefix that exists. $5 is the prefix.
 	standIn := func(ending string) {
 		script := "#!/bin/sh\nset -e\nPATH=/usr/bin:/bin\nhere=$(dirname \"$0\")\necho \"$@\" >>\"$here/calls\"\n" +
 			"test ! -e \"$5\"\nmkdir -p \"$5/bin\"\n" + ending
-		must(t, os.WriteFile(filepath.Join(bin, "mamba"), []byte(script), 0o755))
+		assert.NoError(t, os.WriteFile(filepath.Join(bin, "mamba"), []byte(script), 0o755))
 	}
 	standIn(`: >"$5/bin/widget"; kill -KILL $$`)
 	assertFails(t, packagedWidget, "widgets.log")
@@ -151,7 +146,7 @@ func TestAnInterruptedCondaInstallIsDoneAgain(t *testing.T) {
 	assertFinds(t, packagedWidget)
 
 	calls, err := os.ReadFile(filepath.Join(bin, "calls"))
-	must(t, err)
+	assert.NoError(t, err)
 	if n := strings.Count(string(calls), "--override-channels --channel conda-forge widgets==1.2.3\n"); n != 2 {
 		t.Errorf("want two pinned installs from conda-forge alone, got:\n%s", calls)
 	}
@@ -160,7 +155,7 @@ func TestAnInterruptedCondaInstallIsDoneAgain(t *testing.T) {
 func TestWaitingForAnotherInstallCanBeCancelled(t *testing.T) {
 	bareMachine(t)
 	lock, err := lockCache(t.Context(), os.Getenv(CacheVariable))
-	must(t, err)
+	assert.NoError(t, err)
 	defer lock.Close()
 	ctx, cancel := context.WithDeadline(t.Context(), time.Now())
 	defer cancel()

@@ -7,21 +7,16 @@ import (
 	"strings"
 	"testing"
 	"text/template"
+
+	"github.com/rota/rota/test/assert"
 )
 
 const root = "../.."
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func staleFiles(t *testing.T, checkout fs.FS) (paths []string) {
 	t.Helper()
 	files, err := generate(checkout)
-	must(t, err)
+	assert.NoError(t, err)
 	for _, f := range files {
 		if !f.isCurrentIn(checkout) {
 			paths = append(paths, f.path)
@@ -35,14 +30,14 @@ func editedCheckout(t *testing.T, path, from, to string) (dir string) {
 	t.Helper()
 	dir = t.TempDir()
 	for _, part := range []string{"deploy", "docs"} {
-		must(t, os.CopyFS(filepath.Join(dir, part), os.DirFS(filepath.Join(root, part))))
+		assert.NoError(t, os.CopyFS(filepath.Join(dir, part), os.DirFS(filepath.Join(root, part))))
 	}
 	content, err := os.ReadFile(filepath.Join(dir, path))
-	must(t, err)
+	assert.NoError(t, err)
 	if !strings.Contains(string(content), from) {
 		t.Fatalf("%s does not contain %q", path, from)
 	}
-	must(t, os.WriteFile(filepath.Join(dir, path), []byte(strings.Replace(string(content), from, to, 1)), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, path), []byte(strings.Replace(string(content), from, to, 1)), 0o600))
 	return dir
 }
 
@@ -63,7 +58,7 @@ func TestAnEditIsNoticedAndRegenerated(t *testing.T) {
 		if got := strings.Join(staleFiles(t, os.DirFS(dir)), " "); got != test.wantStale {
 			t.Errorf("after an edit of %s, the stale files are %q, want %q", test.path, got, test.wantStale)
 		}
-		must(t, run(dir))
+		assert.NoError(t, run(dir))
 		if got := staleFiles(t, os.DirFS(dir)); len(got) > 0 {
 			t.Errorf("%s are still stale after a run", got)
 		}
@@ -87,11 +82,11 @@ func TestAnInputThatCannotBeConvertedIsAnError(t *testing.T) {
 func TestBracesInAManifestSurviveRendering(t *testing.T) {
 	const manifest = "summary: '{{ $labels.node }} is down'\n"
 	text, err := sharedManifest{path: "alert.yaml"}.toTemplate(manifest)
-	must(t, err)
+	assert.NoError(t, err)
 	parsed, err := template.New("").Parse(text)
-	must(t, err)
+	assert.NoError(t, err)
 	var rendered strings.Builder
-	must(t, parsed.Execute(&rendered, nil))
+	assert.NoError(t, parsed.Execute(&rendered, nil))
 	if rendered.String() != manifest {
 		t.Errorf("got %q, want %q", &rendered, manifest)
 	}

@@ -16,19 +16,21 @@ import (
 	"testing"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/rota/rota/test/assert"
 )
 
 // makeDist returns the content of each file in dist.
 func makeDist(t *testing.T, r release) map[string]string {
 	t.Helper()
-	must(t, r.run(t.Context(), "dist"))
+	assert.NoError(t, r.run(t.Context(), "dist"))
 	return readDir(t, r.dir)
 }
 
 func readDir(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
-	must(t, err)
+	assert.NoError(t, err)
 	files := map[string]string{}
 	for _, entry := range entries {
 		files[entry.Name()] = read(t, dir, entry.Name())
@@ -39,7 +41,7 @@ func readDir(t *testing.T, dir string) map[string]string {
 func readTarGz(t *testing.T, r release, packed string) map[string]string {
 	t.Helper()
 	archive, err := gzip.NewReader(strings.NewReader(packed))
-	must(t, err)
+	assert.NoError(t, err)
 	return readTar(t, archive, r.committed)
 }
 
@@ -59,10 +61,10 @@ func TestChartDiffersFromItsSourceOnlyInVersionAndImage(t *testing.T) {
 		files := readTarGz(t, r, makeDist(t, r)["rota-"+c.version+".tgz"])
 
 		var got, want chart
-		must(t, yaml.Unmarshal([]byte(files["-rw-r--r-- rota/Chart.yaml"]), &got))
-		must(t, yaml.Unmarshal([]byte(files["-rw-r--r-- rota/values.yaml"]), &got))
+		assert.NoError(t, yaml.Unmarshal([]byte(files["-rw-r--r-- rota/Chart.yaml"]), &got))
+		assert.NoError(t, yaml.Unmarshal([]byte(files["-rw-r--r-- rota/values.yaml"]), &got))
 		want.Version, want.AppVersion, want.Image.Repository, want.Image.Tag = c.wantVersion, c.version, c.wantRepository, c.wantTag
-		equal(t, "overrides", got, want)
+		assert.Equal(t, "overrides", got, want)
 
 		changed := 0
 		for name, content := range files {
@@ -73,7 +75,7 @@ func TestChartDiffersFromItsSourceOnlyInVersionAndImage(t *testing.T) {
 				}
 			}
 		}
-		equal(t, "changed lines", changed, 4)
+		assert.Equal(t, "changed lines", changed, 4)
 	}
 }
 
@@ -83,14 +85,14 @@ func TestKrewManifestLeadsToEachPlatformsPlugin(t *testing.T) {
 	files := makeDist(t, r)
 	const mac, windows = "kubectl-rota_1.2.3_darwin_arm64.tar.gz", "kubectl-rota_1.2.3_windows_amd64.zip"
 
-	equal(t, mac, readTarGz(t, r, files[mac]), map[string]string{
+	assert.Equal(t, mac, readTarGz(t, r, files[mac]), map[string]string{
 		"-rwxr-xr-x kubectl-rota": "kubectl-rota 1.2.3 darwin/arm64", "-rw-r--r-- LICENSE": read(t, "LICENSE"),
 	})
 	archive, err := zip.NewReader(strings.NewReader(files[windows]), int64(len(files[windows])))
-	must(t, err)
+	assert.NoError(t, err)
 	program, err := fs.ReadFile(archive, "kubectl-rota.exe")
-	must(t, err)
-	equal(t, windows, string(program), "kubectl-rota 1.2.3 windows/amd64")
+	assert.NoError(t, err)
+	assert.Equal(t, windows, string(program), "kubectl-rota 1.2.3 windows/amd64")
 
 	type selector struct{ MatchLabels map[string]string }
 	type download struct {
@@ -103,10 +105,10 @@ func TestKrewManifestLeadsToEachPlatformsPlugin(t *testing.T) {
 			Platforms []download
 		}
 	}
-	must(t, yaml.Unmarshal([]byte(files["krew-rota.yaml"]), &manifest))
-	equal(t, "version", manifest.Spec.Version, "v1.2.3")
+	assert.NoError(t, yaml.Unmarshal([]byte(files["krew-rota.yaml"]), &manifest))
+	assert.Equal(t, "version", manifest.Spec.Version, "v1.2.3")
 	const assets = homepage + "/releases/download/1.2.3/"
-	equal(t, "platforms", manifest.Spec.Platforms, []download{
+	assert.Equal(t, "platforms", manifest.Spec.Platforms, []download{
 		{selector{map[string]string{"os": "darwin", "arch": "arm64"}}, assets + mac, sum(files[mac]), "kubectl-rota"},
 		{selector{map[string]string{"os": "windows", "arch": "amd64"}}, assets + windows, sum(files[windows]), "kubectl-rota.exe"},
 	})
@@ -115,7 +117,7 @@ func TestKrewManifestLeadsToEachPlatformsPlugin(t *testing.T) {
 func TestSpellingOfPlatformsChangesNoFile(t *testing.T) {
 	other := newRelease(t)
 	other.platforms = "windows/amd64,darwin/arm64, windows/amd64"
-	equal(t, "checksums", makeDist(t, other)[checksumsFile], makeDist(t, newRelease(t))[checksumsFile])
+	assert.Equal(t, "checksums", makeDist(t, other)[checksumsFile], makeDist(t, newRelease(t))[checksumsFile])
 }
 
 func TestReleaseReplacesTheLastOneOnlyOnSuccess(t *testing.T) {
@@ -128,16 +130,16 @@ func TestReleaseReplacesTheLastOneOnlyOnSuccess(t *testing.T) {
 	if err := broken.run(t.Context(), "dist"); !errors.Is(err, failure) {
 		t.Errorf("got %v, want the compiler's error", err)
 	}
-	equal(t, "files after a failure", readDir(t, r.dir), last)
+	assert.Equal(t, "files after a failure", readDir(t, r.dir), last)
 
-	must(t, os.WriteFile(filepath.Join(r.dir, "rota-notes.txt"), nil, 0o644))
+	assert.NoError(t, os.WriteFile(filepath.Join(r.dir, "rota-notes.txt"), nil, 0o644))
 	r.platforms = "darwin/amd64"
 	files := makeDist(t, r)
 	released := []string{"krew-rota.yaml", "kubectl-rota_v2.0.0_darwin_amd64.tar.gz", "rota-v2.0.0.tgz", "rota.yaml"}
-	equal(t, "files", slices.Sorted(maps.Keys(files)), slices.Sorted(slices.Values(append(released, checksumsFile, "rota-notes.txt"))))
+	assert.Equal(t, "files", slices.Sorted(maps.Keys(files)), slices.Sorted(slices.Values(append(released, checksumsFile, "rota-notes.txt"))))
 	var checksums []byte
 	for _, name := range released {
 		checksums = fmt.Appendf(checksums, "%s  %s\n", sum(files[name]), name)
 	}
-	equal(t, "checksums", files[checksumsFile], string(checksums))
+	assert.Equal(t, "checksums", files[checksumsFile], string(checksums))
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
+
+	"github.com/rota/rota/test/assert"
 )
 
 // buildImage packs two programs whose content is their name, and returns the archive's path.
@@ -22,20 +24,20 @@ func buildImage(t *testing.T, ref string, mode os.FileMode, modified time.Time) 
 	dir := t.TempDir()
 	for _, program := range []string{"coordinator", "node-agent"} {
 		path := filepath.Join(dir, program)
-		must(t, errors.Join(os.WriteFile(path, []byte(program), mode), os.Chtimes(path, modified, modified)))
+		assert.NoError(t, errors.Join(os.WriteFile(path, []byte(program), mode), os.Chtimes(path, modified, modified)))
 	}
 	image, err := parseImage(ref)
-	must(t, err)
+	assert.NoError(t, err)
 	r := release{dir: dir, version: "v1.2.3", revision: "abc", progress: io.Discard}
-	must(t, r.writeImage(image, build{platform{"linux", "arm64"}, dir}))
+	assert.NoError(t, r.writeImage(image, build{platform{"linux", "arm64"}, dir}))
 	return filepath.Join(dir, "rota-image.tar")
 }
 
 func TestImageDependsOnlyOnTheProgramsContent(t *testing.T) {
 	first, err := os.ReadFile(buildImage(t, "rota:dev", 0o700, time.Now()))
-	must(t, err)
+	assert.NoError(t, err)
 	second, err := os.ReadFile(buildImage(t, "rota:dev", 0o644, time.Now().AddDate(-1, 0, 0)))
-	must(t, err)
+	assert.NoError(t, err)
 	if !bytes.Equal(first, second) {
 		t.Error("two builds differ")
 	}
@@ -44,13 +46,13 @@ func TestImageDependsOnlyOnTheProgramsContent(t *testing.T) {
 func TestImageContent(t *testing.T) {
 	for _, ref := range []string{"rota", "rota:dev", "localhost:5000/team/rota:v1.2.3"} {
 		tag, err := name.NewTag(ref)
-		must(t, err)
+		assert.NoError(t, err)
 		image, err := tarball.ImageFromPath(buildImage(t, ref, 0o700, time.Now()), &tag)
-		must(t, err)
-		must(t, validate.Image(image))
+		assert.NoError(t, err)
+		assert.NoError(t, validate.Image(image))
 
 		file, err := image.ConfigFile()
-		must(t, err)
+		assert.NoError(t, err)
 		config := file.Config
 		if config.User != "65532" || config.Entrypoint != nil || file.Platform().String() != "linux/arm64" || file.Created.Unix() != 0 ||
 			config.Labels["org.opencontainers.image.version"] != "v1.2.3" || config.Labels["org.opencontainers.image.revision"] != "abc" {

@@ -20,6 +20,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
+
+	"github.com/rota/rota/test/assert"
 )
 
 // privateRegistry starts a registry that admits one user, and logs the test in with a password, as docker login would.
@@ -39,7 +41,7 @@ func privateRegistry(t *testing.T, password string) (host string) {
 	config := t.TempDir()
 	t.Setenv("DOCKER_CONFIG", config)
 	login := fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("ann:"+password)))
-	must(t, os.WriteFile(filepath.Join(config, "config.json"), login, 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(config, "config.json"), login, 0o600))
 	return host
 }
 
@@ -47,29 +49,29 @@ func TestPushGivesEachArchitectureItsOwnPrograms(t *testing.T) {
 	var progress strings.Builder
 	r := newRelease(t)
 	r.image, r.platforms, r.progress = privateRegistry(t, "right")+"/team/rota:v1", "linux/amd64 linux/arm64 darwin/arm64", &progress
-	must(t, r.run(t.Context(), "push"))
+	assert.NoError(t, r.run(t.Context(), "push"))
 
 	tag, err := name.NewTag(r.image)
-	must(t, err)
+	assert.NoError(t, err)
 	index, err := remote.Index(tag, remote.WithAuthFromKeychain(authn.DefaultKeychain))
-	must(t, err)
-	must(t, validate.Index(index))
+	assert.NoError(t, err)
+	assert.NoError(t, validate.Index(index))
 	digest, err := index.Digest()
-	must(t, err)
+	assert.NoError(t, err)
 	if want := fmt.Sprintf("Pushed %s@%s\n", r.image, digest); !strings.HasSuffix(progress.String(), want) {
 		t.Errorf("printed %q, want it to end in %q", &progress, want)
 	}
 
 	list, err := index.IndexManifest()
-	must(t, err)
+	assert.NoError(t, err)
 	programs := map[string][]string{}
 	for _, entry := range list.Manifests {
 		image, err := index.Image(entry.Digest)
-		must(t, err)
+		assert.NoError(t, err)
 		files := readTar(t, mutate.Extract(image), epoch)
 		programs[entry.Platform.String()] = []string{files["-rwxr-xr-x node-agent"], files["-rwxr-xr-x coordinator"]}
 	}
-	equal(t, "programs", programs, map[string][]string{
+	assert.Equal(t, "programs", programs, map[string][]string{
 		"linux/amd64": {"node-agent v1.2.3 linux/amd64", "coordinator v1.2.3 linux/amd64"},
 		"linux/arm64": {"node-agent v1.2.3 linux/arm64", "coordinator v1.2.3 linux/arm64"},
 	})
@@ -91,8 +93,8 @@ func TestPushNeedsARegistryByName(t *testing.T) {
 		"localhost/rota": true, "localhost:5000/rota": true, "registry.example.com/team/rota:v1": true,
 	} {
 		image, err := parseImage(ref)
-		must(t, err)
+		assert.NoError(t, err)
 		_, err = pushTag(image)
-		equal(t, ref+" is taken", err == nil, want)
+		assert.Equal(t, ref+" is taken", err == nil, want)
 	}
 }

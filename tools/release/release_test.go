@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/rota/rota/test/assert"
 )
 
 func TestMain(m *testing.M) {
@@ -20,20 +20,6 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	m.Run()
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 // newRelease returns a release with a fake compiler and no Linux platform, which would need nfpm.
@@ -62,7 +48,7 @@ func describePrograms(_ context.Context, into build, version string, programs []
 func read(t *testing.T, path ...string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(path...))
-	must(t, err)
+	assert.NoError(t, err)
 	return string(content)
 }
 
@@ -75,11 +61,11 @@ func readTar(t *testing.T, from io.Reader, modified time.Time) map[string]string
 		if errors.Is(err, io.EOF) {
 			return files
 		}
-		must(t, err)
-		equal(t, "time of "+header.Name, header.ModTime, modified)
+		assert.NoError(t, err)
+		assert.Equal(t, "time of "+header.Name, header.ModTime, modified)
 		if mode := header.FileInfo().Mode(); mode.IsRegular() {
 			content, err := io.ReadAll(archive)
-			must(t, err)
+			assert.NoError(t, err)
 			files[mode.String()+" "+header.Name] = string(content)
 		}
 	}
@@ -91,8 +77,8 @@ func TestManifestsKeepTheReferenceAsTyped(t *testing.T) {
 	for ref, want := range map[string]string{"rota": "rota", "localhost:5000/rota:1.10": "localhost:5000/rota:1.10", pinned: pinned, "123": `"123"`} {
 		r := newRelease(t)
 		r.image = ref
-		must(t, r.run(t.Context(), "manifests"))
-		equal(t, "containers that run "+ref, strings.Count(read(t, r.dir, "rota.yaml"), " image: "+want+"\n"), 2)
+		assert.NoError(t, r.run(t.Context(), "manifests"))
+		assert.Equal(t, "containers that run "+ref, strings.Count(read(t, r.dir, "rota.yaml"), " image: "+want+"\n"), 2)
 	}
 }
 
@@ -138,7 +124,7 @@ func TestSemanticVersion(t *testing.T) {
 		"abc1234-dirty":                "0.0.0+gabc1234.dirty",
 	} {
 		got, err := semanticVersion(version)
-		must(t, err)
-		equal(t, version, got.String(), want)
+		assert.NoError(t, err)
+		assert.Equal(t, version, got.String(), want)
 	}
 }

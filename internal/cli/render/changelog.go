@@ -78,7 +78,7 @@ func (l *ChangeLog) Nodes(now time.Time, nodes []protocol.NodeStatus) {
 		}
 	}
 	if len(l.nodes) > 0 {
-		l.print(now, FirstFew(slices.Sorted(maps.Keys(l.nodes)), MaxListed)+": gone, or no longer managed")
+		l.print(now, phrase.FirstFew(slices.Sorted(maps.Keys(l.nodes)), MaxListed)+": gone, or no longer managed")
 	}
 	l.unknown, l.nodes = false, lines
 }

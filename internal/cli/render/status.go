@@ -130,7 +130,7 @@ func describeVersions(nodes []protocol.NodeStatus) string {
 	}) {
 		parts = append(parts, fmt.Sprintf("%s on %s", release, phrase.Count(running[release], "node")))
 	}
-	return FirstFew(parts, MaxListed)
+	return phrase.FirstFew(parts, MaxListed)
 }
 
 func drawNodes(p *Page, document StatusDocument, options Options, now time.Time) {

@@ -54,14 +54,6 @@ func scrubValue(value reflect.Value) {
 	}
 }
 
-// FirstFew names up to limit things, and counts the rest.
-func FirstFew(names []string, limit int) string {
-	if len(names) > limit {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
-	}
-	return strings.Join(names, ", ")
-}
-
 // Checkpoint describes a checkpoint, as part of a sentence.
 func Checkpoint(checkpoint protocol.Checkpoint) string {
 	return fmt.Sprintf("checkpoint %s, after %s%s", checkpoint.Name, checkpoint.After, protocol.Parenthesize(string(checkpoint.Release.Version)))
