@@ -43,7 +43,7 @@ func (s *step) decide() Effect {
 		return Reboot{}
 	}
 
-	readable := s.readNode()
+	readable := s.decodeAnnotations()
 	if s.Memory.failedDownloads == nil && s.node.Current {
 		s.Memory.failedDownloads = new(updater.Find(s.stored, updater.EngineName).FailedDownloads)
 	}
@@ -156,9 +156,10 @@ func (s *step) reached(at time.Time) bool {
 	return false
 }
 
-// readNode decodes the Node's turn and report, and reports whether the report may be overwritten.
-// An unreadable report may not, because it might contain an accept.
-func (s *step) readNode() bool {
+// decodeAnnotations decodes the Node's turn and report, and reports whether the report may be overwritten.
+// An unreadable report may not, because it may record that the agent has accepted a reboot. What cannot be decoded
+// becomes the step's Problem. A report of this boot is copied to memory, which is how a restarted agent carries on.
+func (s *step) decodeAnnotations() (mayOverwrite bool) {
 	var err error
 	if value, ok := s.node.Annotations[protocol.KeyTurn]; ok {
 		if s.turn, err = protocol.DecodeTurn(value); err != nil {

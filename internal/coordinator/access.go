@@ -23,13 +23,14 @@ import (
 
 const (
 	agentAccount = "rota-node-agent"
-	// accessInterval spaces out the checks, of which there are none while all is well.
+	// accessInterval is the least time between two checks. None is made while no permission is missing and no request is refused.
 	accessInterval = 3 * time.Second
 )
 
 // permission is one verb on one resource.
 type permission authorizationv1.ResourceAttributes
 
+// may lists a permission for each of the verbs, which are separated by spaces.
 func may(verbs, group, resource, namespace, name string) (permissions []permission) {
 	resource, subresource, _ := strings.Cut(resource, "/")
 	for verb := range strings.FieldsSeq(verbs) {
@@ -84,7 +85,7 @@ func (p permission) String() string {
 }
 
 // access knows which permissions Rota lacks. It asks at start-up, after any
-// refusal, and for as long as one of the coordinator's own is missing.
+// refusal, and for as long as the coordinator itself lacks one.
 type access struct {
 	client    *clustercache.Clients
 	namespace string
@@ -94,7 +95,7 @@ type access struct {
 	missing atomic.Pointer[view.Missing]
 }
 
-// recheckOnForbidden is a transport that has every 403 looked into.
+// recheckOnForbidden is a transport that wakes access.run, to check the permissions again, whenever the API server answers 403.
 type recheckOnForbidden struct {
 	http.RoundTripper
 	recheck signal
@@ -157,7 +158,7 @@ func (a *access) check(ctx context.Context) (missing view.Missing, err error) {
 		return missing, err
 	}
 	if missing.Agent, err = missingOf(ctx, agentNeeds, a.agentAllowed); apierrors.IsForbidden(err) {
-		err = nil // and that is among the coordinator's own
+		err = nil // the right to create SubjectAccessReviews is then in missing.Coordinator
 	}
 	missing.NoAgentRole = len(missing.Agent) == len(agentNeeds)
 	return missing, err
@@ -195,7 +196,7 @@ func (a *access) selfAllowed(ctx context.Context, p permission) (bool, error) {
 	return err == nil && review.Status.Allowed, err
 }
 
-// agentAllowed asks on the agent's behalf, since one that cannot write cannot say so.
+// agentAllowed asks on the agent's behalf, since an agent that may not write its Node cannot report that.
 func (a *access) agentAllowed(ctx context.Context, p permission) (bool, error) {
 	review, err := a.client.Authorization.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{

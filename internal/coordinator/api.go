@@ -76,10 +76,9 @@ func (k kubeAPI) ListPods(ctx context.Context, node string) ([]*cluster.Pod, err
 	return clustercache.ListPods(ctx, k.client, onNode)
 }
 
-// listPodsByIndex is as new as a plain list, for which a server before 1.31, or
-// one on an older etcd, reads every pod of the cluster. It asks for etcd's
-// revision, and then for the server's cache to have reached it. Such a cache
-// moves only with a pod, so where none changes the server times out.
+// listPodsByIndex lists a node's pods from the API server's watch cache, and is as fresh as a consistent list. For a
+// consistent list, a server before 1.31, or one on an older etcd, reads every pod of the cluster. This asks for etcd's
+// revision, and then for a cache that has reached it. The cache advances only when a pod changes, so an idle cluster times out.
 func (k kubeAPI) listPodsByIndex(ctx context.Context, selector fields.Selector) (pods []*cluster.Pod, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -55,7 +55,8 @@ type Engine struct {
 
 	memory     rollout.Memory
 	background background
-	// leaseCheckedNode is a Node that was read before the last pass wrote its slot.
+	// leaseCheckedNode is the Node whose slot the last pass wrote. That write proved
+	// the Lease current, so the next write to this version of the Node needs no live read of the Lease.
 	leaseCheckedNode *cluster.Node
 }
 

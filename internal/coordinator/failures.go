@@ -29,7 +29,7 @@ func (e *Engine) recordFailure(act action.Action, err error) {
 // succeeds says nothing about the write that follows it, so it clears only failed reads.
 func (e *Engine) recordSuccess(act action.Action) {
 	e.Snapshot.Failures = slices.DeleteFunc(e.Snapshot.Failures, func(f action.Failure) bool {
-		return f.Subject == act.Subject() && (f.Step == "" || action.StepOf(act) != "")
+		return f.Subject == act.Subject() && (f.IsRead() || action.StepOf(act) != "")
 	})
 }
 

@@ -18,12 +18,12 @@ import (
 	"github.com/rota/rota/internal/rollout/status"
 )
 
-// heartbeat makes an idle leader pass anyway, which costs no request, so that
-// the time of its last pass shows whether it is stuck.
+// heartbeat is how often an idle leader runs a pass. That costs no request, and
+// the time of the last pass then shows whether the leader is stuck.
 const heartbeat = 30 * time.Second
 
-// maxStatusDelay is how long status waits for a run of steps to end. A decision that has
-// steps describes a state that is already past, so it is published only in a run that goes on.
+// maxStatusDelay is the longest that status is withheld. It is withheld while passes
+// keep taking steps, because each such decision describes the cluster as it was before its steps.
 const maxStatusDelay = 500 * time.Millisecond
 
 // restPerNode spaces out the passes that no turn waits for. Each looks at every

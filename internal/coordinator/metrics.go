@@ -74,7 +74,7 @@ func (m *metrics) handler() http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
-// count enters an action that took effect.
+// count records an action that took effect.
 func (m *metrics) count(act action.Action) {
 	switch a := act.(type) {
 	case action.WriteLease:

@@ -24,7 +24,7 @@ type notifier struct {
 	namespace string
 	wake      signal
 	latest    atomic.Pointer[notifierInput]
-	// report hears how the targets fare.
+	// report is told which targets work, and which fail.
 	report func([]protocol.TargetStatus)
 
 	secret map[string][]byte
@@ -40,66 +40,66 @@ type notifierInput struct {
 	test    string
 }
 
-func (a *notifier) offer(latest notifierInput) {
-	a.latest.Store(&latest)
-	a.wake.raise()
+func (n *notifier) offer(latest notifierInput) {
+	n.latest.Store(&latest)
+	n.wake.raise()
 }
 
 type secret struct{ *corev1.Secret }
 
 func (s secret) Key() cluster.Key { return cluster.Key{Namespace: s.Namespace, Name: s.Name} }
 
-func (a *notifier) Put(s secret)       { a.secret = s.Data }
-func (a *notifier) Delete(cluster.Key) { a.Clear() }
-func (a *notifier) Clear()             { a.secret = nil }
+func (n *notifier) Put(s secret)       { n.secret = s.Data }
+func (n *notifier) Delete(cluster.Key) { n.Clear() }
+func (n *notifier) Clear()             { n.secret = nil }
 
-func (a *notifier) run(ctx context.Context) {
-	api := clustercache.Named(a.client.Core.RESTClient(), "secrets", a.namespace, protocol.NotifySecret)
-	urls := clustercache.NewInformer("secrets", api, func(s *corev1.Secret) secret { return secret{s} }, a, a.wake.raise)
+func (n *notifier) run(ctx context.Context) {
+	api := clustercache.Named(n.client.Core.RESTClient(), "secrets", n.namespace, protocol.NotifySecret)
+	urls := clustercache.NewInformer("secrets", api, func(s *corev1.Secret) secret { return secret{s} }, n, n.wake.raise)
 	go urls.Run(ctx)
 
-	courier := notify.Dispatcher{Changed: a.wake.raise}
+	dispatcher := notify.Dispatcher{Changed: n.wake.raise}
 	var retry retrier
-	for due := (time.Time{}); a.wake.await(ctx, due); {
+	for due := (time.Time{}); n.wake.await(ctx, due); {
 		due = time.Time{}
-		latest := a.latest.Load()
+		latest := n.latest.Load()
 		if synced, _ := urls.Deliver(nil); !synced || latest == nil {
 			continue
 		}
-		courier.Configure(ctx, latest.targets, a.secret)
-		a.report(courier.Status())
+		dispatcher.Configure(ctx, latest.targets, n.secret)
+		n.report(dispatcher.Status())
 		if len(latest.targets) == 0 {
 			continue
 		}
-		notices, wake, err := a.due(ctx, *latest)
+		notifications, wake, err := n.due(ctx, *latest)
 		if due = wake; err != nil {
 			program.Sleep(ctx, retry.after(ctx, "Cannot record what is to be notified", err))
-			a.wake.raise()
+			n.wake.raise()
 			continue
 		}
 		retry = retrier{}
-		for _, notice := range notices {
-			courier.Send(notice)
+		for _, notification := range notifications {
+			dispatcher.Send(notification)
 		}
 	}
 }
 
-// due records the notices before they are sent: a crash in between loses one,
+// due records the notifications before they are sent: a crash in between loses one,
 // where the other order would have a crashing coordinator repeat it for ever.
-func (a *notifier) due(ctx context.Context, latest notifierInput) ([]notify.Notification, time.Time, error) {
+func (n *notifier) due(ctx context.Context, latest notifierInput) ([]notify.Notification, time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	maps := a.client.Core.ConfigMaps(a.namespace)
-	if a.memory == nil {
+	maps := n.client.Core.ConfigMaps(n.namespace)
+	if n.memory == nil {
 		stored, err := maps.Get(ctx, protocol.StatusMapName, metav1.GetOptions{})
 		if err != nil {
 			return nil, time.Time{}, err
 		}
-		notified, err := protocol.DecodeNotified(stored.Annotations[protocol.KeyNotified]) // without it, a halt is said twice
-		a.memory, a.newerRecord = &notify.Memory{Notified: notified}, errors.Is(err, protocol.ErrNewerFormat)
+		notified, err := protocol.DecodeNotified(stored.Annotations[protocol.KeyNotified]) // if this cannot be decoded, a notification may be repeated
+		n.memory, n.newerRecord = &notify.Memory{Notified: notified}, errors.Is(err, protocol.ErrNewerFormat)
 	}
-	notices, next, wake := notify.Due(*a.memory, latest.status, latest.test, time.Now())
-	if record := next.Encode(); record != a.memory.Encode() && !a.newerRecord {
+	notifications, next, wake := notify.Due(*n.memory, latest.status, latest.test, time.Now())
+	if record := next.Encode(); record != n.memory.Encode() && !n.newerRecord {
 		patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{protocol.KeyNotified: record}}})
 		if err != nil {
 			return nil, wake, err
@@ -108,6 +108,6 @@ func (a *notifier) due(ctx context.Context, latest notifierInput) ([]notify.Noti
 			return nil, wake, err
 		}
 	}
-	a.memory = &next
-	return notices, wake, nil
+	n.memory = &next
+	return notifications, wake, nil
 }

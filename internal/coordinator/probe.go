@@ -28,8 +28,8 @@ func (k kubeAPI) Probe(ctx context.Context, probe action.Probe) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	switch probe := probe.(type) {
-	case action.CheckGates:
-		return k.checkGates(ctx, probe.Prometheus)
+	case action.CheckPrometheus:
+		return k.checkPrometheus(ctx, probe.Prometheus)
 	case action.CheckReplacements:
 		return replacement.Check(ctx, replacement.API{Core: k.client.Core, Apps: k.client.Apps, Batch: k.client.Batch}, probe.Pods)
 	case action.CheckEviction:
@@ -40,7 +40,7 @@ func (k kubeAPI) Probe(ctx context.Context, probe action.Probe) error {
 	return fmt.Errorf("the coordinator cannot ask a %T", probe)
 }
 
-func (k kubeAPI) checkGates(ctx context.Context, gates policy.Prometheus) error {
+func (k kubeAPI) checkPrometheus(ctx context.Context, gates policy.Prometheus) error {
 	ctx, cancel := context.WithTimeout(ctx, gateTimeout)
 	defer cancel()
 	secret, err := k.client.Core.Secrets(k.namespace).Get(ctx, protocol.PrometheusSecret, metav1.GetOptions{})

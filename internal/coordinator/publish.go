@@ -63,7 +63,7 @@ func (p *publisher) withTargets(status protocol.Status) protocol.Status {
 	return status
 }
 
-// These three follow what is stored, so that a deleted status is written again.
+// Put, Delete and Clear receive the informer's events for rota-status, so that a deleted status is written again.
 
 func (p *publisher) Put(stored clustercache.ConfigMap) {
 	p.stored = stored.BinaryData[protocol.StatusKey]

@@ -11,8 +11,8 @@ const (
 	// Ineligible means that the node cannot get a turn until someone changes something on it. A
 	// roll ends without waiting for such a node.
 	Ineligible
-	// OutOfOrder means that later groups do not wait for a node with this reason.
-	OutOfOrder
+	// SkippedInGroupOrder means that later groups do not wait for a node with this reason.
+	SkippedInGroupOrder
 	// Brief means that the reason comes and goes between two turns, so a waiting
 	// node keeps its rota/pending taint through it.
 	Brief
@@ -31,18 +31,18 @@ var traits = map[Reason]Trait{
 	NoUpdateSource: Harmless,
 
 	Paused:         0,
-	Held:           Ineligible | OutOfOrder,
+	Held:           Ineligible | SkippedInGroupOrder,
 	Cordoned:       Ineligible,
-	Frozen:         Ineligible | OutOfOrder,
+	Frozen:         Ineligible | SkippedInGroupOrder,
 	Restoring:      Harmless,
 	Restored:       Harmless,
 	Inhibited:      Harmless,
 	AwaitingUpdate: Harmless | Ineligible,
 	Cancelled:      0,
 	NotManaged:     0,
-	InvalidLabel:   Ineligible | OutOfOrder,
+	InvalidLabel:   Ineligible | SkippedInGroupOrder,
 
-	MarkedForRemoval:  Harmless | Ineligible | OutOfOrder,
+	MarkedForRemoval:  Harmless | Ineligible | SkippedInGroupOrder,
 	InvalidAnnotation: Ineligible,
 
 	OutsideWindow:    Harmless,
@@ -58,7 +58,7 @@ var traits = map[Reason]Trait{
 
 	NodeNotReady:     Ineligible,
 	RecentlyBooted:   Harmless | Brief,
-	BackOff:          OutOfOrder | Definite,
+	BackOff:          SkippedInGroupOrder | Definite,
 	AgentUnavailable: Ineligible,
 	HostError:        Ineligible,
 

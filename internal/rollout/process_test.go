@@ -322,8 +322,8 @@ func (p *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cl
 
 func (p *process) Probe(_ context.Context, probe action.Probe) error {
 	switch probe := probe.(type) {
-	case action.CheckGates:
-		_, err := request(p, "CheckGates", func() (struct{}, error) { return struct{}{}, p.gate })
+	case action.CheckPrometheus:
+		_, err := request(p, "CheckPrometheus", func() (struct{}, error) { return struct{}{}, p.gate })
 		return err
 	case action.CheckReplacements:
 		for _, pod := range probe.Pods {

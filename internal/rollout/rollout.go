@@ -56,7 +56,8 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 	}
 	admitted := d.checker.Admit(queue, d.turns.Running)
 	actions := keepFirstLeaseWrite(slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
-	// This comes second, so that no admission gets past a block of its version that is waiting to be tried again.
+	// This must follow keepFirstLeaseWrite. Otherwise, while the write that blocks a
+	// version waits for its retry, an admission to that version could take its place.
 	actions, failing := withoutBackedOff(d.View, actions)
 
 	// Taints use the moments in which no turn has a step to take, and the one just before evictions.

@@ -156,12 +156,12 @@ func (c *process) Evict(ctx context.Context, _ drain.Rules, pods []drain.Pod) (r
 // Probe looks at the world at one moment, with time passing before and after, so its answer may be out of date.
 func (c *process) Probe(_ context.Context, probe action.Probe) (problem error) {
 	job, slowest := c.current, 7*time.Second
-	if _, gates := probe.(action.CheckGates); gates {
+	if _, gates := probe.(action.CheckPrometheus); gates {
 		slowest = 2 * time.Second
 	}
 	job.sleep(c.latency(slowest))
 	switch probe.(type) {
-	case action.CheckGates:
+	case action.CheckPrometheus:
 		if c.prometheusHangs {
 			job.sleep(4 * time.Second)
 			problem = errTimeout

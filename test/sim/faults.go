@@ -201,8 +201,8 @@ var hostFaults = []*fault{
 	once("an update is staged", func(m *machine, _ *process) { m.wantReboot(oneOf(m.world, "1.0.0", newVersion, "4.0.0")) }),
 	once("an update is downloaded", func(m *machine, _ *process) { m.download(oneOf(m.world, newVersion, "4.0.0"), false) }),
 	once("downloads fail", func(m *machine, _ *process) {
-		for try := range time.Duration(protocol.MaxFailedDownloads) {
-			m.after(try*longestFault, func() { m.download("4.0.0", true) })
+		for try := range protocol.MaxFailedDownloads {
+			m.after(time.Duration(try)*longestFault, func() { m.download("4.0.0", true) })
 		}
 	}),
 	switched("update-engine is down", func(m *machine, _ *process) *bool { return &m.engineDown }, protocol.HostError),

@@ -22,7 +22,7 @@ const (
 	waitReadableReport
 	waitReport
 	waitHostFault
-	waitAgentCondition
+	waitAgentPrerequisite
 	waitRestore
 )
 
@@ -36,12 +36,12 @@ func waitOf(node *cluster.Node, lease *cluster.Lease) Wait {
 		return Wait{waitReadableReport, node.ReportErr.Error()}
 	case report == nil || report.BootID != node.BootID:
 		return Wait{kind: waitReport}
-	case report.Mode == protocol.ModeRestore && mode == protocol.ModeRestore:
+	case report.Mode == protocol.ModeRestore && mode == protocol.ModeRestore: // the label asks for restore, and the agent says that it is done
 		return Wait{}
 	case report.Fault != nil:
 		return Wait{waitHostFault, report.Fault.Message}
 	case report.Awaiting != "" && mode == protocol.ModeRestore:
-		return Wait{waitAgentCondition, report.Awaiting}
+		return Wait{waitAgentPrerequisite, report.Awaiting}
 	}
 	return Wait{kind: waitRestore}
 }
@@ -64,7 +64,7 @@ func (w Wait) String() string {
 		return "its agent to report"
 	case waitHostFault:
 		return "a fault on its host to be fixed" + protocol.Parenthesize(w.detail)
-	case waitAgentCondition:
+	case waitAgentPrerequisite:
 		return w.detail
 	case waitRestore:
 		return "its agent to restore the host"

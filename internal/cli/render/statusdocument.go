@@ -16,6 +16,7 @@ type StatusDocument struct {
 	// Stale means that no coordinator keeps the other fields up to date. Summary then says why.
 	Stale bool `json:"stale"`
 	protocol.Status
+	// Nodes are the selected nodes. In JSON they take the place of Status.Nodes.
 	Nodes []NodeDocument `json:"nodes"`
 }
 

@@ -31,6 +31,9 @@ func StepOf(a Action) Step {
 	return ""
 }
 
+// IsRead reports whether what failed was a live read, and not a write.
+func (f Failure) IsRead() bool { return f.Step == "" }
+
 // Covers reports whether an action is the one that failed, or a live read that may lead
 // up to it. Another write to the same node is not covered, so a refused step never delays a back-out.
 func (f Failure) Covers(a Action) bool {

@@ -33,8 +33,8 @@ type Answer struct {
 	Problem error
 }
 
-// CheckGates asks Prometheus whether a gate is closed. A gate that cannot be evaluated is closed.
-type CheckGates struct {
+// CheckPrometheus asks Prometheus whether a gate is closed. A gate that cannot be evaluated is closed.
+type CheckPrometheus struct {
 	Prometheus policy.Prometheus
 	// LeaseVersion is the Lease's resourceVersion. It shows whether a turn has begun or ended since the question.
 	LeaseVersion string
@@ -60,7 +60,7 @@ type FindWarning struct {
 }
 
 // Key implements Probe.
-func (CheckGates) Key() ProbeKey { return "gates" }
+func (CheckPrometheus) Key() ProbeKey { return "gates" }
 
 // Key implements Probe.
 func (p CheckReplacements) Key() ProbeKey { return "replacements/" + ProbeKey(p.Turn) }
@@ -72,7 +72,7 @@ func (p CheckEviction) Key() ProbeKey { return "eviction/" + ProbeKey(p.Turn) }
 func (p FindWarning) Key() ProbeKey { return "warning/" + ProbeKey(p.Owner) }
 
 // Subject implements Action.
-func (CheckGates) Subject() string { return "" }
+func (CheckPrometheus) Subject() string { return "" }
 
 // Subject implements Action.
 func (p CheckReplacements) Subject() string { return p.Node }

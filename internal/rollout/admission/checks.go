@@ -55,7 +55,7 @@ type check struct {
 var checks = []check{
 	{Continue, (*Checker).slotIsLost},
 	{Continue, (*Checker).paused},
-	{Admit | Continue, (*Checker).leftAlone},
+	{Admit | Continue, (*Checker).excludedFromTurns},
 	{Admit, (*Checker).clusterIsBlocked},
 	{Continue, (*Checker).noLongerWanted},
 	{Drain | Grant, (*Checker).uncordoned},

@@ -23,19 +23,20 @@ type gateState struct {
 	probes []action.Action
 }
 
-// gates are asked just before each admission, and at no other point: a drained
-// storage node keeps its own alert firing until it is back.
-func (c *Checker) gates() gateState {
+// prometheusGates are asked just before each admission, and at no other point: a drained storage
+// node keeps its own alert firing until it is back. They are not a row of the table
+// checks, since that is read for every waiting node at every decision, and starts no probe.
+func (c *Checker) prometheusGates() gateState {
 	if c.Policy.Gates.Prometheus.URL == "" {
 		return gateState{open: true}
 	}
-	probe := action.CheckGates{Prometheus: c.Policy.Gates.Prometheus, LeaseVersion: c.Lease.ResourceVersion}
+	probe := action.CheckPrometheus{Prometheus: c.Policy.Gates.Prometheus, LeaseVersion: c.Lease.ResourceVersion}
 	unknown := gateState{probes: []action.Action{probe}}
 	answer := c.Answer(probe, action.MaxAnswerAge)
 	if answer == nil {
 		return unknown
 	}
-	switch asked := answer.Probe.(action.CheckGates); {
+	switch asked := answer.Probe.(action.CheckPrometheus); {
 	case fmt.Sprint(asked.Prometheus) != fmt.Sprint(probe.Prometheus): // the policy has been edited
 		return unknown
 	case answer.Problem != nil:

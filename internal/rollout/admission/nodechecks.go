@@ -13,10 +13,10 @@ import (
 	"github.com/rota/rota/pkg/drain"
 )
 
-func (c *Checker) leftAlone(s Subject) *protocol.Condition { return LeftAlone(s.Node) }
+func (c *Checker) excludedFromTurns(s Subject) *protocol.Condition { return ExcludedFromTurns(s.Node) }
 
-// LeftAlone gives the label, hold or scale-down by which someone keeps Rota from a node, or nil.
-func LeftAlone(node *cluster.Node) *protocol.Condition {
+// ExcludedFromTurns gives the label, hold or scale-down by which someone keeps Rota from a node, or nil.
+func ExcludedFromTurns(node *cluster.Node) *protocol.Condition {
 	mode, labelled := node.Mode()
 	switch hold := node.UserAnnotation(protocol.KeyHold); {
 	case !labelled:

@@ -99,13 +99,13 @@ func (c *Checker) holdLaterGroups(queue Queue) Queue {
 	return queue
 }
 
-// earliestPending finds a worker of the earliest group that still has one to go. Under the key ""
-// is the one that holds up all later groups. A node whose version is blocked holds up only nodes of its own OS, and is under that key.
+// earliestPending finds a worker of the earliest group that still has one to go. The result is keyed by OS. The entry
+// for "" holds up all later groups. An OS's entry is a node whose version is blocked, which holds up only nodes of that OS.
 func (c *Checker) earliestPending(queue Queue) map[string]*cluster.Node {
 	earliest := map[string]*cluster.Node{}
 	for _, candidate := range queue {
 		node := candidate.Node
-		if node.Role() != protocol.Worker || c.ledger.JoinedLate(node) || candidate.has(protocol.OutOfOrder) {
+		if node.Role() != protocol.Worker || c.ledger.JoinedLate(node) || candidate.hasReasonWith(protocol.SkippedInGroupOrder) {
 			continue
 		}
 		var os string

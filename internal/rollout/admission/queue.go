@@ -16,7 +16,8 @@ type Candidate struct {
 	Conditions []protocol.Condition
 }
 
-func (c Candidate) has(trait protocol.Trait) bool {
+// hasReasonWith reports whether any of the reasons for which the node waits has a trait.
+func (c Candidate) hasReasonWith(trait protocol.Trait) bool {
 	return slices.ContainsFunc(c.Conditions, func(condition protocol.Condition) bool { return condition.Reason.Is(trait) })
 }
 
@@ -84,7 +85,7 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 
 	waiting, next := queuedBehind(running.Holders), protocol.Condition{}
 	if first := c.first(ready); c.hasRoomFor(first, running) {
-		gates := c.gates()
+		gates := c.prometheusGates()
 		if result.Actions = gates.probes; gates.open {
 			result.Actions = []action.Action{c.ledger.Admit(first)}
 		}

@@ -27,7 +27,7 @@ type attempt struct {
 	budgetVersion string
 }
 
-// Record enters the answers to a batch of evictions.
+// Record records the answers to a batch of evictions.
 func (a Attempts) Record(asked []drain.Pod, result drain.Result) {
 	record := func(answer drain.Remaining) {
 		last := a[answer.Pod.UID]

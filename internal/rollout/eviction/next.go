@@ -18,7 +18,7 @@ const (
 	headStart = 10 * time.Second
 )
 
-// Next gives the evictions to ask for now, which may be none, and the attempts with those entered.
+// Next gives the evictions to ask for now, which may be none, and a copy of the attempts that includes them.
 func (d Drain) Next() (action.Evict, Attempts) {
 	evict := action.Evict{Turn: d.turn.ID, Node: d.node.Name, Rules: d.view.DrainRules(d.node)}
 	attempts := Attempts{}
@@ -32,8 +32,8 @@ func (d Drain) Next() (action.Evict, Attempts) {
 		evict.Pods = append(evict.Pods, pod.Pod)
 		attempts[pod.UID] = attempt{Remaining: drain.Remaining{Pod: pod.Pod, Why: drain.Deferred}, at: d.view.Now()}
 	}
-	// Each candidate has now seen its budget's present version. Otherwise the room that
-	// this batch uses up would draw the other pods in the next decision.
+	// Record the budget's version for every candidate, chosen or not. Otherwise the next
+	// decision would take the budget for newly opened again, and retry pods for which it has no room.
 	for _, pod := range candidates {
 		if last, asked := attempts[pod.UID]; asked {
 			last.budgetVersion = versionOf(d.view.BudgetOf(pod))

@@ -12,7 +12,7 @@ import (
 // maxUnrecovered bounds the workloads that the Lease lists as short of pods.
 const maxUnrecovered = 64
 
-// recordOutcome enters an ended turn. It is part of the write that frees the turn's slot, so each turn is entered once.
+// recordOutcome records an ended turn. It is part of the write that frees the turn's slot, so each turn is recorded once.
 func (l *Ledger) recordOutcome(slot protocol.Slot, record *protocol.Turn) {
 	roll := &l.desired.Roll
 	for _, workload := range record.Unrecovered {

@@ -22,7 +22,7 @@ func (d *describer) withFailures(subject string, conditions []protocol.Condition
 			conditions = slices.Concat(conditions, failing)
 		} else {
 			// The node is not making progress, whatever step the decision would like it to take.
-			conditions = append(failing, slices.DeleteFunc(slices.Clone(conditions), func(c protocol.Condition) bool { return c.Reason == protocol.InProgress })...)
+			conditions = slices.Concat(failing, slices.DeleteFunc(slices.Clone(conditions), func(c protocol.Condition) bool { return c.Reason == protocol.InProgress }))
 		}
 	}
 	return conditions

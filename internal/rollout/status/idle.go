@@ -11,11 +11,11 @@ import (
 func (d *describer) idleCondition(node *cluster.Node) protocol.Condition {
 	mode, _ := node.Mode()
 	hostProblem := d.Checker.HostProblem(node)
-	switch leftAlone := admission.LeftAlone(node); {
+	switch excluded := admission.ExcludedFromTurns(node); {
 	case len(d.Missing.Coordinator) > 0: // this shows before any node needs a turn
 		return *d.Pause()
-	case leftAlone != nil && (hostProblem == nil || mode != protocol.ModeRestore):
-		return *leftAlone
+	case excluded != nil && (hostProblem == nil || mode != protocol.ModeRestore):
+		return *excluded
 	case hostProblem != nil:
 		return *hostProblem
 	case d.agentsNotRunning[node.Name] != "":

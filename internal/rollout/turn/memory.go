@@ -30,14 +30,14 @@ type progress struct {
 	attempts eviction.Attempts
 }
 
-// RecordEvictions enters the answers to a batch of evictions, unless its turn has ended meanwhile.
+// RecordEvictions records the answers to a batch of evictions, unless its turn has ended meanwhile.
 func (m Memory) RecordEvictions(evict action.Evict, result drain.Result) {
 	if attempts := m[evict.Turn].attempts; attempts != nil {
 		attempts.Record(evict.Pods, result)
 	}
 }
 
-// RecordNodeGone enters the answer to a FindNode.
+// RecordNodeGone records the answer to a FindNode.
 func (m Memory) RecordNodeGone(find action.FindNode) {
 	kept := m[find.Slot.Turn]
 	kept.nodeGone = true

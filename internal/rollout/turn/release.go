@@ -28,23 +28,24 @@ func (t turn) release() step {
 func (t turn) brokeOnUnprovenVersion() bool {
 	phase := t.record.Phase
 	return t.Ledger.Roll().Unproven(t.record.Goal()) && !t.record.Untried && phase != protocol.BackingOut && t.rebooted() &&
-		(phase != protocol.Settling || t.awaitedOfNode() != "")
+		(phase != protocol.Settling || t.missingOnNode() != "")
 }
 
-// released lifts a released turn's cordon once the node has rebooted and is healthy.
-func (t turn) released() step {
+// awaitReleasedNode is the step of a turn that a person has released. The slot is free, but the host may still
+// go down, so the cordon lifts only once the node has rebooted, is healthy, and has passed the after-reboot hook.
+func (t turn) awaitReleasedNode() step {
 	const back = "The released node is back."
 	if !t.rebooted() {
 		return step{condition: protocol.NewCondition(protocol.TurnReleased,
 			"The turn was released, but its reboot may yet come; reboot %s by hand, and the cordon lifts once it is back.", t.node.Name)}
 	}
-	if t.record.Request != nil {
+	if t.record.Request != nil { // the reboot has served it, even if the node is not healthy
 		after := t.edit(protocol.Released)
 		removeServedRequest(after)
 		return doing(back, t.write(action.Amend, after))
 	}
-	if awaited := t.awaitedBeforeUncordon(); awaited != "" {
-		return step{condition: protocol.NewCondition(protocol.TurnReleased, "The turn was released, and the cordon waits for %s; repair %s.", awaited, t.node.Name)}
+	if missing := t.missingBeforeUncordon(); missing != "" {
+		return step{condition: protocol.NewCondition(protocol.TurnReleased, "The turn was released, and the cordon waits for %s; repair %s.", missing, t.node.Name)}
 	}
 	if s, unanswered := t.awaitHook(protocol.AfterReboot, t.Policy.Hooks.AfterReboot); len(unanswered) > 0 {
 		return s

@@ -84,7 +84,7 @@ func (t turn) move() step {
 	case protocol.BackingOut:
 		return t.backingOut()
 	default:
-		return t.released()
+		return t.awaitReleasedNode()
 	}
 }
 

@@ -22,8 +22,8 @@ func (t turn) beginVerifying() step {
 
 // verifying keeps the rebooted node cordoned until it is healthy, and the after-reboot hook is done.
 func (t turn) verifying() step {
-	if awaited := t.awaitedBeforeUncordon(); awaited != "" {
-		return t.await(awaited)
+	if missing := t.missingBeforeUncordon(); missing != "" {
+		return t.await(missing)
 	}
 	if s, unanswered := t.awaitHook(protocol.AfterReboot, t.Policy.Hooks.AfterReboot); len(unanswered) > 0 {
 		if late := t.await("the after-reboot hook to set " + phrase.List(unanswered)); late.overdue {
@@ -66,8 +66,8 @@ func (t turn) settling() step {
 }
 
 func (t turn) awaitHealth() (s step, waits bool) {
-	if awaited := t.awaitedOfNode(); awaited != "" {
-		return t.await(awaited), true
+	if missing := t.missingOnNode(); missing != "" {
+		return t.await(missing), true
 	}
 	return t.awaitRecovery()
 }
@@ -91,21 +91,21 @@ func (t turn) awaitRecovery() (s step, waits bool) {
 
 // The functions below name what a rebooted node still lacks, to finish the sentence "Waiting for ...". Each is empty if it lacks nothing.
 
-// awaitedOfNode covers the host, and its DaemonSet and static pods.
-func (t turn) awaitedOfNode() string { return cmp.Or(t.awaitedOfHost(), t.awaitedDaemon()) }
+// missingOnNode covers the host, and its DaemonSet and static pods.
+func (t turn) missingOnNode() string { return cmp.Or(t.missingOnHost(), t.missingDaemon()) }
 
-// awaitedBeforeUncordon leaves out the daemons if no other node takes pods. The
+// missingBeforeUncordon leaves out the daemons if no other node takes pods. The
 // evicted pods are then pending until the cordon lifts, and a DaemonSet may depend on them.
-func (t turn) awaitedBeforeUncordon() string {
+func (t turn) missingBeforeUncordon() string {
 	if !slices.ContainsFunc(t.AllNodes(), func(n *cluster.Node) bool { return n != t.node && n.TakesAnyPod() }) {
-		return t.awaitedOfHost()
+		return t.missingOnHost()
 	}
-	return t.awaitedOfNode()
+	return t.missingOnNode()
 }
 
-// awaitedOfHost requires Ready together with the new boot id, because a quick reboot
+// missingOnHost requires Ready together with the new boot id, because a quick reboot
 // never shows as NotReady. It does not wait for the agent of a node that has lost its label.
-func (t turn) awaitedOfHost() string {
+func (t turn) missingOnHost() string {
 	_, labelled := t.node.Mode()
 	switch report := t.node.Report; {
 	case t.node.BootID == t.record.BootID:
@@ -118,9 +118,9 @@ func (t turn) awaitedOfHost() string {
 	return ""
 }
 
-// awaitedDaemon names a DaemonSet or static pod that was ready before the turn, and is not
+// missingDaemon names a DaemonSet or static pod that was ready before the turn, and is not
 // yet ready in a new container. It skips a DaemonSet that no longer runs on this node.
-func (t turn) awaitedDaemon() string {
+func (t turn) missingDaemon() string {
 	pods := t.PodsOn(t.node.Name)
 	for _, daemon := range t.record.Baseline.Daemons {
 		its := func(pod *cluster.Pod) bool { return workload.DaemonOf(pod) == daemon }

@@ -71,7 +71,7 @@ func (v View) Recovered(record protocol.Workload) bool {
 }
 
 // Unrecovered lists the workloads that a turn would leave short of pods if it ended
-// now. The Lease keeps them, so that the next turn does not take the shortage for their own.
+// now. The Lease keeps them, so that the next turn does not take the reduced count for normal.
 func (v View) Unrecovered(turn *protocol.Turn) []protocol.Workload {
 	return slices.DeleteFunc(slices.Clone(turn.Baseline.Workloads), func(w protocol.Workload) bool { return w.Short || v.Recovered(w) })
 }
