@@ -2,20 +2,17 @@ package coordinator
 
 import (
 	"slices"
-	"time"
 
 	"github.com/rota/rota/internal/rollout/action"
 )
-
-// failureTTL is how long a failure is remembered when no decision asks for its action again.
-const failureTTL = time.Minute
 
 // recordFailure counts an error against its action, which the next decisions then hold back for a while.
 func (e *Engine) recordFailure(act action.Action, err error) {
 	failures, now := &e.Snapshot.Failures, e.Now()
 	at := slices.IndexFunc(*failures, func(f action.Failure) bool { return f.Subject == act.Subject() && f.Step == action.StepOf(act) })
 	if at < 0 {
-		at, *failures = len(*failures), append(*failures, action.Failure{Subject: act.Subject(), Step: action.StepOf(act), First: now})
+		_, ofLease := act.(action.WriteLease)
+		at, *failures = len(*failures), append(*failures, action.Failure{Subject: act.Subject(), Step: action.StepOf(act), OfLease: ofLease, First: now})
 	}
 	failure := &(*failures)[at]
 	if failure.Err == nil || failure.Err.Error() != err.Error() {
@@ -34,5 +31,5 @@ func (e *Engine) recordSuccess(act action.Action) {
 }
 
 func (e *Engine) forgetOldFailures() {
-	e.Snapshot.Failures = slices.DeleteFunc(e.Snapshot.Failures, func(f action.Failure) bool { return e.Now().Sub(f.Last) > failureTTL })
+	e.Snapshot.Failures = slices.DeleteFunc(e.Snapshot.Failures, func(f action.Failure) bool { return !e.Now().Before(f.Expiry()) })
 }

@@ -118,7 +118,7 @@ func (l *leader) pass(ctx context.Context) time.Time {
 		l.unpublishedSince = time.Time{}
 		l.publish(decision.Status)
 	}
-	if !decision.Failing {
+	if len(l.engine.Snapshot.Failures) == 0 {
 		l.metrics.lastPass.Store(now.Unix())
 	}
 	next := now.Add(heartbeat)

@@ -53,6 +53,8 @@ var commands = map[string]func(*world, args){
 	},
 	// guard-nodes [NODE...]: a webhook refuses the coordinator's writes to these Nodes, or to all, from now on.
 	"guard-nodes": func(w *world, a args) { w.guard, w.guarded = errors.New("denied by a webhook"), a.words },
+	// guard-lease: the same for the Lease.
+	"guard-lease": func(w *world, _ args) { w.leaseGuard = errors.New("denied by a webhook") },
 	// unguard-nodes: the webhook is gone.
 	"unguard-nodes": func(w *world, _ args) { w.guard = nil },
 	// hang: probes and evictions get no further from now on. unhang: they go on at the next run.

@@ -284,6 +284,8 @@ func method(name string, moves bool) string {
 func (p *process) WriteLease(_ context.Context, before, after *cluster.Lease) (*cluster.Lease, error) {
 	return request(p, method("WriteLease", before == nil || !slices.Equal(before.Slots, after.Slots) || len(before.Blocked()) != len(after.Blocked())), func() (*cluster.Lease, error) {
 		switch {
+		case p.leaseGuard != nil:
+			return nil, p.leaseGuard
 		case before != nil:
 			lease, err := patched(p, "Lease", p.lease, must(cluster.LeasePatch(before, after)))
 			if err != nil {

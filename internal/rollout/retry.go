@@ -7,17 +7,9 @@ import (
 	"github.com/rota/rota/internal/rollout/view"
 )
 
-// withoutBackedOff drops the actions that have failed and are not yet due to be tried
-// again, so that the rest go ahead. It also gives the failures of all the actions, due or not.
-func withoutBackedOff(v view.View, actions []action.Action) (due []action.Action, failures []action.Failure) {
-	due = slices.DeleteFunc(actions, func(a action.Action) (waits bool) {
-		for _, failure := range v.Failures {
-			if failure.Covers(a) {
-				failures = append(failures, failure)
-				waits = !v.Reached(failure.RetryAt()) || waits
-			}
-		}
-		return waits
+// withoutBackedOff drops the actions that have failed and are not yet due to be tried again, so that the rest go ahead.
+func withoutBackedOff(v view.View, actions []action.Action) []action.Action {
+	return slices.DeleteFunc(actions, func(a action.Action) bool {
+		return slices.ContainsFunc(v.Failures, func(f action.Failure) bool { return f.Covers(a) && !v.Reached(f.RetryAt()) })
 	})
-	return due, failures
 }

@@ -34,8 +34,6 @@ type Decision struct {
 	Memory  Memory
 	// Wake is when time alone may change the decision. Zero means never.
 	Wake time.Time
-	// Failing means that an action which is still wanted failed at its last try.
-	Failing bool
 }
 
 // HasSteps reports whether performing the decision changes the snapshot, so that another decision is due at once.
@@ -58,7 +56,7 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 	actions := keepFirstLeaseWrite(slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
 	// This must follow keepFirstLeaseWrite. Otherwise, while the write that blocks a
 	// version waits for its retry, an admission to that version could take its place.
-	actions, failing := withoutBackedOff(d.View, actions)
+	actions = withoutBackedOff(d.View, actions)
 
 	// Taints use the moments in which no turn has a step to take, and the one just before evictions.
 	if d.hasLease() && d.Stale == nil && !d.turns.AboutToCordon && !slices.ContainsFunc(actions, isWriteOrRead) {
@@ -66,14 +64,13 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 		taints, memory.taintsResume = taint.Writes(d.View, taint.Roll{
 			Running: d.turns.Running, Started: !d.ledger.Roll().Started.IsZero(), Queue: admitted.Queue, AboutToEvict: slices.ContainsFunc(actions, is[action.Evict]),
 		}, memory.taintsResume)
-		taints, failingTaints := withoutBackedOff(d.View, taints)
-		actions, failing = append(taints, actions...), append(failing, failingTaints...)
+		actions = append(withoutBackedOff(d.View, taints), actions...)
 	}
 
 	described := status.Describe(status.Input{
-		View: d.View, Ledger: d.ledger, Checker: d.checker, Blockers: d.blockers, Turns: d.turns, Admission: admitted, Remaining: remaining, Failing: failing,
+		View: d.View, Ledger: d.ledger, Checker: d.checker, Blockers: d.blockers, Turns: d.turns, Admission: admitted, Remaining: remaining,
 	})
-	return Decision{Actions: actions, Status: described, Memory: memory, Wake: d.Wake(), Failing: len(failing) > 0}
+	return Decision{Actions: actions, Status: described, Memory: memory, Wake: d.Wake()}
 }
 
 // decision is the first half of a decision, which Decide and Plan share.

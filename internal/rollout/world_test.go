@@ -37,6 +37,8 @@ type world struct {
 	// guard, if set, is the answer to every write to the guarded Nodes, or to all if none is named.
 	guard   error
 	guarded []string
+	// leaseGuard, if set, is the answer to every write to the Lease.
+	leaseGuard error
 	// jobsHang keeps the coordinators' probes and evictions from running.
 	jobsHang bool
 	// gate is why Prometheus's gates are closed.

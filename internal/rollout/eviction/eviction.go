@@ -29,16 +29,16 @@ type attempt struct {
 
 // Record records the answers to a batch of evictions.
 func (a Attempts) Record(asked []drain.Pod, result drain.Result) {
-	record := func(answer drain.Remaining) {
-		last := a[answer.Pod.UID]
-		last.Remaining = answer
-		a[answer.Pod.UID] = last
-	}
 	for _, pod := range asked {
-		record(drain.Remaining{Pod: pod, Why: drain.Leaving}) // the result leaves out a pod that is already gone
-	}
-	for _, answer := range result.Remaining {
-		record(answer)
+		answer := drain.Remaining{Pod: pod, Why: drain.Leaving} // the result leaves out a pod that is already gone
+		if at := slices.IndexFunc(result.Remaining, func(r drain.Remaining) bool { return r.Pod.UID == pod.UID }); at >= 0 {
+			answer = result.Remaining[at]
+		}
+		if answer.Why != drain.Deferred { // an eviction that was not sent leaves the last answer standing
+			last := a[pod.UID]
+			last.Remaining = answer
+			a[pod.UID] = last
+		}
 	}
 }
 

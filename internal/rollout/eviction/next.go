@@ -30,7 +30,13 @@ func (d Drain) Next() (action.Evict, Attempts) {
 	candidates := d.candidates()
 	for _, pod := range d.throttle(candidates) {
 		evict.Pods = append(evict.Pods, pod.Pod)
-		attempts[pod.UID] = attempt{Remaining: drain.Remaining{Pod: pod.Pod, Why: drain.Deferred}, at: d.view.Now()}
+		// A pod keeps its last answer until the next one comes, so that status goes on naming the cause of a refusal.
+		last, asked := attempts[pod.UID]
+		if !asked {
+			last.Remaining = drain.Remaining{Pod: pod.Pod, Why: drain.Deferred}
+		}
+		last.at = d.view.Now()
+		attempts[pod.UID] = last
 	}
 	// Record the budget's version for every candidate, chosen or not. Otherwise the next
 	// decision would take the budget for newly opened again, and retry pods for which it has no room.

@@ -12,8 +12,8 @@ import (
 // admission webhook guards Nodes. Such a failure comes first, unless it is of the soft taint, which no
 // turn waits for. With an empty subject, it does the same for the conditions of the whole cluster.
 func (d *describer) withFailures(subject string, conditions []protocol.Condition) []protocol.Condition {
-	for _, failure := range d.Failing {
-		if failure.Subject != subject || !failure.Lasting() {
+	for _, failure := range d.Failures {
+		if d.shownUnder(failure) != subject || !failure.Lasting() || d.Reached(failure.Expiry()) {
 			continue
 		}
 		failing := []protocol.Condition{protocol.NewCondition(protocol.RequestFailing,
@@ -26,4 +26,12 @@ func (d *describer) withFailures(subject string, conditions []protocol.Condition
 		}
 	}
 	return conditions
+}
+
+// shownUnder is the failure's subject, unless that is a deleted Node whose slot cannot be freed. That holds up the whole cluster.
+func (d *describer) shownUnder(failure action.Failure) string {
+	if d.Node(failure.Subject) == nil && slices.Contains(d.Turns.Holders, failure.Subject) {
+		return ""
+	}
+	return failure.Subject
 }

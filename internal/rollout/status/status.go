@@ -10,7 +10,6 @@ import (
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/internal/rollout/action"
 	"github.com/rota/rota/internal/rollout/admission"
 	"github.com/rota/rota/internal/rollout/ledger"
 	"github.com/rota/rota/internal/rollout/turn"
@@ -28,8 +27,6 @@ type Input struct {
 	Admission admission.Result
 	// Remaining counts the waiting nodes that can expect a turn in this roll.
 	Remaining int
-	// Failing are the failures of the actions that the decision still wants.
-	Failing []action.Failure
 }
 
 type describer struct {
