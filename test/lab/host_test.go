@@ -31,7 +31,7 @@ func awaitUnits(s *labtest.Story, node *lab.Node, locksmithd, engine standin.Uni
 }
 
 func TestFrozenOutlastsARequestedRebootAndIsRestored(t *testing.T) {
-	s := start(t, 1)
+	s := startOn(t, standin.Config{UpdatedFrom: "4593.2.3", DelayedMark: true})
 	node := s.Nodes[0]
 	setMode(s, node, protocol.ModeFrozen)
 	s.AwaitReason(node, protocol.Frozen, "mark this boot good")
