@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,47 +29,52 @@ const (
 // Check runs the command on the host as a transient unit. Exit status 0 means
 // that a reboot is needed and 1 that it is not. Anything else is an error.
 func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error) {
-	return b.ask(ctx, question{command, fmt.Sprintf("the check command %q", command[0]), ", but must exit with 0 if a reboot is needed and 1 if not"})
+	status, err := b.ask(ctx, question{
+		command: command, answers: []int32{0, 1},
+		name: fmt.Sprintf("the check command %q", command[0]), advice: ", but must exit with 0 if a reboot is needed and 1 if not",
+	})
+	return err == nil && status == 0, err
 }
 
-// question is a command that exits with 0 for yes and 1 for no.
+// question is a command that gives its answer as an exit status.
 type question struct {
 	command Command
-	// name is what errors call it, and advice follows any other exit status.
+	answers []int32
+	// name is what errors call it, and advice follows an exit status that is not an answer.
 	name, advice string
 }
 
 // ask runs a question's command on the host as a transient unit.
-func (b Bus) ask(ctx context.Context, q question) (yes bool, err error) {
+func (b Bus) ask(ctx context.Context, q question) (answer int32, err error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout+3*checkGrace)
 	defer cancel()
 	ctx, conn, err := b.connectSystemd(ctx)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	defer conn.Close()
 
 	unit := "rota-check-" + strings.ToLower(rand.Text()[:8]) + ".service"
 	start := func(ctx context.Context, _, mode string, done chan<- string) (int, error) {
-		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(q.command.withAbsolutePath()), done)
+		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(q.command.withAbsolutePath(), q.answers), done)
 	}
 	// Errors name the program and not the unit. The unit's name is random, so a lasting fault would
 	// otherwise change the report on every run.
 	if err := runJob(ctx, "running", protocol.Unit(q.command[0]), start); err != nil {
-		return false, err
+		return 0, err
 	}
 	service, err := conn.GetUnitTypePropertiesContext(ctx, unit, "Service")
 	if err != nil {
-		return false, fmt.Errorf("asking systemd how %s ended: %w", q.name, err)
+		return 0, fmt.Errorf("asking systemd how %s ended: %w", q.name, err)
 	}
 	var failure string
-	switch status := service["ExecMainStatus"]; {
+	switch status, known := service["ExecMainStatus"].(int32); {
 	case service["Result"] == "timeout":
 		failure = fmt.Sprint("took more than ", checkTimeout)
 	case service["ExecMainCode"] != codeExited:
 		failure = fmt.Sprintf("did not exit by itself (%v)", service["Result"])
-	case status == int32(0), status == int32(1):
-		return status == int32(0), nil
+	case known && slices.Contains(q.answers, status):
+		return status, nil
 	case status == statusNoExec:
 		failure = "is missing on the host, or not executable"
 	case status == statusCannotRun, status == statusNotFound:
@@ -76,7 +82,7 @@ func (b Bus) ask(ctx context.Context, q question) (yes bool, err error) {
 	default:
 		failure = fmt.Sprintf("exited with status %v%s", status, q.advice)
 	}
-	return false, fmt.Errorf("%s %s; see journalctl -u 'rota-check-*' on the host", q.name, failure)
+	return 0, fmt.Errorf("%s %s; see journalctl -u 'rota-check-*' on the host", q.name, failure)
 }
 
 // withAbsolutePath runs a program that is given by name alone through /usr/bin/env, because systemd
@@ -89,7 +95,7 @@ func (c Command) withAbsolutePath() Command {
 	return append(Command{"/usr/bin/env", "--"}, c...)
 }
 
-func checkProperties(command Command) []systemd.Property {
+func checkProperties(command Command, answers []int32) []systemd.Property {
 	argv := []string{command[0]}
 	for _, word := range command[1:] {
 		argv = append(argv, strings.ReplaceAll(word, "$", "$$")) // or systemd would expand variables
@@ -99,7 +105,7 @@ func checkProperties(command Command) []systemd.Property {
 		systemd.PropDescription("Rota's check whether a reboot is needed"),
 		systemd.PropType("oneshot"),
 		systemd.PropExecStart(argv, ignoreFailure),
-		{Name: "SuccessExitStatus", Value: dbus.MakeVariant(struct{ Statuses, Signals []int32 }{Statuses: []int32{1}})},
+		{Name: "SuccessExitStatus", Value: dbus.MakeVariant(struct{ Statuses, Signals []int32 }{Statuses: answers})},
 		{Name: "TimeoutStartUSec", Value: dbus.MakeVariant(uint64(checkTimeout / time.Microsecond))},
 		{Name: "TimeoutStopUSec", Value: dbus.MakeVariant(uint64(checkGrace / time.Microsecond))},
 		// Keep the unit until this connection closes, so that its result can be read. systemd then

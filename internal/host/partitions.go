@@ -14,30 +14,30 @@ type Partitions struct {
 	OtherFirst bool
 }
 
-// These scripts only read. They exit with 0 for yes, 1 for no, and 2 if they cannot tell.
-const (
-	findPartitions = `own=$(rootdev -s /usr) || exit 2
+// readFlags only reads. It exits with 2 if it cannot tell, and otherwise with flagsRead plus a bit for each
+// answer. One script gives both, because a turn waits for each transient unit that the host has to start.
+const readFlags = `own=$(rootdev -s /usr) || exit 2
 case $own in *3) other=${own%3}4 ;; *4) other=${own%4}3 ;; *) exit 2 ;; esac
 flag() { value=$(cgpt show "$1" "$2") && [ "$value" -ge 0 ] && echo "$value"; }
-`
-	isMarked = findPartitions + `good=$(flag -S "$own") || exit 2
-[ "$good" = 1 ]`
-	isOtherFirst = findPartitions + `ours=$(flag -P "$own") && theirs=$(flag -P "$other") &&
+marked=$(flag -S "$own") && ours=$(flag -P "$own") && theirs=$(flag -P "$other") &&
 good=$(flag -S "$other") && tries=$(flag -T "$other") || exit 2
-[ "$theirs" -gt 0 ] && [ "$theirs" -ge "$ours" ] && [ "$good$tries" != 00 ]`
-)
+status=16
+[ "$marked" = 1 ] && status=$((status + 1))
+[ "$theirs" -gt 0 ] && [ "$theirs" -ge "$ours" ] && [ "$good$tries" != 00 ] && status=$((status + 2))
+exit $status`
+
+// These are the parts of the exit status of readFlags.
+const flagsRead, markedBit, otherFirstBit = 16, 1, 2
 
 // Partitions reads the flags by running cgpt on the host, because update-engine does not expose
 // them. It fails on a host without cgpt, or without the two partitions.
-func (b Bus) Partitions(ctx context.Context) (p Partitions, err error) {
-	ask := func(script string) (bool, error) {
-		return b.ask(ctx, question{command: Command{"/bin/sh", "-c", script}, name: "the script"})
-	}
-	if p.Marked, err = ask(isMarked); err == nil {
-		p.OtherFirst, err = ask(isOtherFirst)
-	}
+func (b Bus) Partitions(ctx context.Context) (Partitions, error) {
+	status, err := b.ask(ctx, question{
+		command: Command{"/bin/sh", "-c", readFlags}, name: "the script",
+		answers: []int32{flagsRead, flagsRead | markedBit, flagsRead | otherFirstBit, flagsRead | markedBit | otherFirstBit},
+	})
 	if err != nil {
 		return Partitions{}, fmt.Errorf("reading the flags of the /usr partitions with cgpt: %w", err)
 	}
-	return p, nil
+	return Partitions{Marked: status&markedBit != 0, OtherFirst: status&otherFirstBit != 0}, nil
 }
