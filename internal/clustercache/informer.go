@@ -186,7 +186,10 @@ func (i *informer[Full, Reduced]) Deliver(seen func(cluster.Object)) (synced boo
 		}
 	}
 	if !synced && stale == nil {
-		stale = fmt.Errorf("finish listing %s", i.name)
+		stale = fmt.Errorf("%w %s", ErrStillListing, i.name)
 	}
 	return synced, stale
 }
+
+// ErrStillListing means that an informer's first list has neither ended nor failed. Its text follows "cannot".
+var ErrStillListing = errors.New("finish listing")

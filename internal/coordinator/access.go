@@ -46,7 +46,8 @@ var (
 	agentNeeds = may("get watch patch", "", "nodes", "", "")
 )
 
-// coordinatorNeeds is all that the coordinator does. A test holds the shipped RBAC to it.
+// coordinatorNeeds is all that the coordinator needs for a turn. A test holds the shipped RBAC to it. It leaves out
+// the two Secrets: without one, only the gate or the notification targets that use it fail, and status says so.
 func coordinatorNeeds(namespace string) []permission {
 	return slices.Concat(
 		may("get list watch patch", "", "nodes", "", ""),
@@ -64,11 +65,9 @@ func coordinatorNeeds(namespace string) []permission {
 		may("create", "coordination.k8s.io", "leases", namespace, ""),
 		may("get list watch patch", "coordination.k8s.io", "leases", namespace, protocol.RebootLease),
 		may("get update", "coordination.k8s.io", "leases", namespace, protocol.LeaderLease),
-		may("get", "", "secrets", namespace, protocol.PrometheusSecret),
 		may("create", "", "configmaps", namespace, ""),
 		may("list watch", "", "configmaps", namespace, protocol.ConfigMapName),
 		may("get list watch patch", "", "configmaps", namespace, protocol.StatusMapName),
-		may("list watch", "", "secrets", namespace, protocol.NotifySecret),
 	)
 }
 

@@ -16,10 +16,13 @@ import (
 )
 
 // The lab runs under the shipped RBAC, which shows that it is enough. This
-// shows that the start-up check asks for all of it, and for no more.
+// shows that the start-up check asks for all of it but the Secrets, and for no more.
 func TestShippedRBACIsWhatIsChecked(t *testing.T) {
+	secrets := slices.Concat(
+		may("get", "", "secrets", protocol.DefaultNamespace, protocol.PrometheusSecret),
+		may("list watch", "", "secrets", protocol.DefaultNamespace, protocol.NotifySecret))
 	for path, needs := range map[string][]permission{
-		"../../deploy/coordinator/rbac.yaml": coordinatorNeeds(protocol.DefaultNamespace),
+		"../../deploy/coordinator/rbac.yaml": append(coordinatorNeeds(protocol.DefaultNamespace), secrets...),
 		"../../deploy/daemonset/rbac.yaml":   agentNeeds,
 	} {
 		if diff := cmp.Diff(spelled(needs), spelled(granted(t, path))); diff != "" {

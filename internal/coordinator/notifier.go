@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/notify"
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -56,15 +59,23 @@ func (n *notifier) Clear()             { n.secret = nil }
 func (n *notifier) run(ctx context.Context) {
 	api := clustercache.Named(n.client.Core.RESTClient(), "secrets", n.namespace, protocol.NotifySecret)
 	urls := clustercache.NewInformer("secrets", api, func(s *corev1.Secret) secret { return secret{s} }, n, n.wake.raise)
-	go urls.Run(ctx)
+	// The Secret is not watched until a target needs it, so a cluster that has none may withhold the permission.
+	watchURLs := sync.OnceFunc(func() { go urls.Run(ctx) })
 
 	dispatcher := notify.Dispatcher{Changed: n.wake.raise}
 	var retry retrier
 	for due := (time.Time{}); n.wake.await(ctx, due); {
 		due = time.Time{}
 		latest := n.latest.Load()
-		if synced, _ := urls.Deliver(nil); !synced || latest == nil {
+		if latest == nil {
 			continue
+		}
+		if len(latest.targets) > 0 {
+			watchURLs()
+			if synced, err := urls.Deliver(nil); !synced {
+				n.report(withoutSecret(latest.targets, err))
+				continue
+			}
 		}
 		dispatcher.Configure(ctx, latest.targets, n.secret)
 		n.report(dispatcher.Status())
@@ -82,6 +93,18 @@ func (n *notifier) run(ctx context.Context) {
 			dispatcher.Send(notification)
 		}
 	}
+}
+
+// withoutSecret is the state of the targets while their Secret has not been listed. That is a problem only once a try has failed.
+func withoutSecret(names []string, err error) (targets []protocol.TargetStatus) {
+	for _, name := range names {
+		target := protocol.TargetStatus{Name: name}
+		if !errors.Is(err, clustercache.ErrStillListing) {
+			target.Problem = fmt.Sprintf("the coordinator cannot %s; check that it may list and watch Secret %s", phrase.Clause(err.Error()), protocol.NotifySecret)
+		}
+		targets = append(targets, target)
+	}
+	return targets
 }
 
 // due records the notifications before they are sent: a crash in between loses one,

@@ -3,6 +3,7 @@ package lab_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -74,6 +75,34 @@ func TestEvictionRevokedLaterIsNamedBeforeAnyCordon(t *testing.T) {
 	s.ExpectNeverCordoned(node)
 
 	restore()
+	s.ExpectRolled(node)
+}
+
+func TestWithoutItsSecretsOnlyNotificationsFail(t *testing.T) {
+	s := start(t, 1)
+	node, roles := s.Nodes[0], s.Client.RbacV1().Roles(protocol.DefaultNamespace)
+	role, err := roles.Get(s.Context(), "rota-coordinator", metav1.GetOptions{})
+	s.Must(err)
+	shipped := slices.Clone(role.Rules)
+	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "secrets") })
+	role, err = roles.Update(s.Context(), role, metav1.UpdateOptions{})
+	s.Must(err)
+	t.Cleanup(func() {
+		role.Rules = shipped
+		_, err := roles.Update(s.Context(), role, metav1.UpdateOptions{})
+		s.Must(err)
+	})
+	s.CrashCoordinator()
+
+	s.Must(s.SetPolicy(t.Context(), lab.QuickPolicyWith("notify: [ops]")))
+	s.Await(func() error {
+		status, err := s.Status(t.Context())
+		if err == nil && !strings.Contains(status.Summary, "may list and watch Secret "+protocol.NotifySecret) {
+			return fmt.Errorf("the summary is %q", status.Summary)
+		}
+		return err
+	})
+	s.Stage(node)
 	s.ExpectRolled(node)
 }
 
