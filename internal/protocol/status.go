@@ -97,8 +97,32 @@ func (n NodeStatus) NotUpdating() (Condition, bool) {
 	return Condition{}, false
 }
 
-// Encode gives the value of status.json.gz. Packed, 5,000 nodes fit in a ConfigMap.
+// maxPackedStatus leaves room for the rest of the ConfigMap, which may hold 1 MiB.
+const maxPackedStatus = 960 << 10
+
+// Encode gives the value of status.json.gz. Packed, 5,000 nodes fit in a ConfigMap, unless thousands of them quote
+// long texts of their own. The nodes that are not in a turn then lose their messages, or the status could not be stored at all.
 func (s Status) Encode() []byte {
+	if packed := s.pack(); len(packed) <= maxPackedStatus {
+		return packed
+	}
+	s.Nodes = slices.Clone(s.Nodes)
+	for i := range s.Nodes {
+		node := &s.Nodes[i]
+		if node.Phase != Idle {
+			continue
+		}
+		node.Message, node.Warnings, node.OtherReasons = omittedMessage, nil, slices.Clone(node.OtherReasons)
+		for j := range node.OtherReasons {
+			node.OtherReasons[j].Message = omittedMessage
+		}
+	}
+	return s.pack()
+}
+
+const omittedMessage = "The message is left out, because the status is too large for its ConfigMap; see the runbook for this reason, and the Node's annotations."
+
+func (s Status) pack() []byte {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(w, encode(s)) // a Buffer cannot fail
