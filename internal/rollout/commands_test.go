@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -183,6 +184,12 @@ var commands = map[string]func(*world, args){
 			return
 		}
 		w.editNode(a.words[0], func(n *corev1.Node) { setKey(n.Annotations, a.from(1)) })
+	},
+	// pad-lease KIB: someone's annotation of this size is on the Lease.
+	"pad-lease": func(w *world, a args) {
+		w.lease = w.lease.DeepCopy()
+		w.lease.Annotations["padding"] = strings.Repeat("x", must(strconv.Atoi(a.words[0]))<<10)
+		w.touch(w.lease)
 	},
 	"label": func(w *world, a args) {
 		w.editNode(a.words[0], func(n *corev1.Node) { setKey(n.Labels, a.from(1)) })

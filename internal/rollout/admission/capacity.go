@@ -18,6 +18,9 @@ func (c *Checker) hasRoomFor(node *cluster.Node, running Running) bool {
 	if turnWithoutSlot || len(running.Overdue) > 0 || slot.Alone || len(slots) >= c.limit(node) {
 		return false
 	}
+	if c.ledger.NearlyFull() {
+		return false
+	}
 	for _, held := range slots {
 		holder := c.HolderOf(held)
 		if held.Alone || held.Rebuilt || held.Zone != slot.Zone || held.Group != slot.Group || holder == nil ||

@@ -49,6 +49,19 @@ func (l *Ledger) Slots() protocol.Slots { return l.desired.Slots }
 // Roll is the record of the running roll. Callers must not change it.
 func (l *Ledger) Roll() *protocol.Roll { return &l.desired.Roll }
 
+// leaseRoom is the size up to which slots may fill the Lease. The API server allows an object 256 KiB of annotations.
+// The rest is kept for what the running turns still add, and for what people set, such as a pause.
+const leaseRoom = 192 << 10
+
+// NearlyFull reports whether the Lease has no room for another slot.
+func (l *Ledger) NearlyFull() bool {
+	var size int
+	for key, value := range l.desired.Stored() {
+		size += len(key) + len(value)
+	}
+	return size >= leaseRoom
+}
+
 // HoldsSlot reports whether a node has a slot.
 func (l *Ledger) HoldsSlot(node *cluster.Node) bool {
 	return slices.ContainsFunc(l.desired.Slots, func(s protocol.Slot) bool { return s.UID == string(node.UID) })
