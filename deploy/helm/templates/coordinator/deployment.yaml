@@ -22,6 +22,8 @@ spec:
       labels:
         app.kubernetes.io/name: rota-coordinator
         app.kubernetes.io/part-of: rota
+        # The pod tolerates a cordon, so it could come back to a node that Cluster API drains, and be evicted without end.
+        cluster.x-k8s.io/drain: skip
     # Set no hostname or hostNetwork: the coordinator finds its own pod by its hostname.
     spec:
       serviceAccountName: rota-coordinator
