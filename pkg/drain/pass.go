@@ -26,6 +26,10 @@ var budgetInCause = regexp.MustCompile(`disruption budget (\S+) `)
 // them from a 500 after which etcd may still make the write.
 var refusalIn500 = regexp.MustCompile(`more than one PodDisruptionBudget|failed calling webhook`)
 
+// webhookDenial matches the words that the API server puts before a webhook's denial. The webhook
+// chooses the code, so a 404 or a 500 from it says nothing about the pod.
+var webhookDenial = regexp.MustCompile(`^admission webhook "[^"]*" denied the request`)
+
 // Pass asks once, concurrently, for each eviction that [Rules.Plan] finds due
 // among a node's pods. It waits for no pod to leave, and returns within 15
 // seconds, or sooner if ctx ends.
@@ -79,6 +83,9 @@ func interpret(pod Pod, err error) Remaining {
 	var answer apierrors.APIStatus
 	if !errors.As(err, &answer) || apierrors.IsUnexpectedServerError(err) {
 		return Remaining{Pod: pod, Why: Unanswered, Err: err}
+	}
+	if webhookDenial.MatchString(answer.Status().Message) {
+		return Remaining{Pod: pod, Why: Refused, Err: err}
 	}
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		// The server passes on its own failure to update the pod's budget.
