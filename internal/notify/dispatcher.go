@@ -63,10 +63,13 @@ func (d *Dispatcher) Configure(ctx context.Context, names []string, secret map[s
 	}
 }
 
-// Send queues a notification for every target, and never blocks. A target whose queue is full does
-// not get it.
+// Send queues a notification for every target that wants it, and never blocks. A target whose queue
+// is full does not get it.
 func (d *Dispatcher) Send(notification Notification) {
 	for _, t := range d.targets {
+		if !wants(t.address, notification.Kind) {
+			continue
+		}
 		select {
 		case t.queue <- notification:
 		default:

@@ -38,7 +38,18 @@ func newSender(address string) (sender, error) {
 		if parsed.Host == "" {
 			return nil, errors.New("its URL has no host")
 		}
-		return func(ctx context.Context, notification Notification) error { return post(ctx, address, notification) }, nil
+		encode := func(notification Notification) ([]byte, error) { return json.Marshal(notification) }
+		if isTeamsWorkflow(parsed) {
+			parsed.Scheme = "https"
+			address, encode = parsed.String(), encodeTeamsCard
+		}
+		return func(ctx context.Context, notification Notification) error {
+			body, err := encode(notification)
+			if err != nil {
+				return err
+			}
+			return post(ctx, address, body)
+		}, nil
 	}
 	if _, err := new(router.ServiceRouter).NewService(parsed.Scheme); err != nil && !strings.HasPrefix(parsed.Scheme, "generic+") {
 		return nil, errors.New("its URL has an unknown scheme; use https://, or a service that shoutrrr supports")
@@ -51,7 +62,7 @@ func newSender(address string) (sender, error) {
 			return err
 		}
 		service.Timeout = sendTimeout
-		if errors.Join(service.Send(notification.Text, nil)...) != nil {
+		if errors.Join(service.Send(notification.Text, mailSubject(parsed, notification))...) != nil {
 			return fmt.Errorf("sending the message to %s failed", parsed.Scheme)
 		}
 		return nil
@@ -77,7 +88,10 @@ func validateAddress(address string) error {
 	return err
 }
 
-func isWebhook(address *url.URL) bool { return address.Scheme == "https" || address.Scheme == "http" }
+// isWebhook reports whether Rota posts to an address itself, without shoutrrr.
+func isWebhook(address *url.URL) bool {
+	return address.Scheme == "https" || address.Scheme == "http" || isTeamsWorkflow(address)
+}
 
 // webhooks follows no redirect. A redirect would turn the POST into a GET, whose success would be
 // mistaken for a delivery.
@@ -86,11 +100,7 @@ var webhooks = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-func post(ctx context.Context, address string, notification Notification) error {
-	body, err := json.Marshal(notification)
-	if err != nil {
-		return err
-	}
+func post(ctx context.Context, address string, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return errors.New("its value in the Secret is not a URL")
