@@ -3,28 +3,39 @@ package gate
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
+	"unicode"
 
 	"github.com/rota/rota/internal/protocol"
 )
 
-// The keys of the Secret.
+// The keys of the Secret. All but the tenant have the names that Kubernetes gives them in its own
+// types of Secret.
 const (
-	keyToken = "token"
-	keyCA    = "ca.crt"
+	KeyToken    = "token"
+	KeyUsername = "username"
+	KeyPassword = "password"
+	KeyTenant   = "tenant"
+	KeyCA       = "ca.crt"
 )
+
+// tenantHeader names the tenant to Mimir.
+const tenantHeader = "X-Scope-OrgID"
 
 // maxResponseBytes limits a response, so that a query that selects every series cannot exhaust the
 // coordinator's memory.
 const maxResponseBytes = 8 << 20
 
-// Credentials are the bearer token to send to Prometheus, and the CAs to verify it with. The zero
-// value sends no token, and trusts the system's CAs.
+// Credentials say who asks Prometheus, and which CAs verify it. The zero value sends nothing, and
+// trusts the system's CAs.
 type Credentials struct {
-	token string
-	roots *x509.CertPool
+	token              string
+	username, password string
+	tenant             string
+	roots              *x509.CertPool
 }
 
 // ParseCredentials reads the data of the Secret. Its errors quote none of it.
@@ -34,26 +45,76 @@ func ParseCredentials(data map[string][]byte) (Credentials, error) {
 	}
 	text := func(key string) string { return protocol.Unquote(strings.TrimPrefix(string(data[key]), "\ufeff")) }
 
-	credentials := Credentials{token: strings.TrimPrefix(text(keyToken), "Bearer ")}
-	if strings.ContainsFunc(credentials.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return refuse("has a " + keyToken + " with a space, a line break or a character that is not printable ASCII")
+	credentials := Credentials{
+		token:    strings.TrimPrefix(text(KeyToken), "Bearer "),
+		username: text(KeyUsername),
+		password: text(KeyPassword),
+		tenant:   text(KeyTenant),
 	}
-	if ca := text(keyCA); ca != "" {
+	if fault := credentials.fault(); fault != "" {
+		return refuse(fault)
+	}
+	if ca := text(KeyCA); ca != "" {
 		if credentials.roots = x509.NewCertPool(); !credentials.roots.AppendCertsFromPEM([]byte(ca)) {
-			return refuse("has a " + keyCA + " with no PEM certificate in it")
+			return refuse("has a " + KeyCA + " with no PEM certificate in it")
 		}
 	}
 	if credentials == (Credentials{}) {
-		return refuse("has neither of the keys " + keyToken + " and " + keyCA)
+		return refuse("has none of the keys " + strings.Join([]string{KeyToken, KeyUsername, KeyPassword, KeyTenant}, ", ") + " and " + KeyCA)
 	}
 	return credentials, nil
 }
 
+// fault says why the credentials cannot be sent, or is empty.
+func (c Credentials) fault() string {
+	const (
+		notAWord = " with a space, a line break or a character that is not printable ASCII"
+		notALine = " with a line break or another control character"
+	)
+	outsideWord := func(r rune) bool { return r <= ' ' || r > '~' }
+	switch {
+	case strings.ContainsFunc(c.token, outsideWord):
+		return "has a " + KeyToken + notAWord
+	case strings.ContainsFunc(c.tenant, outsideWord):
+		return "has a " + KeyTenant + notAWord
+	case strings.ContainsFunc(c.username, unicode.IsControl):
+		return "has a " + KeyUsername + notALine
+	case strings.ContainsFunc(c.password, unicode.IsControl):
+		return "has a " + KeyPassword + notALine
+	case strings.Contains(c.username, ":"):
+		return "has a " + KeyUsername + " with a colon, which basic authentication cannot send"
+	case c.password != "" && c.username == "":
+		return "has a " + KeyPassword + " but no " + KeyUsername
+	case c.token != "" && c.username != "":
+		return "has both a " + KeyToken + " and a " + KeyUsername + ", and only one can be sent"
+	}
+	return ""
+}
+
+// basic gives the username and password as basic authentication sends them.
+func (c Credentials) basic() string {
+	return base64.StdEncoding.EncodeToString([]byte(c.username + ":" + c.password))
+}
+
+// redact removes the secrets from a message in which the server may have echoed them. A username
+// that has no password is itself the secret.
+func (c Credentials) redact(message string) string {
+	switch {
+	case c.token != "":
+		return strings.ReplaceAll(message, c.token, "[token]")
+	case c.password != "":
+		return strings.NewReplacer(c.basic(), "[credentials]", c.password, "[password]").Replace(message)
+	case c.username != "":
+		return strings.NewReplacer(c.basic(), "[credentials]", c.username, "[username]").Replace(message)
+	}
+	return message
+}
+
 // client returns an HTTP client for one check, so it keeps no connection open. It follows no
-// redirect, so that the token is sent only to the URL in the policy.
+// redirect, so that the credentials are sent only to the URL in the policy.
 func (c Credentials) client() *http.Client {
 	return &http.Client{
-		Transport: transport{c.token, &http.Transport{
+		Transport: transport{c, &http.Transport{
 			Proxy:             http.ProxyFromEnvironment,
 			TLSClientConfig:   &tls.Config{RootCAs: c.roots},
 			DisableKeepAlives: true,
@@ -62,16 +123,21 @@ func (c Credentials) client() *http.Client {
 	}
 }
 
-// transport adds the bearer token to each request, and limits the size of each response.
+// transport adds the credentials to each request, and limits the size of each response.
 type transport struct {
-	token string
-	next  http.RoundTripper
+	credentials Credentials
+	next        http.RoundTripper
 }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if t.token != "" {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+t.token)
+	request = request.Clone(request.Context())
+	if t.credentials.token != "" {
+		request.Header.Set("Authorization", "Bearer "+t.credentials.token)
+	} else if t.credentials.username != "" {
+		request.Header.Set("Authorization", "Basic "+t.credentials.basic())
+	}
+	if t.credentials.tenant != "" {
+		request.Header.Set(tenantHeader, t.credentials.tenant)
 	}
 	response, err := t.next.RoundTrip(request)
 	if err == nil {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
 	"syscall"
 
 	prometheusv1 "github.com/prometheus/client_golang/api/prometheus/v1"
@@ -19,7 +18,8 @@ import (
 var (
 	errRedirect      = errors.New("the server redirects, and no redirect is followed")
 	errNotPrometheus = errors.New("the answer is not a Prometheus API response")
-	errPartial       = errors.New("the answer comes with warnings, and may be partial")
+	errWarnings      = errors.New("the answer comes with warnings, and may be partial")
+	errPartial       = errors.New("the server says that its answer is partial")
 )
 
 // describe replaces an error with a fixed message for its kind. The original text is not used,
@@ -31,6 +31,8 @@ func (s server) describe(err error) error {
 	switch {
 	case errors.Is(err, errRedirect):
 		return errRedirect
+	case errors.Is(err, errPartial):
+		return errPartial
 	case errors.Is(err, context.DeadlineExceeded):
 		return errors.New("the server did not answer in time")
 	case errors.Is(err, syscall.ECONNREFUSED):
@@ -40,7 +42,7 @@ func (s server) describe(err error) error {
 	case is[*net.DNSError](err):
 		return errors.New("the server's name does not resolve")
 	case is[x509.UnknownAuthorityError](err):
-		return fmt.Errorf("the server's certificate is from an unknown CA; put that CA's certificate in key %s of Secret %s", keyCA, protocol.PrometheusSecret)
+		return fmt.Errorf("the server's certificate is from an unknown CA; put that CA's certificate in key %s of Secret %s", KeyCA, protocol.PrometheusSecret)
 	case is[x509.HostnameError](err):
 		return errors.New("the server's certificate is for another name")
 	case is[*tls.CertificateVerificationError](err):
@@ -52,20 +54,17 @@ func (s server) describe(err error) error {
 }
 
 // describeAnswer does the same for an error response from the server. Where it quotes the server's
-// message, it removes the token.
+// message, it removes the secrets.
 func (s server) describeAnswer(answer *prometheusv1.Error) error {
-	message := answer.Msg
-	if s.credentials.token != "" {
-		message = strings.ReplaceAll(message, s.credentials.token, "[token]")
-	}
 	switch answer.Type {
 	case prometheusv1.ErrBadResponse:
 		return errNotPrometheus
 	case prometheusv1.ErrBadData, prometheusv1.ErrClient, prometheusv1.ErrServer:
-		if message == "client error: 401" || message == "client error: 403" {
-			return fmt.Errorf("the server denies access (%s); put a valid token in key %s of Secret %s", message, keyToken, protocol.PrometheusSecret)
+		if answer.Msg == "client error: 401" || answer.Msg == "client error: 403" {
+			return fmt.Errorf("the server denies access (%s); put a valid %s, or %s and %s, and any %s that it needs, in Secret %s",
+				answer.Msg, KeyToken, KeyUsername, KeyPassword, KeyTenant, protocol.PrometheusSecret)
 		}
-		return fmt.Errorf("the server answers %q", protocol.CleanTo(message, maxQuery))
+		return fmt.Errorf("the server answers %q", protocol.CleanTo(s.credentials.redact(answer.Msg), maxQuery))
 	default:
 		// The message of an execution error names whichever series came first, so it changes from
 		// one try to the next.

@@ -44,7 +44,7 @@ func Check(ctx context.Context, gates policy.Prometheus, credentials Credentials
 	if err != nil {
 		return fmt.Errorf("gates.prometheus.url: %w", err)
 	}
-	server := server{prometheusv1.NewAPI(client), credentials}
+	server := server{prometheusv1.NewAPI(wholeAnswers{client}), credentials}
 
 	results := make([]error, 1+len(gates.Queries))
 	var checks errgroup.Group
@@ -78,8 +78,8 @@ func (s server) query(ctx context.Context, query string) (model.Value, error) {
 		return nil, s.describe(err)
 	case value == nil:
 		return nil, errNotPrometheus
-	case len(warnings) > 0:
-		return nil, errPartial
+	case slices.ContainsFunc(warnings, castsDoubt):
+		return nil, errWarnings
 	}
 	return value, nil
 }

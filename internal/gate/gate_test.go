@@ -133,9 +133,87 @@ func TestAGateThatCannotBeEvaluatedIsClosed(t *testing.T) {
 	expect(t, gate.Check(late, policy.Prometheus{URL: elsewhere}, gate.Credentials{}), "did not answer in time")
 }
 
+func TestOnlyAWholeAnswerOpensTheGate(t *testing.T) {
+	t.Parallel()
+	const info = `"PromQL info: metric might not be a counter"`
+	for fields, want := range map[string]string{
+		`"isPartial":true`:                             "is partial",
+		`"isPartial":false`:                            "",
+		`"infos":[` + info + `]`:                       "",
+		`"warnings":[` + info + `]`:                    "",
+		`"warnings":[` + info + `],"isPartial":true`:   "is partial",
+		`"warnings":[` + info + `,"a store is down"]`:  "may be partial",
+		`"warnings":["PromQL warning: mixed samples"]`: "may be partial",
+		`"warnings":["3 more annotations omitted"]`:    "may be partial",
+	} {
+		address := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `{"status":"success",%s,"data":{"resultType":"vector","result":[]}}`, fields)
+		})
+		expect(t, gate.Check(t.Context(), policy.Prometheus{URL: address}, gate.Credentials{}), want)
+		expect(t, gate.Check(t.Context(), policy.Prometheus{URL: address, Queries: []string{"up == 0"}}, gate.Credentials{}), want)
+	}
+}
+
+type keys map[string]string
+
+func (k keys) parse() (gate.Credentials, error) {
+	data := map[string][]byte{}
+	for key, value := range k {
+		data[key] = []byte(value)
+	}
+	return gate.ParseCredentials(data)
+}
+
+func (k keys) check(t *testing.T, address string) error {
+	credentials, err := k.parse()
+	assert.NoError(t, err)
+	return gate.Check(t.Context(), policy.Prometheus{URL: address}, credentials)
+}
+
+func TestBasicAuthenticationAndTenant(t *testing.T) {
+	t.Parallel()
+	const password = token + " with: ü"
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if user, given, _ := r.BasicAuth(); user != "rota" || given != password || r.Header.Get("X-Scope-OrgID") != "a|b" {
+			http.Error(w, "no org id", http.StatusUnauthorized)
+			return
+		}
+		fmt.Fprint(w, `{"status":"success","data":{"resultType":"vector","result":[]}}`)
+	})
+	for _, saved := range []string{"%s", "%s\n", "\ufeff%s\r\n", `"%s"`} {
+		as := func(value string) string { return fmt.Sprintf(saved, value) }
+		expect(t, keys{"username": as("rota"), "password": as(password), "tenant": as("a|b")}.check(t, address), "")
+	}
+	expect(t, keys{"username": "rota", "password": password}.check(t, address), "tenant")
+	expect(t, keys{"tenant": "a|b"}.check(t, address), "username and password")
+	expect(t, keys{"username": "rota", "password": "401"}.check(t, address), "denies access (client error: 401)")
+}
+
+func TestEchoedCredentialsAreNotQuoted(t *testing.T) {
+	t.Parallel()
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprintf(w, `{"status":"error","errorType":"bad_data","error":"%s is %s:%s"}`, r.Header.Get("Authorization"), user, password)
+	})
+	expect(t, keys{"username": "rota", "password": token}.check(t, address), `"Basic [credentials] is rota:[password]"`)
+	expect(t, keys{"username": token}.check(t, address), `"Basic [credentials] is [username]:"`)
+}
+
 func TestABadSecretIsNamedAndNotQuoted(t *testing.T) {
-	for key, want := range map[string]string{"token": "not printable ASCII", "ca.crt": "no PEM certificate", "password": "neither of the keys"} {
-		_, err := gate.ParseCredentials(map[string][]byte{key: []byte(token + "\n" + token)})
+	const twoLines = token + "\n" + token
+	for want, secret := range map[string]keys{
+		"a token with a space":         {"token": twoLines},
+		"a tenant with a space":        {"tenant": twoLines},
+		"a username with a line break": {"username": twoLines},
+		"a password with a line break": {"username": "rota", "password": twoLines},
+		"a username with a colon":      {"username": "rota:" + token},
+		"a password but no username":   {"password": token},
+		"both a token and a username":  {"token": token, "username": "rota"},
+		"no PEM certificate":           {"ca.crt": twoLines},
+		"none of the keys":             {"bearer": token},
+	} {
+		_, err := secret.parse()
 		expect(t, err, want)
 	}
 }

@@ -36,7 +36,7 @@ func TestGateThatTheDrainTripsHoldsOnlyTheNextNode(t *testing.T) {
 	unblock := s.BlockDrains()
 
 	stageInOrder(s, first, next)
-	s.AwaitReason(first, protocol.GateFailing, protocol.PrometheusSecret, "neither of the keys")
+	s.AwaitReason(first, protocol.GateFailing, protocol.PrometheusSecret, "none of the keys")
 	s.Must(secrets.Delete(t.Context(), protocol.PrometheusSecret, metav1.DeleteOptions{}))
 
 	s.AwaitPhase(first, protocol.Draining)

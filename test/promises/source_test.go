@@ -78,7 +78,7 @@ func (n names) addConstant(pkg string, spec *ast.ValueSpec) {
 	if spec.Type != nil {
 		kind = listedName(pkg + "." + types.ExprString(spec.Type))
 	}
-	if pkg == "protocol" || pkg == "policy" && spec.Type != nil || kind == "rollout.EventReason" || kind == "notify.Kind" {
+	if pkg == "protocol" || pkg == "gate" || pkg == "policy" && spec.Type != nil || kind == "rollout.EventReason" || kind == "notify.Kind" {
 		for _, text := range stringsIn(spec) {
 			n.add(kind, text)
 		}
