@@ -136,19 +136,18 @@ func list[T any](entry format[T], separator *regexp.Regexp) format[[]T] {
 				return nil, nil
 			}
 			var values []T
+			var faults Faults
 			for _, item := range itemsOf(node) {
 				for _, part := range split(yamldoc.Resolve(item), separator) {
 					if len(values) == maxEntries {
 						return nil, valueError{item.Line, fmt.Sprintf("has over %d entries, which is the limit", maxEntries)}
 					}
 					value, err := entry.read(part)
-					if err != nil {
-						return nil, err
-					}
+					faults.add(err)
 					values = append(values, value)
 				}
 			}
-			return values, nil
+			return values, faults.orNil()
 		},
 		write: func(values []T) any {
 			written := make([]any, len(values))

@@ -34,12 +34,26 @@ var (
 	emptyAlternative = regexp.MustCompile(`^\||\|\||\|$`)
 )
 
+// These match what people write in place of a pattern, and what could never match the name of an alert.
+var (
+	labelMatcher = regexp.MustCompile(`^\{?\s*\w+\s*(=|!=|!~)`)
+	slashed      = regexp.MustCompile(`^/.*/[a-z]*$`)
+	// namesInARow is what YAML makes of names on lines of their own. A name with spaces in it, such as "Node Down", has no capital inside a word.
+	namesInARow = regexp.MustCompile(`\p{Ll}\p{Lu}\w*\$? +\^?\p{Lu}|\w\$? +\^?\p{Lu}\w*\p{Ll}\p{Lu}`)
+	lineBreak   = regexp.MustCompile(`\s*\|?\s*\n\s*\|?\s*`)
+)
+
 func parseAlertPattern(text string) (*regexp.Regexp, error) {
+	text = lineBreak.ReplaceAllString(text, "|")
 	pattern, err := regexp.Compile(text)
 	switch {
+	case labelMatcher.MatchString(text):
+		return nil, errors.New(`looks like a label matcher, but only the names of alerts are matched; to go by a label, put ALERTS{alertstate="firing",LABEL="VALUE"} in queries`)
+	case slashed.MatchString(text):
+		return nil, errors.New("is between slashes, which would be taken as part of the name; remove them")
 	case err != nil:
 		return nil, fmt.Errorf("is not a regular expression (%s)", oneLine(strings.TrimPrefix(err.Error(), "error parsing regexp: ")))
-	case commaList.MatchString(text):
+	case commaList.MatchString(text) || namesInARow.MatchString(text):
 		return nil, errors.New(`is a regular expression, so join names with "|" and no spaces`)
 	case emptyAlternative.MatchString(text):
 		return nil, errors.New(`has nothing on one side of a "|", which would match every alert`)
@@ -68,7 +82,7 @@ func checkPrometheus(r reader[Policy]) error {
 	gate := r.target.Gates.Prometheus
 	var dependentKey string
 	switch {
-	case gate.URL != "":
+	case gate.URL != "" || r.failed[keyURL]:
 		return nil
 	case gate.Alerts != nil:
 		dependentKey = keyAlerts

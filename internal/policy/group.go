@@ -46,6 +46,7 @@ func readGroups(node *yaml.Node) ([]Group, error) {
 		return nil, nil
 	}
 	var groups []Group
+	var faults Faults
 	nameLines := map[string]int{}
 	for _, item := range itemsOf(node) {
 		if len(groups) == maxGroups {
@@ -57,21 +58,23 @@ func readGroups(node *yaml.Node) ([]Group, error) {
 		var group Group
 		r := newReader(groupKeys, &group)
 		if err := r.readMapping(groupPrefix, yamldoc.Resolve(item)); err != nil {
-			return nil, err
+			faults.add(err)
+			groups = append(groups, group) // so that it counts towards the limit
+			continue
 		}
 		for _, required := range requiredGroupKeys {
 			if _, set := r.lines[required]; !set {
-				return nil, r.keyError(required, item.Line, "is missing from this group")
+				faults.add(r.keyError(required, item.Line, "is missing from this group"))
 			}
 		}
 		name, line := strings.ToLower(group.Name), r.lines[keyGroupName]
-		if first, taken := nameLines[name]; taken {
-			return nil, r.keyError(keyGroupName, line, fmt.Sprintf("%q already names the group on line %d", group.Name, first))
+		if first, taken := nameLines[name]; taken && name != "" {
+			faults.add(r.keyError(keyGroupName, line, fmt.Sprintf("%q already names the group on line %d", group.Name, first)))
 		}
 		nameLines[name] = line
 		groups = append(groups, group)
 	}
-	return groups, nil
+	return groups, faults.orNil()
 }
 
 // groupName does not limit the length, because the compiled pattern would take megabytes with {1,63} in it.

@@ -62,7 +62,8 @@ func (t table[S]) first(matches func(key[S]) bool) (key[S], bool) {
 
 // nearest returns the key to suggest for an unknown name. It compares the parts between dots as
 // well as whole names, so that it also finds a key that is spelled right but indented wrong.
-func (t table[S]) nearest(name string) key[S] {
+// It also reports whether that key is close enough to be what was meant.
+func (t table[S]) nearest(name string) (nearest key[S], isClose bool) {
 	name = strings.ToLower(name)
 	lastPart := func(s string) string { return s[strings.LastIndex(s, ".")+1:] }
 	distance := func(k key[S]) int {
@@ -71,10 +72,14 @@ func (t table[S]) nearest(name string) key[S] {
 		least := 2 * levenshtein.ComputeDistance(name, known)
 		for part := range strings.SplitSeq(known, ".") {
 			least = min(least, 2*levenshtein.ComputeDistance(lastPart(name), part)+1)
+			if len(lastPart(name)) > 3 && strings.Contains(part, lastPart(name)) { // a word of it counts as one typo
+				least = min(least, 3)
+			}
 		}
 		return least
 	}
-	return slices.MinFunc(t, func(a, b key[S]) int { return distance(a) - distance(b) })
+	nearest = slices.MinFunc(t, func(a, b key[S]) int { return distance(a) - distance(b) })
+	return nearest, distance(nearest)/2 <= (len(lastPart(name))+1)/3
 }
 
 // canonical returns every key of s, nested as in a file.

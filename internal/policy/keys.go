@@ -38,6 +38,7 @@ var policyKeys = table[Policy]{
 	newKey("minVersionAge", "2d", delayFormat, func(p *Policy) *time.Duration { return &p.MinVersionAge }),
 	newKey("allowDowngrade", "true", boolFormat, func(p *Policy) *bool { return &p.AllowDowngrade }),
 	newKey("onNodeLost", "halt", oneOf(Halt, Continue), func(p *Policy) *Choice { return &p.OnNodeLost }),
+	newKey("identity", "system-uuid", oneOf(MachineID, SystemUUID, NodeUID), func(p *Policy) *Identity { return &p.Identity }),
 	newKey("timeZone", "Europe/Berlin", scalar(parseZone, (*time.Location).String), func(p *Policy) **time.Location { return &p.TimeZone }),
 	newKey("windows", "['Sat 22:00-02:00', 'Mon-Fri 01:00-05:00']", windowsFormat, func(p *Policy) *[]Window { return &p.Windows }),
 	newKey("blackouts", "[2027-12-24..2028-01-02]", list(scalar(parseBlackout, Blackout.String), blackoutSeparator), func(p *Policy) *[]Blackout { return &p.Blackouts }),
@@ -49,6 +50,8 @@ var policyKeys = table[Policy]{
 	newKey("drain.postDelay", "5s", delayFormat, func(p *Policy) *time.Duration { return &p.Drain.PostDelay }),
 	newKey("drain.barePods", "block", oneOf(Block, Evict), func(p *Policy) *Choice { return &p.Drain.BarePods }),
 	newKey("drain.emptyDir", "evict", oneOf(Evict, Block), func(p *Policy) *Choice { return &p.Drain.EmptyDir }),
+	newKey("drain.degraded", "wait", oneOf(Wait, Evict), func(p *Policy) *Choice { return &p.Drain.Degraded }),
+	newKey("drain.maxWait", "24h", delayFormat, func(p *Policy) *time.Duration { return &p.Drain.MaxWait }),
 	newKey("drain.skipSelector", "'app=cache'", optional(selectorFormat), func(p *Policy) *labels.Selector { return &p.Drain.SkipSelector }),
 	newKey("drain.checkReplacements", "true", boolFormat, func(p *Policy) *bool { return &p.Drain.CheckReplacements }),
 

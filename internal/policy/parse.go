@@ -22,6 +22,7 @@ var bareTag = regexp.MustCompile(`(?m)^[^#"'\n]*[-:,\[] *! `)
 
 // Parse reads a policy file. A file that is empty, or has only comments, gives
 // Default. An error is one line that says where the problem is, what it is, and how to fix it.
+// It is of type Faults if the file is YAML, and keys or values are wrong.
 func Parse(data []byte) (Policy, error) {
 	if len(data) > maxSize {
 		return Policy{}, fmt.Errorf("the policy is %d bytes, over the limit of %d; check that it is the right file", len(data), maxSize)
@@ -52,11 +53,10 @@ func Parse(data []byte) (Policy, error) {
 	}
 	policy := Default()
 	r := newReader(policyKeys, &policy)
-	if err := r.readMapping("", root); err != nil {
-		return Policy{}, err
-	}
-	if err := checkPrometheus(r); err != nil {
-		return Policy{}, err
+	var faults Faults
+	faults.add(r.readMapping("", root))
+	if faults.add(checkPrometheus(r)); len(faults) > 0 {
+		return Policy{}, faults
 	}
 	return policy, nil
 }

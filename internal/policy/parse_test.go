@@ -71,7 +71,7 @@ func fullPolicy(t *testing.T) policy.Policy {
 		Paused: true, MaxUnavailable: policy.Amount{Value: 10, Percent: true}, TolerateUnavailable: policy.Amount{Value: 2},
 		Order: policy.WorkersFirst, Approval: policy.ApproveFirstNode,
 		SettleTime: 90 * time.Second, RebootTimeout: 90 * time.Minute, MinUptime: 10 * time.Minute, MinVersionAge: 48 * time.Hour,
-		AllowDowngrade: true, OnNodeLost: policy.Continue, TimeZone: berlin,
+		AllowDowngrade: true, OnNodeLost: policy.Continue, Identity: policy.SystemUUID, TimeZone: berlin,
 		Windows: []policy.Window{
 			{Days: [7]bool{time.Saturday: true}, Start: 22 * time.Hour, End: 26 * time.Hour},
 			{Days: [7]bool{false, true, true, true, true, true, false}, Start: time.Hour, End: 5 * time.Hour},
@@ -80,7 +80,7 @@ func fullPolicy(t *testing.T) policy.Policy {
 		Updates:   policy.Updates{StaleAfter: 7 * 24 * time.Hour},
 		Drain: policy.Drain{
 			Timeout: 20 * time.Minute, OnTimeout: policy.Wait, BarePods: policy.Evict, EmptyDir: policy.Block,
-			SkipSelector: selector("app=cache"), CheckReplacements: true,
+			Degraded: policy.Evict, MaxWait: 6 * time.Hour, SkipSelector: selector("app=cache"), CheckReplacements: true,
 		},
 		Recovery: policy.Recovery{Timeout: time.Hour, OnTimeout: policy.Continue},
 		Gates: policy.Gates{
@@ -179,5 +179,17 @@ func TestAnEmptySelectorIsRefused(t *testing.T) {
 		if selector, err := policy.ParseSelector(text); err == nil {
 			t.Errorf("ParseSelector(%q) = %q", text, selector)
 		}
+	}
+}
+
+func TestWhatWasMeantIsRead(t *testing.T) {
+	const url = "gates.prometheus.url: http://prometheus\n"
+	for typed, meant := range map[string]string{
+		"windows: Sat 22:00:00-23:59:59":                             "windows: Sat 22:00-24:00",
+		url + "gates.prometheus.alerts: |\n  KubeA\n\n  KubeB|\n  C": url + "gates.prometheus.alerts: KubeA|KubeB|C",
+		url + "gates.prometheus.alerts: Node Down":                   url + "gates.prometheus.alerts: 'Node Down'",
+		"drain.skipSelector: app in (a,b), app!=b":                   "drain.skipSelector: 'app in (a,b),app!=b'",
+	} {
+		assertParses(t, typed, mustParse(t, meant))
 	}
 }

@@ -30,6 +30,8 @@ type Policy struct {
 	AllowDowngrade bool
 	// OnNodeLost is Halt or Continue.
 	OnNodeLost Choice
+	// Identity is what tells that another machine has taken over a Node.
+	Identity Identity
 	// TimeZone applies to every window and blackout.
 	TimeZone  *time.Location
 	Windows   []Window
@@ -65,6 +67,16 @@ const (
 	ApproveEveryNode    Approval = "every-node"
 )
 
+// Identity names what stays the same while a Node is the same machine.
+type Identity string
+
+// The values of identity.
+const (
+	MachineID  Identity = "machine-id"
+	SystemUUID Identity = "system-uuid"
+	NodeUID    Identity = "node-uid"
+)
+
 // A Choice says what to do when something is in a turn's way. Each key of this type accepts two of the values.
 type Choice string
 
@@ -95,6 +107,10 @@ type Drain struct {
 	OnTimeout Choice
 	// BarePods and EmptyDir are each Block or Evict.
 	BarePods, EmptyDir Choice
+	// Degraded is Wait or Evict. It is about the last ready pod of a workload that is already short of pods.
+	Degraded Choice
+	// MaxWait is the longest that such a pod can put a turn off.
+	MaxWait time.Duration
 	// SkipSelector matches the pods to leave in place. It is nil if unset.
 	SkipSelector labels.Selector
 	// CheckReplacements asks by dry run whether each replacement would be admitted.
@@ -167,9 +183,13 @@ func Default() Policy {
 		// Flatcar marks a boot good only 45 s after its updater starts.
 		MinUptime:  2 * time.Minute,
 		OnNodeLost: Halt,
+		Identity:   MachineID,
 		TimeZone:   time.UTC,
 		Updates:    Updates{StaleAfter: 3 * 24 * time.Hour},
-		Drain:      Drain{Timeout: 15 * time.Minute, PostDelay: 5 * time.Second, OnTimeout: BackOut, BarePods: Block, EmptyDir: Evict},
-		Recovery:   Recovery{Timeout: 15 * time.Minute, OnTimeout: Wait},
+		Drain: Drain{
+			Timeout: 15 * time.Minute, PostDelay: 5 * time.Second, OnTimeout: BackOut, BarePods: Block, EmptyDir: Evict,
+			Degraded: Wait, MaxWait: 24 * time.Hour,
+		},
+		Recovery: Recovery{Timeout: 15 * time.Minute, OnTimeout: Wait},
 	}
 }

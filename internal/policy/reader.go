@@ -17,20 +17,21 @@ type reader[S any] struct {
 	target *S
 	// lines holds the line number of each key and section read so far.
 	lines map[string]int
+	// failed holds the keys whose values could not be read.
+	failed map[string]bool
 }
 
 func newReader[S any](keys table[S], target *S) reader[S] {
-	return reader[S]{keys: keys, target: target, lines: map[string]int{}}
+	return reader[S]{keys: keys, target: target, lines: map[string]int{}, failed: map[string]bool{}}
 }
 
 func (r reader[S]) readMapping(prefix string, mapping *yaml.Node) error {
+	var faults Faults
 	for i := 0; i < len(mapping.Content); i += 2 {
 		label, value := mapping.Content[i], mapping.Content[i+1]
-		if err := r.read(prefix+strings.TrimSpace(yamldoc.Resolve(label).Value), label.Line, yamldoc.Resolve(value)); err != nil {
-			return err
-		}
+		faults.add(r.read(prefix+strings.TrimSpace(yamldoc.Resolve(label).Value), label.Line, yamldoc.Resolve(value)))
 	}
-	return nil
+	return faults.orNil()
 }
 
 func (r reader[S]) read(name string, line int, value *yaml.Node) error {
@@ -39,19 +40,29 @@ func (r reader[S]) read(name string, line int, value *yaml.Node) error {
 			return err
 		}
 		err := k.read(r.target, value)
-		if bad, ok := errors.AsType[valueError](err); ok {
-			return r.keyError(k.name, max(line, bad.line), bad.problem)
+		var found, faults Faults
+		found.add(err)
+		r.failed[k.name] = err != nil
+		for _, fault := range found {
+			if bad, ok := errors.AsType[valueError](fault); ok {
+				fault = r.keyError(k.name, max(line, bad.line), bad.problem)
+			}
+			faults.add(fault)
 		}
-		return err
+		return faults.orNil()
 	}
 
 	child, isSection := r.keys.firstUnder(name)
 	if !isSection {
 		// In "url:https://..." YAML takes the value for part of the key. It may be a secret, so do not quote it.
 		if before, _, found := strings.Cut(name, ":"); found {
-			return fmt.Errorf("line %d: %q needs a space after its colon, as in %q", line, truncate(before), r.keys.nearest(truncate(before)).example())
+			nearest, _ := r.keys.nearest(truncate(before))
+			return fmt.Errorf("line %d: %q needs a space after its colon, as in %q", line, truncate(before), nearest.example())
 		}
-		nearest := r.keys.nearest(truncate(name))
+		nearest, isClose := r.keys.nearest(truncate(name))
+		if !isClose {
+			return fmt.Errorf("line %d: unknown key %q; docs/policy.md lists the keys", line, truncate(name))
+		}
 		return fmt.Errorf("line %d: unknown key %q; the nearest known key is %s, as in %q", line, truncate(name), nearest.name, nearest.example())
 	}
 	section := child.name[:len(strings.ToLower(name))]

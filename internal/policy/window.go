@@ -82,6 +82,8 @@ func parseClock(text string) (clock, error) {
 		return clock{hour: 12, meridiem: "p"}, nil
 	case "midnight":
 		return clock{hour: 12, meridiem: "a"}, nil
+	case "23:59:59": // which people write for the end of the day
+		return clock{hour: 24, padded: true, hasMinutes: true}, nil
 	}
 	if parts := clockPattern.FindStringSubmatch(text); parts != nil {
 		c := clock{meridiem: parts[3], padded: len(parts[1]) == 2, hasMinutes: parts[2] != ""}

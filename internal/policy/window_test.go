@@ -35,7 +35,7 @@ func TestUnclearWindowsAreRefused(t *testing.T) {
 		"morning or evening":     {"1-5", "9:00-5:00", "10-2am", "9am-5", "Sat 10:00-2am"},
 		"on which day":           {"Sat midnight-2am", "Sat 24:00-02:00"},
 		"ends when it starts":    {"00:00-00:00", "Sat 06:00-6am"},
-		"not a time of day":      {"22:00-25:00", "22:60-23:00", "13pm-2am", "22:00-24:30", "00:00-23:59:59"},
+		"not a time of day":      {"22:00-25:00", "22:60-23:00", "13pm-2am", "22:00-24:30", "00:00-22:59:59"},
 		"not a day":              {"S 01:00-02:00", "Mon-Wed-Fri 01:00-02:00", "Mon- 01:00-02:00", "not Sat 01:00-02:00", "Sat✓ 01:00-02:00"},
 		"from a day to itself":   {"Mon-Mon 01:00-02:00"},
 		"the key timeZone":       {"Sat 22:00-02:00 UTC", "Sat 22:00-02:00 Sun"},

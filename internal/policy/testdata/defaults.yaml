@@ -9,12 +9,13 @@ minUptime: 2m
 minVersionAge: 0s
 allowDowngrade: false
 onNodeLost: halt
+identity: machine-id
 timeZone: UTC
 windows: []
 blackouts: []
 updates:
   staleAfter: 3d
-drain: {timeout: 15m, onTimeout: back-out, postDelay: 5s, barePods: block, emptyDir: evict, skipSelector: "", checkReplacements: false}
+drain: {timeout: 15m, onTimeout: back-out, postDelay: 5s, barePods: block, emptyDir: evict, degraded: wait, maxWait: 1d, skipSelector: "", checkReplacements: false}
 recovery: {timeout: 15m, onTimeout: wait}
 gates: {blockingPods: [], prometheus: {url: "", alerts: "", ignoreAlerts: "", queries: []}}
 hooks: {beforeDrain: [], afterReboot: []}

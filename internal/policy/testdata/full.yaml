@@ -10,6 +10,7 @@ minUptime: 10m
 minVersionAge: 2d
 allowDowngrade: true
 onNodeLost: continue
+identity: system-uuid
 timeZone: Europe/Berlin
 windows:
   - Sat 22:00-02:00
@@ -25,6 +26,8 @@ drain:
   postDelay: 0
   barePods: evict
   emptyDir: block
+  degraded: evict
+  maxWait: 6h
   skipSelector: app=cache
   checkReplacements: true
 recovery:
