@@ -46,6 +46,9 @@ func versionCommand(connection connection, decide func(protocol.Release, map[str
 	var named protocol.Blocked
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		named = protocol.ParseBlocked(strings.Join(args, " "))
+		if strings.ContainsAny(strings.Join(args, ""), "<>") {
+			return fmt.Errorf("a range is not supported; name each version in a command of its own, as in: %s 4593.2.5", cmd.CommandPath())
+		}
 		if len(named) != 1 || strings.ContainsAny(string(named[0].Version), "/:=*") {
 			return fmt.Errorf("name one version, as in: %[1]s 4593.2.5, or %[1]s flatcar/4593.2.5", cmd.CommandPath())
 		}

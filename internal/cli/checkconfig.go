@@ -3,19 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rota/rota/internal/cli/render"
-	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
-
-// maxPolicyBytes is the size limit of a ConfigMap.
-const maxPolicyBytes = 1 << 20
 
 func newCheckConfigCommand() *cobra.Command {
 	var output render.Format
@@ -26,10 +20,10 @@ func newCheckConfigCommand() *cobra.Command {
 		Long: `Validate a policy file, and print the effective policy. No cluster is needed.
 
 It prints the policy in canonical form with the defaults filled in, and the next
-maintenance windows. If the file is invalid, it says why and exits 1.
+maintenance windows. If the file is invalid, it lists every fault and exits 1.
 
-FILE holds what goes in config.yaml of the ConfigMap rota-config. Use - to read
-standard input.`,
+FILE holds what goes in config.yaml of the ConfigMap rota-config, or manifests
+among which is that ConfigMap. Use - to read standard input.`,
 		Example: `  kubectl rota check-config config.yaml
   kubectl rota check-config config.yaml --at 2027-12-24T12:00:00Z -o json`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -57,31 +51,6 @@ standard input.`,
 	cmd.Flags().StringVar(&at, "at", "", "List the windows from this time instead of now: RFC 3339, or a date and time in the policy's zone")
 	_ = cmd.RegisterFlagCompletionFunc("at", cobra.NoFileCompletions) // It fails only for an unknown flag.
 	return cmd
-}
-
-// readPolicy reads and parses a policy file. The path "-" stands for in.
-func readPolicy(path string, in io.Reader) (policy.Policy, error) {
-	name := "standard input"
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return policy.Policy{}, fmt.Errorf("reading the policy: %w", err)
-		}
-		defer file.Close()
-		name, in = path, file
-	}
-	data, err := io.ReadAll(io.LimitReader(in, maxPolicyBytes+1))
-	if err != nil {
-		return policy.Policy{}, fmt.Errorf("reading the policy: %w", err)
-	}
-	if len(data) > maxPolicyBytes {
-		return policy.Policy{}, fmt.Errorf("%s is over 1 MiB, which no ConfigMap can hold; is it the right file?", name)
-	}
-	parsed, err := policy.Parse(data)
-	if err != nil {
-		return policy.Policy{}, fmt.Errorf("%s: %w", name, err)
-	}
-	return parsed, nil
 }
 
 func parseTime(typed string, zone *time.Location) (time.Time, error) {

@@ -35,6 +35,7 @@ func TestBlockAndUnblock(t *testing.T) {
 	for _, bad := range []string{"", "1.0,2.0", "flatcar/", "a/b/1", "4593.*"} {
 		i.rota("block", bad).fails("name one version")
 	}
+	i.rota("block", ">4593.2.7").fails("a range is not supported")
 	i.rota("block", "Flatcar/1.2.3").prints("Blocked flatcar/1.2.3.", "check the spelling")
 	i.rota("block", "flatcar/1.2.3").prints("already blocked")
 	i.rota("block", "ubuntu/1.2.3").prints("Blocked")
@@ -54,6 +55,19 @@ func TestBlockAndUnblock(t *testing.T) {
 	i.rota("unblock", "9").prints("3.0.0", "3.0.1", "3.0.2", "3.0.3")
 	i.rota("approve").fails("no checkpoint awaits approval")
 	i.assertOnLease(protocol.KeyApprove, "")
+}
+
+func TestASecondPauseKeepsTheFirstReason(t *testing.T) {
+	i := newInstall(t)
+	i.createRebootLease(protocol.Roll{})
+	i.rota("pause", "--reason", "incident 7").prints("Paused (incident 7).")
+	i.rota("pause", "--reason", "upgrade").prints("already paused (incident 7); both reasons are kept")
+	i.rota("pause", "--reason", "upgrade").prints("Already paused (incident 7; also: upgrade)")
+	i.rota("resume", "--only", "lunch").fails("not among the reasons")
+	i.rota("resume", "--only", "upgrade").prints("still paused (incident 7)")
+	i.assertOnLease(protocol.KeyPaused, "incident 7")
+	i.rota("resume", "--only", "incident 7").prints("Lifted the pause (incident 7)")
+	i.assertOnLease(protocol.KeyPaused, "")
 }
 
 func TestApprove(t *testing.T) {

@@ -20,7 +20,8 @@ func newPauseCommand(connection connection) *cobra.Command {
 		Short:      "Stop Rota from rebooting any node until you run resume",
 		Long: `Stop Rota from rebooting any node until you run resume.
 
-Turns under way are backed out, unless the host has accepted its reboot.`,
+Turns under way are backed out, unless the host has accepted its reboot.
+If Rota is already paused, both reasons are kept.`,
 		Example: `  kubectl rota pause --reason "incident 4711"`,
 		Args:    noNodeArgs("hold"),
 	}, func(m *mutation) error {
@@ -48,8 +49,10 @@ func pause(lease *cluster.Lease, why reasonFlag) leaseEdit {
 	const fallback = "paused with kubectl rota"
 	earlier := lease.UserAnnotation(protocol.KeyPaused)
 	edit := leaseEdit{cmp.Or(lease.Annotations[protocol.KeyPaused], fallback), []string{"Already paused" + protocol.Parenthesize(earlier.Text) + "."}}
-	if why.replaces(earlier) {
+	if !earlier.Set {
 		edit = leaseEdit{why.or(fallback), []string{"Paused" + protocol.Parenthesize(string(why)) + "."}}
+	} else if both := addReason(edit.value, why); both != edit.value {
+		edit = leaseEdit{both, []string{"Paused" + protocol.Parenthesize(string(why)) + ". Rota was already paused" + protocol.Parenthesize(earlier.Text) + "; both reasons are kept."}}
 	}
 	var early, committed []string
 	for _, slot := range lease.Slots {
@@ -70,7 +73,8 @@ func pause(lease *cluster.Lease, why reasonFlag) leaseEdit {
 }
 
 func newResumeCommand(connection connection) *cobra.Command {
-	return connection.mutatingCommand(&cobra.Command{
+	var only reasonFlag
+	cmd := connection.mutatingCommand(&cobra.Command{
 		Use:        "resume",
 		SuggestFor: []string{"unpause", "continue", "start"},
 		Short:      "Lift a pause",
@@ -80,13 +84,12 @@ This does not override "paused: true" in the policy. Edit the policy for that.`,
 		Example: "  kubectl rota plan && kubectl rota resume",
 		Args:    noNodeArgs("unhold"),
 	}, func(m *mutation) error {
-		err := m.editLease(protocol.KeyPaused, func(lease *coordinationv1.Lease) (leaseEdit, error) {
-			if earlier := cluster.LeaseOf(lease).UserAnnotation(protocol.KeyPaused); earlier.Set {
-				return leaseEdit{lines: []string{"Lifted the pause" + protocol.Parenthesize(earlier.Text) + "."}}, nil
-			}
-			return leaseEdit{lines: []string{"There was no pause to lift."}}, nil
+		var edit leaseEdit
+		err := m.editLease(protocol.KeyPaused, func(lease *coordinationv1.Lease) (_ leaseEdit, err error) {
+			edit, err = resume(cluster.LeaseOf(lease), only)
+			return edit, err
 		})
-		if err != nil {
+		if stillPaused := edit.value != ""; err != nil || stillPaused {
 			return err
 		}
 		switch stored, err := m.Policy(m.cmd.Context()); {
@@ -100,4 +103,19 @@ This does not override "paused: true" in the policy. Edit the policy for that.`,
 		m.warnIfNoCoordinator(notActedOn)
 		return nil
 	})
+	cmd.Flags().Var(&only, "only", "Remove only this reason, and keep the pause if it has others")
+	return cmd
+}
+
+func resume(lease *cluster.Lease, only reasonFlag) (leaseEdit, error) {
+	earlier := lease.UserAnnotation(protocol.KeyPaused)
+	if !earlier.Set {
+		return leaseEdit{lines: []string{"There was no pause to lift."}}, nil
+	}
+	if only != "" {
+		if left, err := dropReason(lease.Annotations[protocol.KeyPaused], only); err != nil || left != "" {
+			return leaseEdit{left, []string{"Rota is still paused" + protocol.Parenthesize(protocol.Clean(left)) + "."}}, err
+		}
+	}
+	return leaseEdit{lines: []string{"Lifted the pause" + protocol.Parenthesize(earlier.Text) + "."}}, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/rota/rota/internal/cli/client"
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -30,9 +31,9 @@ func newReleaseCommand(connection connection) *cobra.Command {
 
 A slot is never freed by a timeout, so use this when a node that is overdue, lost
 or deleted has halted the roll. The next node may then go down while this one is
-still down. If the node came back broken on a version that no other node has
-rebooted into successfully, Rota blocks that version. To see the risks first,
-use --dry-run.
+still down. If the node is overdue, or came back broken, from a reboot into
+a version that no other node has proven, Rota blocks that version. To see the
+risks first, use --dry-run.
 
 In a script, give the turn's id. A node's name selects whichever turn the node
 has at that moment, which may be a later one.`,
@@ -60,6 +61,10 @@ func (m *mutation) release(typed string) error {
 	ctx := m.cmd.Context()
 	var turn *openTurn
 	var before *cluster.Lease
+	identity := policy.Default().Identity
+	if stored, err := m.Policy(ctx); err == nil { // A turn can be released even if the policy cannot be read.
+		identity = stored.Identity
+	}
 	err := m.editLease(protocol.KeyRelease, func(lease *coordinationv1.Lease) (edit leaseEdit, err error) {
 		if before = cluster.LeaseOf(lease); before.Err != nil {
 			return edit, fmt.Errorf("cannot read the reboot Lease: %w; see kubectl rota status", before.Err)
@@ -75,7 +80,7 @@ func (m *mutation) release(typed string) error {
 		if pending != turn.Turn && hasSlot(before, pending) {
 			return edit, fmt.Errorf("the release of turn %s is still pending; run this again once a coordinator has released that turn", pending)
 		}
-		return leaseEdit{typed, append([]string{fmt.Sprintf("Releasing turn %s of %s.", turn.Turn, turn.Node)}, turn.risks(before.Roll)...)}, nil
+		return leaseEdit{typed, append([]string{fmt.Sprintf("Releasing turn %s of %s.", turn.Turn, turn.Node)}, turn.risks(before.Roll, identity)...)}, nil
 	})
 	if err != nil || turn == nil {
 		return err
@@ -129,7 +134,7 @@ func slotHolders(lease *cluster.Lease) (names []string) {
 }
 
 // risks tells the user what may go wrong if the turn is released.
-func (t openTurn) risks(roll protocol.Roll) []string {
+func (t openTurn) risks(roll protocol.Roll, identity policy.Identity) []string {
 	if t.node == nil {
 		return []string{"Risk: its Node is gone. If the update broke it, the next node may break too; to prevent that: kubectl rota block VERSION"}
 	}
@@ -142,7 +147,7 @@ func (t openTurn) risks(roll protocol.Roll) []string {
 		return []string{"The host has not accepted a reboot, so Rota removes the cordon that it set. Risk: the next turn does not wait for the pods that this one evicted."}
 	}
 	risks := []string{"Risk: the next node may go down while this one is still down."}
-	switch keepsCordon := t.node.KeepsCordonOnRelease() && !t.node.ReplacedSince(&t.Slot); {
+	switch keepsCordon := t.node.KeepsCordonOnRelease() && !t.node.ReplacedSince(&t.Slot, identity); {
 	case keepsCordon && progress == accepted:
 		risks = append(risks, "It stays cordoned until it is back and healthy, because it may still reboot.")
 	case keepsCordon:
@@ -150,7 +155,7 @@ func (t openTurn) risks(roll protocol.Roll) []string {
 	}
 	switch target := record.Goal(); {
 	case roll.Unproven(target) && progress == accepted:
-		risks = append(risks, fmt.Sprintf("No node has rebooted into %s successfully yet. If that version is why this node is down: kubectl rota block %[1]s", target))
+		risks = append(risks, fmt.Sprintf("No node has rebooted into %s successfully yet, so if this one is overdue, Rota blocks that version. Otherwise, to block it: kubectl rota block %[1]s", target))
 	case roll.Unproven(target):
 		risks = append(risks, fmt.Sprintf("No node has rebooted into %s successfully yet, so if this one came back broken, Rota blocks that version.", target))
 	}

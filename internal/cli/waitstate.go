@@ -40,6 +40,9 @@ func (a awaitedNodes) among(nodes []protocol.NodeStatus) []protocol.NodeStatus {
 // lag behind a new request, so only checkLive can tell that a node is done.
 func (a awaitedNodes) checkStatus(status protocol.Status) (s waitState) {
 	for _, node := range a.among(status.Nodes) {
+		if node.Reason == protocol.NodeNotReady && !node.WantsTurn { // It has nothing outstanding that this command waits for.
+			continue
+		}
 		if node.NeedsPerson {
 			s.blockers = append(s.blockers, blocker{blockerID{nodeNeedsPerson, node.Name}, fmt.Sprintf("%s (%s): %s", node.Name, node.Reason, node.Message)})
 		}

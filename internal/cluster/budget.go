@@ -12,8 +12,10 @@ type Budget struct {
 	Namespace, Name string
 	ResourceVersion string
 	// Allowed is how many evictions would pass now.
-	Allowed  int
-	selector labels.Selector
+	Allowed int
+	// evictsUnready means that a pod which is not ready may be evicted even if Allowed is zero.
+	evictsUnready bool
+	selector      labels.Selector
 }
 
 // BudgetOf reduces a PodDisruptionBudget.
@@ -22,6 +24,8 @@ func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 	if pdb.Status.ObservedGeneration >= pdb.Generation {
 		b.Allowed = max(0, int(pdb.Status.DisruptionsAllowed))
 	}
+	policy, status := pdb.Spec.UnhealthyPodEvictionPolicy, pdb.Status
+	b.evictsUnready = policy != nil && *policy == policyv1.AlwaysAllow || status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 	var err error
 	if b.selector, err = metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err != nil {
 		b.selector = labels.Nothing() // as the eviction API reads it

@@ -59,7 +59,7 @@ func (l *Lease) UserAnnotation(key string) protocol.UserAnnotation {
 func (l *Lease) Edit() *Lease {
 	edit := &Lease{ResourceVersion: l.ResourceVersion, Annotations: editable(l.Annotations), Slots: slices.Clone(l.Slots), Roll: l.Roll}
 	edit.Roll.Canaries, edit.Roll.Versions = slices.Clone(l.Roll.Canaries), slices.Clone(l.Roll.Versions)
-	edit.Roll.Unrecovered = slices.Clone(l.Roll.Unrecovered)
+	edit.Roll.Unrecovered, edit.Roll.Degraded = slices.Clone(l.Roll.Unrecovered), slices.Clone(l.Roll.Degraded)
 	return edit
 }
 
@@ -68,10 +68,15 @@ func (l *Lease) Blocked() protocol.Blocked {
 	return protocol.ParseBlocked(l.Annotations[protocol.KeyBlocked])
 }
 
-// Block adds a release to rota/blocked-versions. Call it only on a copy from Edit.
-func (l *Lease) Block(release protocol.Release) {
-	if blocked := l.Blocked(); !blocked.Has(release) {
-		l.Annotations[protocol.KeyBlocked] = append(blocked, release).String()
+// Block adds a release to rota/blocked-versions, and records what showed that it is bad. Call it only on a copy from Edit.
+func (l *Lease) Block(release protocol.Release, evidence protocol.Evidence) {
+	blocked := l.Blocked()
+	if blocked.Has(release) {
+		return
+	}
+	l.Annotations[protocol.KeyBlocked] = append(blocked, release).String()
+	if record := l.Roll.Version(release); record != nil {
+		record.Evidence = &evidence
 	}
 }
 

@@ -26,13 +26,15 @@ type Node struct {
 	Annotations map[string]string
 	Taints      []corev1.Taint
 	Cordoned    bool
+	// ControlPlane is what Role goes by.
+	ControlPlane bool
 
 	// The fields from here on are as kubelet reports them. A node whose network is unavailable is not Ready.
 	Ready bool
 	// Starting means that Ready is absent, or has been False since the node registered.
-	Starting  bool
-	BootID    protocol.BootID
-	MachineID string
+	Starting              bool
+	BootID                protocol.BootID
+	MachineID, SystemUUID string
 	// Attached are the handles of its attached volumes.
 	Attached []string
 
@@ -53,12 +55,14 @@ func NodeOf(node *corev1.Node) *Node {
 		Created:         node.CreationTimestamp.Time,
 		Terminating:     node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, marksRemoval),
 		Starting:        true,
+		ControlPlane:    inControlPlane(node.Labels),
 		Labels:          node.Labels,
 		Annotations:     maps.Clone(node.Annotations),
 		Taints:          node.Spec.Taints,
 		Cordoned:        node.Spec.Unschedulable,
 		BootID:          protocol.BootID(node.Status.NodeInfo.BootID),
 		MachineID:       protocol.Clean(node.Status.NodeInfo.MachineID),
+		SystemUUID:      protocol.Clean(node.Status.NodeInfo.SystemUUID),
 	}
 	var networkDown bool
 	for _, condition := range node.Status.Conditions {
@@ -112,17 +116,6 @@ func (n *Node) TakesAnyPod() bool { return n.Schedulable() && Placement{}.Tolera
 // Zone is the value of the zone label. Nodes without that label count as one zone.
 func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
 
-// Role returns whether the node is a worker or part of the control plane. It reads the node-role
-// labels, which are the only sign that every installer sets.
-func (n *Node) Role() protocol.Role {
-	for _, label := range []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"} {
-		if _, ok := n.Labels[label]; ok {
-			return protocol.ControlPlane
-		}
-	}
-	return protocol.Worker
-}
-
 // Edit returns a copy whose labels, annotations, taints and turn may be changed.
 func (n *Node) Edit() *Node {
 	edit := *n
@@ -143,11 +136,13 @@ func (n *Node) RemoveKey(key string) {
 	delete(n.Labels, key)
 }
 
-// ClearOneShotAnnotations removes the keys that a person set for one turn. Call it only on a copy
-// from Edit.
+// ClearOneShotAnnotations removes the keys that a person set for one turn. It keeps rota/urgent while
+// a request is still to be served, since that may take another reboot. Call it only on a copy from Edit.
 func (n *Node) ClearOneShotAnnotations() {
 	for _, key := range protocol.OneShotKeys() {
-		n.RemoveKey(key)
+		if key != protocol.KeyUrgent || !n.Requested() {
+			n.RemoveKey(key)
+		}
 	}
 }
 

@@ -21,10 +21,13 @@ type Placement struct {
 	nodeName    string
 	affinity    nodeaffinity.RequiredNodeAffinity
 	tolerations []corev1.Toleration
+	// Terms are its required affinity and anti-affinity to other pods.
+	Terms []Term
 }
 
-func placementOf(spec *corev1.PodSpec) Placement {
+func placementOf(namespace string, spec *corev1.PodSpec) Placement {
 	return Placement{
+		Terms:       termsOf(namespace, spec.Affinity),
 		nodeName:    spec.NodeName,
 		affinity:    nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec}),
 		tolerations: spec.Tolerations,
@@ -38,17 +41,28 @@ func (p Placement) Selects(node *Node) bool {
 	return match && (p.nodeName == "" || p.nodeName == node.Name)
 }
 
-// Tolerates reports whether a new pod tolerates the node's taints. It ignores the
-// node.kubernetes.io/ taints, which mirror the node's conditions and its cordon, and so come and go
-// during a turn.
+// Tolerates reports whether a new pod tolerates the node's taints. A pod that names its node
+// bypasses the scheduler, so only NoExecute keeps it away.
 func (p Placement) Tolerates(node *Node) bool {
 	for _, taint := range node.Taints {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule &&
-			!strings.HasPrefix(taint.Key, "node.kubernetes.io/") && !tolerates(p.tolerations, taint) {
+		keepsAway := taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && p.nodeName == ""
+		if keepsAway && !mirrorsCondition(taint.Key) && !tolerates(p.tolerations, taint) {
 			return false
 		}
 	}
 	return true
+}
+
+// mirrorsCondition reports whether a taint stands for a node's condition or its cordon. Those come and go during a turn.
+func mirrorsCondition(key string) bool { return strings.HasPrefix(key, "node.kubernetes.io/") }
+
+// Like returns the placement of a new pod that is like a running one. That pod's tolerations
+// count too, since admission plugins and webhooks add some that no template shows.
+func (p Placement) Like(pod *Pod) Placement {
+	if len(pod.tolerations) > 0 {
+		p.tolerations = slices.Concat(p.tolerations, pod.tolerations)
+	}
+	return p
 }
 
 func (n *Node) forMatching() *corev1.Node {
@@ -80,7 +94,7 @@ func DaemonSetOf(set *appsv1.DaemonSet) *DaemonSet {
 		Rebooter: rebooterName.MatchString(set.Name) ||
 			slices.ContainsFunc(set.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return rebooterName.MatchString(c.Image) }),
 		Deleting:  set.DeletionTimestamp != nil,
-		Placement: placementOf(&set.Spec.Template.Spec),
+		Placement: placementOf(set.Namespace, &set.Spec.Template.Spec),
 	}
 }
 

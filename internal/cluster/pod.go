@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -33,8 +35,14 @@ type Pod struct {
 	NotReadyReason string
 	// Crashed is when a container that keeps restarting last ended, in Unix seconds.
 	Crashed int64
-	// Active means neither terminating nor finished. Only an active pod is Ready.
-	Active, Ready bool
+	// Placement is set only if a custom resource owns the pod, since Rota then has no template to read.
+	Placement *Placement
+	// tolerations leaves out those that every pod gets.
+	tolerations []corev1.Toleration
+	// Active means neither terminating nor finished. Only an active pod is Running or Ready.
+	Active, Running, Ready bool
+	// Essential means that other pods on its node may not work without it: it has a critical priority, or the host's network.
+	Essential bool
 	// Batch means that it runs to an end, as a Job's pod does.
 	Batch bool
 	// IgnoresCordon means that a cordon does not keep this pod's replacement away.
@@ -76,6 +84,14 @@ func PodOf(pod *corev1.Pod) *Pod {
 		Coordinator:   pod.Spec.ServiceAccountName == CoordinatorAccount,
 	}
 	p.Batch = p.Owner.Kind == KindJob || pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
+	p.Running = p.Active && pod.Status.Phase != corev1.PodPending
+	p.Essential = pod.Spec.HostNetwork || strings.HasPrefix(pod.Spec.PriorityClassName, "system-")
+	if p.Owner.UID != "" && !p.Batch && !p.Class().Stays() {
+		p.tolerations = ownTolerations(pod)
+		if p.Owner.Kind != KindReplicaSet && p.Owner.Kind != KindStatefulSet {
+			p.Placement = placementOfPod(pod)
+		}
+	}
 	if p.Active && !p.Ready {
 		p.NotReadyReason = notReadyReason(pod)
 	}
@@ -87,6 +103,32 @@ func PodOf(pod *corev1.Pod) *Pod {
 	}
 	return p
 }
+
+func ownTolerations(pod *corev1.Pod) (own []corev1.Toleration) {
+	for _, toleration := range pod.Spec.Tolerations {
+		if !mirrorsCondition(toleration.Key) {
+			own = append(own, toleration)
+		}
+	}
+	return own
+}
+
+func placementOfPod(pod *corev1.Pod) *Placement {
+	placement := placementOf(pod.Namespace, &pod.Spec)
+	if !createdWithNodeName(pod) {
+		placement.nodeName = ""
+	}
+	return &placement
+}
+
+// Ordinal is the number in the name of a StatefulSet's pod.
+func (p *Pod) Ordinal() int {
+	ordinal, _ := strconv.Atoi(strings.TrimPrefix(p.Name, p.Owner.Name+"-"))
+	return ordinal
+}
+
+// Revision is that of the template from which a StatefulSet made the pod.
+func (p *Pod) Revision() string { return p.Labels[appsv1.StatefulSetRevisionLabel] }
 
 func claimsOf(pod *corev1.Pod) (claims []string) {
 	for _, volume := range pod.Spec.Volumes {

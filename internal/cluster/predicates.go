@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -68,8 +69,11 @@ func (n *Node) WantsTurn() bool {
 func (n *Node) Urgent() bool { return n.UserAnnotation(protocol.KeyUrgent).Set }
 
 // ReplacedSince reports whether another machine has taken over the Node since it got a slot.
-func (n *Node) ReplacedSince(slot *protocol.Slot) bool {
-	return slot != nil && slot.MachineID != "" && n.MachineID != "" && slot.MachineID != n.MachineID
+// A new UID is not asked about here: that is another Node, which holds no slot.
+func (n *Node) ReplacedSince(slot *protocol.Slot, identity policy.Identity) bool {
+	differ := func(then, now string) bool { return then != "" && now != "" && then != now }
+	return slot != nil && (identity == policy.MachineID && differ(slot.MachineID, n.MachineID) ||
+		identity == policy.SystemUUID && differ(slot.SystemUUID, n.SystemUUID))
 }
 
 // KeepsCordonOnRelease reports whether the node would stay cordoned if its turn were

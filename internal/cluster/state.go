@@ -70,7 +70,7 @@ func (s *State) PodsOf(owner types.UID) []*Pod { return s.Pods.group(byOwner, st
 // BudgetBlocks reports whether a pod's disruption budget allows no eviction of it now.
 func (s *State) BudgetBlocks(pod *Pod) bool {
 	budget := s.BudgetOf(pod)
-	return budget != nil && budget.Allowed == 0 && pod.Ready
+	return budget != nil && budget.Allowed == 0 && pod.Running && (pod.Ready || !budget.evictsUnready)
 }
 
 // HolderOf returns the node that holds a slot. It returns nil if that Node is
@@ -90,4 +90,21 @@ func (s *State) BudgetOf(pod *Pod) *Budget {
 		}
 	}
 	return nil
+}
+
+// OverlappingBudgets names the disruption budgets that select a pod, if there are several. The API server then refuses to evict it.
+func (s *State) OverlappingBudgets(pod *Pod) (names []string) {
+	budgets := s.Budgets.group(0, pod.Namespace)
+	if len(budgets) < 2 || !pod.Running {
+		return nil
+	}
+	for _, budget := range budgets {
+		if budget.Covers(pod) {
+			names = append(names, budget.Name)
+		}
+	}
+	if len(names) < 2 {
+		return nil
+	}
+	return names
 }

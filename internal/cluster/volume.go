@@ -1,10 +1,15 @@
 package cluster
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
+
+// CSIPrefix starts the handle of each CSI volume.
+const CSIPrefix = "kubernetes.io/csi/"
 
 // Volume is a PersistentVolume.
 type Volume struct {
@@ -14,17 +19,20 @@ type Volume struct {
 	Handle string
 	// Attachable is false for the kinds of volume that never appear in volumesAttached.
 	Attachable bool
-	affinity   *nodeaffinity.LazyErrorNodeSelector
+	// OneNode means that it can be attached to only one node at a time.
+	OneNode  bool
+	affinity *nodeaffinity.LazyErrorNodeSelector
 }
 
 // VolumeOf reduces a PersistentVolume.
 func VolumeOf(pv *corev1.PersistentVolume) *Volume {
 	v := &Volume{Name: pv.Name, Attachable: pv.Spec.Local == nil && pv.Spec.HostPath == nil && pv.Spec.NFS == nil}
+	v.OneNode = v.Attachable && slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteOnce) && !slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany)
 	if claim := pv.Spec.ClaimRef; claim != nil && pv.Status.Phase != corev1.VolumeReleased {
 		v.Claim = Key{claim.Namespace, claim.Name}
 	}
 	if csi := pv.Spec.CSI; csi != nil {
-		v.Handle = "kubernetes.io/csi/" + csi.Driver + "^" + csi.VolumeHandle
+		v.Handle = CSIPrefix + csi.Driver + "^" + csi.VolumeHandle
 	}
 	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		v.affinity = nodeaffinity.NewLazyErrorNodeSelector(affinity.Required)

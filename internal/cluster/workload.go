@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"strings"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +21,23 @@ type Controller struct {
 	Placement Placement
 	// Failure is what its own status says about why it cannot create pods.
 	Failure string
+	// Set is nil unless it is a StatefulSet.
+	Set *StatefulSet
+}
+
+// StatefulSet is what decides whether a StatefulSet makes a pod again, and from which template.
+type StatefulSet struct {
+	// Ordered means that it makes a pod only once all those with a lower ordinal are ready.
+	Ordered      bool
+	FirstOrdinal int
+	// A new pod gets Revision, if its ordinal is at least FirstUpdated.
+	Revision     string
+	FirstUpdated int
+}
+
+// Refused reports whether the API server refuses the controller's new pods. A full quota does not count, since an eviction makes room in it.
+func (c *Controller) Refused() bool {
+	return c.Failure != "" && !strings.Contains(c.Failure, "exceeded quota")
 }
 
 // Key implements Object.
@@ -27,7 +46,7 @@ func (c *Controller) Key() Key { return Key{c.Namespace, c.Name} }
 func controllerOf(meta *metav1.ObjectMeta, replicas *int32, spec *corev1.PodSpec) *Controller {
 	c := &Controller{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Owner: ownerOf(meta)}
 	if replicas != nil && *replicas > 0 && meta.DeletionTimestamp == nil {
-		c.Replicas, c.Placement = int(*replicas), placementOf(spec)
+		c.Replicas, c.Placement = int(*replicas), placementOf(meta.Namespace, spec)
 	}
 	return c
 }
@@ -39,7 +58,16 @@ func DeploymentOf(d *appsv1.Deployment) *Controller {
 
 // StatefulSetOf reduces a StatefulSet.
 func StatefulSetOf(s *appsv1.StatefulSet) *Controller {
-	return controllerOf(&s.ObjectMeta, s.Spec.Replicas, &s.Spec.Template.Spec)
+	set := &StatefulSet{Ordered: s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement, Revision: s.Status.UpdateRevision}
+	if s.Spec.Ordinals != nil {
+		set.FirstOrdinal = int(s.Spec.Ordinals.Start)
+	}
+	if update := s.Spec.UpdateStrategy.RollingUpdate; update != nil && update.Partition != nil {
+		set.FirstUpdated = set.FirstOrdinal + int(*update.Partition)
+	}
+	c := controllerOf(&s.ObjectMeta, s.Spec.Replicas, &s.Spec.Template.Spec)
+	c.Set = set
+	return c
 }
 
 // ReplicaSetOf reduces a ReplicaSet.
@@ -64,6 +92,20 @@ type Workload struct {
 	Gone bool
 }
 
+// Custom reports whether a custom resource owns the pods directly, so that Rota cannot see how many it wants.
+func (w Workload) Custom() bool { return len(w.Controllers) == 0 && !w.Gone }
+
+// Replacer returns the controller that would replace one of the workload's pods, or nil if none wants any.
+// It is the pod's own unless that is scaled to zero, as an old ReplicaSet is at the end of a rollout.
+func (w Workload) Replacer(pod *Pod) (replacer *Controller) {
+	for _, c := range w.Controllers {
+		if c.Replicas > 0 && (replacer == nil || c.UID == pod.Owner.UID) {
+			replacer = c
+		}
+	}
+	return replacer
+}
+
 // WorkloadOwner returns the owner that stands for a pod's workload. For the pod of a ReplicaSet,
 // that is the Deployment or custom resource that owns the ReplicaSet, if there is one.
 func (s *State) WorkloadOwner(pod *Pod) Owner {
@@ -83,8 +125,15 @@ func (s *State) Workload(namespace string, owner Owner) Workload {
 		w.Pods = append(w.Pods[:len(w.Pods):len(w.Pods)], s.PodsOf(set.UID)...)
 		w.Wants += set.Replicas
 	}
-	table := map[Kind]*Table[*Controller]{KindDeployment: s.Deployments, KindStatefulSet: s.StatefulSets, KindReplicaSet: s.ReplicaSets}[owner.Kind]
-	if table == nil {
+	var table *Table[*Controller]
+	switch owner.Kind {
+	case KindDeployment:
+		table = s.Deployments
+	case KindStatefulSet:
+		table = s.StatefulSets
+	case KindReplicaSet:
+		table = s.ReplicaSets
+	default:
 		return w
 	}
 	top := controller(table, namespace, owner)

@@ -79,7 +79,7 @@ func (m *metrics) count(act action.Action) {
 	switch a := act.(type) {
 	case action.WriteLease:
 		if a.Step == action.Abandon {
-			m.turns.WithLabelValues(string(protocol.OutcomeLost)).Inc()
+			m.turns.WithLabelValues(string(a.Slot.OutcomeWithoutNode())).Inc()
 		}
 	case action.WriteNode:
 		before, after := a.Before.Turn, a.After.Turn

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
 )
 
 func TestNodesCannotMultiplyOrForgeSeries(t *testing.T) {
@@ -28,5 +29,17 @@ func TestNodesCannotMultiplyOrForgeSeries(t *testing.T) {
 	}
 	if !strings.Contains(text, `version="other"} 980`) || !strings.Contains(text, `version="0\"} 1 forged{a=\""} 1`) {
 		t.Errorf("the rest are not counted, or a version is not escaped:\n%s", text)
+	}
+}
+
+func TestANodeDeletedBeforeItsCommitIsNotLost(t *testing.T) {
+	m := newMetrics()
+	m.count(action.WriteLease{Step: action.Abandon, Slot: protocol.Slot{Node: "a"}})
+
+	response := httptest.NewRecorder()
+	m.handler().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+
+	if text := response.Body.String(); !strings.Contains(text, `{outcome="BackedOut"} 1`) || !strings.Contains(text, `{outcome="Lost"} 0`) {
+		t.Errorf("the turn is not counted as backed out:\n%s", text)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -73,7 +74,7 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 		next.Roll = memory.Roll
 	}
 	if !next.Roll.Equal(memory.Roll) && !memory.Roll.IsZero() {
-		notifications = append(notifications, Notification{Kind: RollFinished, Text: "The roll has ended. " + status.Summary})
+		notifications = append(notifications, Notification{Kind: RollFinished, Text: describeEnd(memory.Roll, status.LastRoll) + " " + status.Summary})
 	}
 	if !next.Roll.Equal(memory.Roll) && !next.Roll.IsZero() {
 		text := fmt.Sprintf("A roll has started. Nodes to reboot: %d. %s", status.Roll.Remaining, status.Summary)
@@ -109,15 +110,28 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 	return notifications, next, wake
 }
 
+// describeEnd says what came of the roll that started at a time. last is about another roll if several have ended unseen.
+func describeEnd(started time.Time, last *protocol.Progress) string {
+	switch {
+	case last == nil || !last.Started.Equal(started):
+		return "The roll is no longer running."
+	case last.Finished == 0:
+		return "The roll has stopped, and no turn in it ended well."
+	}
+	return fmt.Sprintf("The roll has ended, with %s rebooted.", phrase.Count(last.Finished, "node"))
+}
+
 // haltNotifications returns one notification for each reason that needs a person, however many
 // nodes share it. The map's keys are stored in rota/notified, so that each is announced once.
 func haltNotifications(status protocol.Status) map[string]Notification {
 	found := map[string]Notification{}
 	for _, release := range status.Blocked[:min(len(status.Blocked), maxNodes)] {
-		found["blocked "+release.String()] = Notification{
-			Kind: Halted, Reason: protocol.VersionBlocked,
-			Text: fmt.Sprintf("Version %s is blocked; no node reboots into it until `kubectl rota unblock %[1]s`.", release),
+		notification, because := Notification{Kind: Halted, Reason: protocol.VersionBlocked}, ""
+		if evidence := status.EvidenceAgainst(release); evidence != nil {
+			notification.Nodes, because = []string{evidence.Node}, ", because "+evidence.String()
 		}
+		notification.Text = fmt.Sprintf("Version %s is blocked%s; no node reboots into it until `kubectl rota unblock %[1]s`.", release, because)
+		found["blocked "+release.String()] = notification
 	}
 	for _, node := range status.Nodes {
 		if !node.NeedsPerson || !node.WantsTurn || node.Reason == protocol.VersionBlocked {

@@ -241,3 +241,20 @@ func TestAnOrdinaryHTTPSWebhookGetsJSON(t *testing.T) {
 		t.Errorf("got %v, %v, want %s", got.Load(), err, want)
 	}
 }
+
+func TestTheEndOfARollAndABlockGiveTheFacts(t *testing.T) {
+	started := time.Date(2027, 1, 9, 12, 0, 0, 0, time.UTC)
+	bad := protocol.Release{OS: "flatcar", Version: "2"}
+	for want, status := range map[string]protocol.Status{
+		"with 3 nodes rebooted":    {LastRoll: &protocol.Progress{Started: started, Finished: 3}},
+		"no turn in it ended well": {LastRoll: &protocol.Progress{Started: started}},
+		"[a] Rota: Version flatcar/2 is blocked, because node a rolled back": {
+			Blocked: protocol.Blocked{bad}, BlockedByRota: []protocol.VersionRecord{{Release: bad, Evidence: &protocol.Evidence{Node: "a", What: "rolled back"}}},
+		},
+	} {
+		due, _, _ := Due(Memory{Notified: protocol.Notified{Roll: started}}, status, "", started)
+		if last := due[len(due)-1]; !strings.Contains(fmt.Sprint(last.Nodes, " ", last.Text), want) {
+			t.Errorf("got %v %q, want %q", last.Nodes, last.Text, want)
+		}
+	}
+}

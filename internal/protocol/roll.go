@@ -20,6 +20,11 @@ type Roll struct {
 	// need it.
 	Canaries []string `json:"tried,omitempty"`
 
+	// Last is how far the previous roll got.
+	Last *Progress `json:"last,omitempty"`
+	// Proofs says, by OS, when an update that names no version was last tried with success, or approved.
+	Proofs map[string]time.Time `json:"proofs,omitempty"`
+
 	Versions []VersionRecord `json:"versions,omitempty"`
 	// Checkpoint is the one that awaits approval.
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
@@ -27,6 +32,8 @@ type Roll struct {
 	Losses int `json:"losses,omitempty"`
 	// Unrecovered are the workloads that an ended turn left short of pods, and that still are.
 	Unrecovered []Workload `json:"unrecovered,omitempty"`
+	// Degraded are the workloads that have kept a node waiting because they are short of pods, and that still are.
+	Degraded []Workload `json:"degraded,omitempty"`
 	// TurnSeconds is a running mean over the turns that ended well.
 	TurnSeconds float64 `json:"turnSeconds,omitempty"`
 }
@@ -37,7 +44,18 @@ type VersionRecord struct {
 	FirstSeen time.Time `json:"firstSeen"`
 	// Proven means that a node has rebooted into this version, and its turn ended well.
 	Proven bool `json:"proven,omitempty"`
+	// Evidence is why Rota blocked it. It is nil if it is not blocked, or if a person blocked it.
+	Evidence *Evidence `json:"evidence,omitempty"`
 }
+
+// Evidence is what a node showed of a bad version.
+type Evidence struct {
+	Node string `json:"node"`
+	// What is a clause that follows the node's name, such as "rolled back to 1.0.0".
+	What string `json:"what"`
+}
+
+func (e Evidence) String() string { return "node " + e.Node + " " + e.What }
 
 // Checkpoint is a point at which a roll waits for a person.
 type Checkpoint struct {
@@ -46,6 +64,8 @@ type Checkpoint struct {
 	// After is the node that reached it, and Release what that node moved to.
 	After   string  `json:"after"`
 	Release Release `json:"release,omitzero"`
+	// Update means that the node's host had asked for its reboot, and not only a person.
+	Update bool `json:"update,omitempty"`
 }
 
 // Version gives the record of a release, however that is spelled, or nil.

@@ -8,20 +8,29 @@ import (
 
 // Slot is one turn's place in the reboot Lease.
 type Slot struct {
-	Turn      TurnID    `json:"turn"`
-	Node      string    `json:"node"`
-	UID       string    `json:"uid"`
-	MachineID string    `json:"machineID,omitempty"`
-	Zone      string    `json:"zone,omitempty"`
-	Role      Role      `json:"role"`
-	Admitted  time.Time `json:"admitted,omitzero"`
-	Group     string    `json:"group,omitempty"`
+	Turn       TurnID    `json:"turn"`
+	Node       string    `json:"node"`
+	UID        string    `json:"uid"`
+	MachineID  string    `json:"machineID,omitempty"`
+	SystemUUID string    `json:"systemUUID,omitempty"`
+	Zone       string    `json:"zone,omitempty"`
+	Role       Role      `json:"role"`
+	Admitted   time.Time `json:"admitted,omitzero"`
+	Group      string    `json:"group,omitempty"`
 	// Alone keeps every other node out until this slot is freed.
 	Alone bool `json:"alone,omitempty"`
 	// Committed means that a grant may have been written.
 	Committed bool `json:"committed,omitempty"`
 	// Rebuilt slots come from Node records, and lead to no new cordon or grant.
 	Rebuilt bool `json:"rebuilt,omitempty"`
+}
+
+// OutcomeWithoutNode is how the slot's turn ends if its Node is deleted. The node is lost only if it may have been rebooted.
+func (s Slot) OutcomeWithoutNode() Outcome {
+	if s.Committed {
+		return OutcomeLost
+	}
+	return OutcomeBackedOut
 }
 
 // Role is a node's part in the cluster.

@@ -23,12 +23,24 @@ type Status struct {
 	// Blockers are the conditions that keep every node from a turn.
 	Blockers []Condition `json:"obstacles,omitempty"`
 	Blocked  Blocked     `json:"blockedVersions,omitempty"`
+	// BlockedByRota are the versions among those that Rota blocked itself, each with its evidence.
+	BlockedByRota []VersionRecord `json:"blockedByRota,omitempty"`
 	// Checkpoint is the one that awaits approval.
 	Checkpoint *Checkpoint    `json:"checkpoint,omitempty"`
 	Notify     []TargetStatus `json:"notify,omitempty"`
 	// Roll is nil between rolls.
-	Roll  *Progress    `json:"roll,omitempty"`
-	Nodes []NodeStatus `json:"nodes"` // by name
+	Roll *Progress `json:"roll,omitempty"`
+	// LastRoll is the one that ended last.
+	LastRoll *Progress    `json:"lastRoll,omitempty"`
+	Nodes    []NodeStatus `json:"nodes"` // by name
+}
+
+// EvidenceAgainst gives why Rota blocked a release, or nil if a person did.
+func (s Status) EvidenceAgainst(release Release) *Evidence {
+	if record := (&Roll{Versions: s.BlockedByRota}).Version(release); record != nil {
+		return record.Evidence
+	}
+	return nil
 }
 
 // State is the verdict on the whole cluster.
@@ -71,7 +83,7 @@ type NodeStatus struct {
 	Version   Version `json:"version"`
 	OSVersion Version `json:"osVersion,omitempty"` // where Version is the kernel's
 	Staged    Version `json:"staged,omitempty"`
-	// Behind is the newer version that the rest of the fleet runs.
+	// Behind is the newer version that half of the fleet runs, or that a turn has proven.
 	Behind    Version   `json:"behind,omitempty"`
 	NeedSince time.Time `json:"needSince,omitzero"`
 	// LastCheck is the oldest of the last good checks of the node's sources of updates.

@@ -8,8 +8,8 @@ const (
 	// Harmless means that a node with this reason needs no person: the reason
 	// passes by itself, or holds nothing up.
 	Harmless Trait = 1 << iota
-	// Ineligible means that the node cannot get a turn until someone changes something on it. A
-	// roll ends without waiting for such a node.
+	// Ineligible means that the node cannot get a turn until someone changes something on it, unless
+	// its condition has a time at which it ends. A roll ends without waiting for such a node.
 	Ineligible
 	// SkippedInGroupOrder means that later groups do not wait for a node with this reason.
 	SkippedInGroupOrder
@@ -63,14 +63,14 @@ var traits = map[Reason]Trait{
 	HostError:        Ineligible,
 
 	BarePod:             Ineligible,
-	BlockingPod:         Harmless | Brief,
+	BlockingPod:         Harmless | Brief | SkippedInGroupOrder,
 	LocalData:           Ineligible,
-	LastReadyPod:        0,
-	ReplacementRefused:  0,
+	LastReadyPod:        Ineligible | SkippedInGroupOrder,
+	ReplacementRefused:  Ineligible | SkippedInGroupOrder,
 	VolumesAttached:     0,
-	WorkloadsRecovering: Definite,
+	WorkloadsRecovering: Ineligible | SkippedInGroupOrder | Definite,
 	DisruptionBudget:    0,
-	DrainFailing:        0,
+	DrainFailing:        Ineligible | SkippedInGroupOrder,
 
 	Overdue:       Definite,
 	TurnReleased:  0,

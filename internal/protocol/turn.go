@@ -79,6 +79,8 @@ type Turn struct {
 	// Request is the request that this turn serves. One that is set or changed
 	// after the grant is left for another turn.
 	Request *string `json:"request,omitempty"`
+	// Requested is the same, but stays in the record once the request has been served or withdrawn.
+	Requested *string `json:"requested,omitempty"`
 
 	Marks    Marks    `json:"marks,omitzero"`
 	Baseline Baseline `json:"baseline,omitzero"`
@@ -91,7 +93,9 @@ type Turn struct {
 	Unrecovered []Workload `json:"unrecovered,omitempty"`
 	// Cause is why the turn was backed out.
 	Cause *Condition `json:"cause,omitempty"`
-	// Blocker is the UID of the pod that alone kept the last drain from ending.
+	// Blockers are the UIDs of the workloads, or of the pods without one, that kept the last drain from ending.
+	Blockers []string `json:"blockers,omitempty"`
+	// Blocker is the UID of one such pod, as the first release recorded it.
 	Blocker string `json:"blocker,omitempty"`
 	// Failures counts the turns in a row that timed out, and sets NotBefore.
 	Failures    int         `json:"failures,omitempty"`
@@ -140,6 +144,9 @@ type Baseline struct {
 	Daemons []NodeDaemon `json:"residents,omitempty"`
 	// Workloads had ready pods here, and must recover before the slot is freed.
 	Workloads []Workload `json:"workloads,omitempty"`
+	// Volumes are those of the pods that must leave, and must detach before the reboot. It is nil
+	// in a record of the first release, whose turns wait for every volume that no pod uses.
+	Volumes []string `json:"volumes,omitzero"`
 	// Containers are digests of the ids of containers from the old boot, whose
 	// pods can still show as ready in the new one.
 	Containers []string `json:"containers,omitempty"`
@@ -160,6 +167,8 @@ type Workload struct {
 	Pinned int `json:"pinned,omitempty"`
 	// Short means that it lacked pods before Rota evicted any.
 	Short bool `json:"short,omitempty"`
+	// Since is when it first kept a node waiting. It is set only in [Roll.Degraded].
+	Since time.Time `json:"since,omitzero"`
 }
 
 func (w Workload) String() string { return Clean(w.Kind + " " + w.Namespace + "/" + w.Name) }

@@ -20,6 +20,7 @@ import (
 //
 //	--kind=K          of the owner: Deployment if not given, StatefulSet, DaemonSet, Job, Custom, none (bare), static
 //	--min-available=N give it a budget
+//	--two-budgets     and a second one like it
 //	--slow            new containers are not ready until `ready`
 //	--stuck           evicted pods never finish terminating
 //	--refused=TEXT    evictions fail with this error
@@ -31,7 +32,8 @@ import (
 //	--volume[=NODE]   its pods share a volume, local to that node if one is given
 //	--local           each pod has a volume on the node that it started on
 //	--crashing        its containers keep restarting
-//	--critical, --empty-dir, --coordinator, --select=LABEL
+//	--injected        its pods tolerate the taint that `taint` sets, though their template does not
+//	--critical, --read-write-once, --empty-dir, --coordinator, --select=LABEL
 type app struct {
 	args
 	name   string
@@ -84,7 +86,7 @@ func (a *app) spec() corev1.PodSpec {
 		spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	}
 	if a.has("critical") {
-		spec.Priority = new(int32(2_000_000_000))
+		spec.Priority, spec.PriorityClassName = new(int32(2_000_000_000)), "system-cluster-critical"
 	}
 	if a.has("empty-dir") {
 		spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
@@ -107,6 +109,9 @@ func (w *world) addPod(a *app, node string, ready bool) {
 	pod.Name, pod.UID = fmt.Sprintf("%s-%d", a.name, a.made), types.UID(w.unique("pod"))
 	if a.has("local") {
 		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: node}}}}
+	}
+	if a.has("injected") {
+		pod.Spec.Tolerations = []corev1.Toleration{{Key: "dedicated", Operator: corev1.TolerationOpExists}}
 	}
 	pod.Labels, pod.CreationTimestamp = map[string]string{"app": a.name}, metav1.NewTime(w.now)
 	switch a.kind() {

@@ -100,6 +100,9 @@ var commands = map[string]func(*world, args){
 			}
 			w.logf("%s %s goes=%t alone=%t from=%s %v %v", turn.Node, turn.Phase, turn.Goes, turn.Alone,
 				cmp.Or(turn.NotBefore, w.now).Format("Mon 15:04"), reasons, turn.Pods)
+			for _, warning := range turn.Warnings {
+				w.logf("  %s", warning)
+			}
 		}
 	},
 	// state: c1's verdict, the roll's progress, and who needs a person.
@@ -199,6 +202,7 @@ var commands = map[string]func(*world, args){
 	"node-down":    eachNode(func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionUnknown }),
 	"node-up":      eachNode(func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue }),
 	"new-machine":  eachNode(func(n *corev1.Node) { n.Status.NodeInfo.MachineID += "-new" }),
+	"new-hardware": eachNode(func(n *corev1.Node) { n.Status.NodeInfo.SystemUUID += "-new" }),
 	"delete-node":  each(func(w *world, name string, _ args) { delete(w.nodes, name) }),
 	"delete-lease": func(w *world, _ args) { w.lease = nil },
 

@@ -7,6 +7,7 @@ import (
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/admission"
 	"github.com/rota/rota/internal/rollout/view"
+	"github.com/rota/rota/internal/rollout/workload"
 )
 
 // PlannedTurn is what one node's turn would be, were nothing else to change.
@@ -26,6 +27,8 @@ type PlannedTurn struct {
 	NotBefore  time.Time            `json:"notBefore,omitzero"`
 	Conditions []protocol.Condition `json:"obstacles,omitempty"`
 	Pods       []PlannedPod         `json:"pods,omitempty"`
+	// Warnings are the gaps in service that the turn would cause.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // PlannedPod is a pod that a turn would evict.
@@ -67,6 +70,9 @@ func (d decision) planTurn(expected admission.Expected) PlannedTurn {
 	}
 	if node.Report != nil {
 		planned.From = node.Report.Version
+	}
+	if expected.Goes {
+		planned.Warnings = workload.View{View: d.View}.Gaps(node)
 	}
 	rules := d.DrainRules(node)
 	for _, pod := range d.PodsOn(node.Name) {

@@ -361,6 +361,8 @@ func (p *process) Evict(ctx context.Context, _ drain.Rules, pods []drain.Pod) dr
 				answer.Why, answer.Err = drain.Unanswered, errors.New("timeout")
 			case a.has("refused"):
 				answer.Why, answer.Err = drain.Refused, errors.New(a.options["refused"])
+			case a.has("two-budgets"):
+				answer.Why, answer.Err = drain.Refused, errors.New("this pod has more than one PodDisruptionBudget")
 			case a.budget != nil && a.budget.Status.DisruptionsAllowed == 0 && cluster.PodOf(pod).Ready:
 				answer.Why, answer.Budget, answer.Err = drain.Budget, a.name, errors.New("429")
 			default:

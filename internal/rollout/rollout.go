@@ -48,6 +48,9 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 	memory.Turns = d.turns.Memory
 
 	queue := d.checker.Queue(d.turns.InTurn)
+	for _, degraded := range d.checker.Degraded(queue) {
+		d.ledger.NoteDegraded(degraded, workload.MaxDegraded)
+	}
 	remaining := d.checker.Remaining(queue)
 	if len(d.turns.Holders)+remaining == 0 && d.Stale == nil {
 		d.ledger.EndRoll()
@@ -88,9 +91,9 @@ func advanceTurns(v view.View, memory turn.Memory) decision {
 	d := decision{View: v, ledger: ledger.Empty(v)}
 	workloads := workload.View{View: v, Leaving: memory.Leaving(v)}
 	if d.hasLease() {
-		d.ledger = ledger.Open(v, workloads.Recovered)
+		d.ledger = ledger.Open(v, workloads)
 	}
-	checker := admission.NewChecker(v, d.ledger)
+	checker := admission.NewChecker(workloads, d.ledger)
 	if d.hasLease() {
 		d.turns = turn.Advance(turn.Context{View: workloads, Ledger: d.ledger, Checker: checker}, memory)
 		if !d.turns.Releasing && v.Stale == nil {

@@ -17,6 +17,11 @@ func (w *world) showApps(state *cluster.State) {
 		if a.budget != nil {
 			state.Budgets.Put(cluster.BudgetOf(a.budget))
 		}
+		if a.has("two-budgets") {
+			second := a.budget.DeepCopy()
+			second.Name += "-too"
+			state.Budgets.Put(cluster.BudgetOf(second))
+		}
 		if a.has("volume") {
 			state.Volumes.Put(cluster.VolumeOf(a.volume(a.name, a.options["volume"])))
 		}
@@ -25,24 +30,26 @@ func (w *world) showApps(state *cluster.State) {
 				state.Volumes.Put(cluster.VolumeOf(a.volume(node, node)))
 			}
 		}
-		a.showController(state)
+		w.showController(a, state)
 	}
 	for volume, node := range w.attached {
 		state.Attachments.Put(&cluster.Attachment{Name: volume, Node: node, Volume: volume})
 	}
 }
 
-func (a *app) showController(state *cluster.State) {
+func (w *world) showController(a *app, state *cluster.State) {
 	template, replicas := corev1.PodTemplateSpec{Spec: a.spec()}, new(int32(a.replicas()))
 	switch a.kind() {
 	case "DaemonSet":
 		state.DaemonSets.Put(cluster.DaemonSetOf(&appsv1.DaemonSet{ObjectMeta: a.meta(), Spec: appsv1.DaemonSetSpec{Template: template}}))
 	case "StatefulSet":
-		state.StatefulSets.Put(cluster.StatefulSetOf(&appsv1.StatefulSet{ObjectMeta: a.meta(), Spec: appsv1.StatefulSetSpec{Replicas: replicas, Template: template}}))
+		// The pods of this world do not keep their ordinals, so OrderedReady is left to the simulator and the lab.
+		spec := appsv1.StatefulSetSpec{Replicas: replicas, Template: template, PodManagementPolicy: appsv1.ParallelPodManagement}
+		state.StatefulSets.Put(cluster.StatefulSetOf(&appsv1.StatefulSet{ObjectMeta: a.meta(), Spec: spec}))
 	case "Deployment":
 		state.Deployments.Put(cluster.DeploymentOf(&appsv1.Deployment{ObjectMeta: a.meta(), Spec: appsv1.DeploymentSpec{Replicas: replicas, Template: template}}))
 		set := &appsv1.ReplicaSet{ObjectMeta: a.replicaSet(), Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Template: template}}
-		if a.has("rejected") {
+		if a.has("rejected") && len(w.podsOf(a)) < a.replicas() {
 			set.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: a.options["rejected"]}}
 		}
 		state.ReplicaSets.Put(cluster.ReplicaSetOf(set))
@@ -52,6 +59,9 @@ func (a *app) showController(state *cluster.State) {
 func (a *app) volume(name, node string) *corev1.PersistentVolume {
 	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: a.meta().Namespace, Name: name}
+	if a.has("read-write-once") {
+		volume.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	}
 	if node != "" {
 		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
 			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},

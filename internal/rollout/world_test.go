@@ -108,7 +108,7 @@ func (w *world) addNode(name string) {
 		Labels:      map[string]string{protocol.KeyManaged: "true", corev1.LabelHostname: name},
 		Annotations: map[string]string{protocol.KeyReport: h.report.Encode()},
 	}}
-	node.Status.NodeInfo = corev1.NodeSystemInfo{BootID: string(h.report.BootID), MachineID: w.unique("machine")}
+	node.Status.NodeInfo = corev1.NodeSystemInfo{BootID: string(h.report.BootID), MachineID: w.unique("machine"), SystemUUID: "uuid-" + name}
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	w.nodes[name], w.hosts[name] = node, h
 	w.touch(node)

@@ -147,3 +147,13 @@ func TestPlan(t *testing.T) {
 		})
 	}
 }
+
+func TestOpenShiftsGuardPodsAreNotBare(t *testing.T) {
+	for namespace, protected := range map[string]bool{"openshift-etcd": false, "shop": true} {
+		pod := newPod("guard", bare)
+		pod.Namespace, pod.Labels = namespace, map[string]string{"app": "guard"}
+		if _, got := (drain.Rules{}).Protects(drain.Describe(pod)); got != protected {
+			t.Errorf("in %s: protected is %t, want %t", namespace, got, protected)
+		}
+	}
+}

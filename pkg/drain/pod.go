@@ -8,6 +8,7 @@ package drain
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,10 +43,16 @@ func Describe(pod *corev1.Pod) Pod {
 		mirror:      mirror,
 		finished:    pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 		terminating: pod.DeletionTimestamp != nil,
-		bare:        owner == nil,
+		bare:        owner == nil && !isOpenShiftGuard(pod),
 		emptyDir:    slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }),
 		critical:    pod.Spec.Priority != nil && *pod.Spec.Priority >= criticalPriority,
 	}
+}
+
+// isOpenShiftGuard reports whether a pod is one of those that OpenShift runs beside each static pod of
+// its control plane, so that a budget covers that. It has no owner, but its operator makes it again.
+func isOpenShiftGuard(pod *corev1.Pod) bool {
+	return pod.Labels["app"] == "guard" && strings.HasPrefix(pod.Namespace, "openshift-")
 }
 
 // String gives namespace/name.

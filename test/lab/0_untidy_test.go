@@ -6,7 +6,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -28,8 +27,8 @@ func TestUntidyClusterRollsOnTheDefaultPolicy(t *testing.T) {
 	web := s.Deploy(workload.App{Name: "web", Replicas: 2, WarmUpSeconds: 1})
 	db := deployOnLocalVolume(s, first)
 	launch(s, workload.App{Name: "crashing", Replicas: 2, Adjust: annotatePods(lab.AnnotationCrashing, lab.AnnotationUnready)})
-	// These pods are seen between two crashes, and their replacements never are.
-	flapping := launch(s, workload.App{Name: "flapping", Replicas: 2, Adjust: annotatePods(lab.AnnotationCrashing, lab.AnnotationUnready)})
+	// This pod is seen between two crashes, and its replacement never is.
+	flapping := launch(s, workload.App{Name: "flapping", Replicas: 1, Adjust: annotatePods(lab.AnnotationCrashing, lab.AnnotationUnready)})
 	warmUp(s, flapping)
 	launch(s, workload.App{Name: "pending", Replicas: 1, Adjust: requestCPUs("64")})
 	runJob(s, "running", first)
@@ -61,35 +60,15 @@ func TestUntidyClusterRollsOnTheDefaultPolicy(t *testing.T) {
 	s.Must(db.CheckReady(t.Context(), s.Client))
 }
 
-// deployOnLocalVolume deploys a StatefulSet that its volume pins to the node.
-// The lab runs no volume controller, so this binds the claim itself.
+// deployOnLocalVolume deploys a StatefulSet that its volume pins to the node. With two replicas, the drain has to take a last ready pod.
 func deployOnLocalVolume(s *labtest.Story, node *lab.Node) workload.App {
-	const name = "data"
-	size, modes := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-	volume := s.Namespace + "-" + name
-	_, err := s.Client.CoreV1().PersistentVolumes().Create(s.Context(), &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: volume},
-		Spec: corev1.PersistentVolumeSpec{
-			Capacity: size, AccessModes: modes,
-			ClaimRef:               &corev1.ObjectReference{Namespace: s.Namespace, Name: name},
-			PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/data"}},
-			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node.Name}}},
-			}}}},
-		},
-	}, metav1.CreateOptions{})
-	s.Must(err)
-	_, err = s.Client.CoreV1().PersistentVolumeClaims(s.Namespace).Create(s.Context(), &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"pv.kubernetes.io/bind-completed": "yes"}},
-		Spec:       corev1.PersistentVolumeClaimSpec{AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}, VolumeName: volume},
-	}, metav1.CreateOptions{})
-	s.Must(err)
-	// With two replicas, the drain has to take a last ready pod.
-	return s.Deploy(workload.App{Kind: workload.StatefulSet, Name: "db", Replicas: 2, Adjust: func(pod *corev1.PodTemplateSpec) {
-		pod.Spec.Volumes = []corev1.Volume{{Name: name, VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name},
-		}}}
-	}})
+	_, mount := createVolume(s, corev1.PersistentVolumeSpec{
+		PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/data"}},
+		NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node.Name}}},
+		}}}},
+	})
+	return s.Deploy(workload.App{Kind: workload.StatefulSet, Name: "db", Replicas: 2, Adjust: mount})
 }
 
 // runJob returns the name of a Job's pod once that runs on the node.

@@ -5,8 +5,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/test/assert"
@@ -28,36 +26,6 @@ func TestPodThatComesBackIsEvictedOnce(t *testing.T) {
 	for _, app := range []workload.App{named, tolerant} {
 		assert.Equal(t, "nodes of the pods of "+app.Name, s.History().Placements(app), []string{node.Name, node.Name})
 	}
-}
-
-// The test plays the attach-detach controller, which drops a volume from the
-// Node when detaching starts, and its VolumeAttachment when that has ended.
-func TestRebootWaitsForVolumesToDetach(t *testing.T) {
-	s := start(t, 1)
-	node, attachments := s.Nodes[0], s.Client.StorageV1().VolumeAttachments()
-	const handle = "kubernetes.io/csi/disks.example.com^disk-1"
-	editNode(s, node, `{"status":{"volumesAttached":[{"name":"`+handle+`","devicePath":""}]}}`, "status")
-
-	s.Stage(node)
-	s.AwaitReason(node, protocol.VolumesAttached, handle)
-
-	attachment, err := attachments.Create(t.Context(), &storagev1.VolumeAttachment{
-		ObjectMeta: metav1.ObjectMeta{Name: "disk-1"},
-		Spec: storagev1.VolumeAttachmentSpec{
-			Attacher: "disks.example.com", NodeName: node.Name,
-			Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("pv-data")},
-		},
-	}, metav1.CreateOptions{})
-	s.Must(err)
-	attachment.Status.Attached = true
-	_, err = attachments.UpdateStatus(t.Context(), attachment, metav1.UpdateOptions{})
-	s.Must(err)
-	s.AwaitReason(node, protocol.VolumesAttached, "pv-data")
-	editNode(s, node, `{"status":{"volumesAttached":null}}`, "status")
-	s.ExpectNoReboot()
-
-	s.Must(attachments.Delete(t.Context(), attachment.Name, metav1.DeleteOptions{}))
-	s.ExpectRolled(node)
 }
 
 func TestWishesShapeOneTurnEach(t *testing.T) {
@@ -87,6 +55,9 @@ func TestWishesShapeOneTurnEach(t *testing.T) {
 
 	assert.Equal(t, "left by skip-drain", turn(map[string]string{protocol.KeySkipDrain: "true"}), []string{"db", "web"})
 	s.ExpectCordoned(node, false)
+	if status := s.Run("status", node.Name, "-o", "json"); !strings.Contains(status, `"request": "true"`) {
+		t.Errorf("the last turn does not show its request:\n%s", status)
+	}
 
 	assert.Equal(t, "left by skip-pods", turn(map[string]string{protocol.KeySkipPods: "app=db", protocol.KeyKeepCordoned: "true"}), []string{"db"})
 	s.ExpectCordoned(node, true)

@@ -1,6 +1,7 @@
 package lab_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/rota/rota/internal/protocol"
@@ -24,6 +25,9 @@ func TestRollbackBlocksTheVersionUntilUnblocked(t *testing.T) {
 		s.AwaitReason(node, protocol.VersionBlocked, lab.NextVersion)
 	}
 	s.ExpectNeverCordoned(next)
+	if status := s.Run("status"); !strings.Contains(status, "because node "+first.Name+" rolled back") {
+		t.Errorf("status does not name the rollback:\n%s", status)
+	}
 
 	first.Host.SetFaults(standin.Faults{})
 	s.Run("unblock", lab.NextVersion)

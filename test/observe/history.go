@@ -90,6 +90,39 @@ func (h History) FewestReady(app workload.App) int {
 	return fewest
 }
 
+// CheckServing returns nil if each of the apps has had a serving pod at every moment, since it first had all its replicas.
+func (h History) CheckServing(apps ...workload.App) error {
+	var errs []error
+	for _, app := range apps {
+		if h.FewestReady(app) == 0 {
+			errs = append(errs, fmt.Errorf("%s was left with no pod that served", app.Name))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// CheckEnded returns nil if every node is back in service, and was cordoned only once for each of its reboots.
+func (h History) CheckEnded() error {
+	cordons, cordoned := map[string]int{}, map[string]bool{}
+	for _, e := range h {
+		if e.node == nil {
+			continue
+		}
+		if e.node.Spec.Unschedulable && !cordoned[e.node.Name] {
+			cordons[e.node.Name]++
+		}
+		cordoned[e.node.Name] = e.node.Spec.Unschedulable
+	}
+	var errs []error
+	reboots := h.Reboots()
+	for name, still := range cordoned {
+		if still || cordons[name] != reboots[name] {
+			errs = append(errs, fmt.Errorf("%s had %d cordons for %d reboots; still cordoned: %t", name, cordons[name], reboots[name], still))
+		}
+	}
+	return errors.Join(errs...)
+}
+
 // Shutdown is the state of a node at the moment when its host went down.
 type Shutdown struct {
 	Node     string

@@ -26,44 +26,100 @@ const (
 // settings are what a seed fixes beyond the cluster itself.
 type settings struct {
 	faultRate float64
+	// quorumLabel is the role by which this distribution marks the members of its control plane.
+	quorumLabel string
+	// newMachineIDs means that each boot gives a host another machine id.
+	newMachineIDs bool
+	// sentinels is the share of hosts that have a sentinel file instead of update-engine.
+	sentinels float64
 	// policy is the last good one, and policyText what it was made from.
 	policy     policy.Policy
 	policyText string
 }
 
+// pace is how the hosts come to want their reboots.
+type pace int
+
+const (
+	together pace = iota
+	oneByOne
+	daily
+)
+
+// badness is the way in which a bad version fails.
+type badness int
+
+const (
+	rollsBack badness = iota
+	breaksDaemons
+	neverBoots
+)
+
 func (w *world) build() {
-	w.calm = w.chance(0.15)
+	w.calm = w.chance(0.4)
+	w.untidy = w.chance(0.3) || w.calm && w.chance(0.6)
 	if !w.calm {
 		w.faultsLeft, w.settings.faultRate = 1+w.rand.IntN(25), oneOf(w, 0.005, 0.02, 0.1)
 	}
 	if w.chance(0.15) {
-		w.badVersion, w.breaksPods = newVersion, w.chance(0.5)
+		w.badVersion, w.badness = newVersion, oneOf(w, rollsBack, breaksDaemons, neverBoots)
+	} else if w.calm && !w.untidy {
+		w.pace = oneOf(w, together, oneByOne, daily)
 	}
 
-	nodes := 1 + w.rand.IntN(5)
-	if w.chance(0.015) {
-		nodes = 6 + w.rand.IntN(45)
+	w.addMachines()
+	w.addApp(&app{name: "cni", kind: daemonSet})
+	for i := range oneOf(w, 0, 1, 1, 2, 2, 3) {
+		w.addRandomApp(fmt.Sprintf("app%d", i+1))
 	}
-	zones, controlPlane := oneOf(w, 1, 1, 2, 3), oneOf(w, 0, 0, 1, 3)
-	for i := range nodes {
-		w.addMachine(fmt.Sprintf("n%d", i+1), fmt.Sprintf("z%d", w.rand.IntN(zones)), i < controlPlane)
+	if w.untidy {
+		w.addClutter()
 	}
-	w.addApp(&app{name: "cni", daemon: true})
-	for i := range w.rand.IntN(3) {
-		a := &app{name: fmt.Sprintf("app%d", i+1), replicas: 1 + w.rand.IntN(3), warmUp: w.between(0, 40*time.Second), volume: w.chance(0.2)}
-		if w.chance(0.5) {
-			a.minAvailable = a.replicas - 1
-		}
-		w.addApp(a)
-	}
+	w.describe()
 	w.setPolicy(w.randomPolicy())
-	for i := range oneOf(w, 1, 2, 2) {
-		w.coordinators = append(w.coordinators, w.newProcess(fmt.Sprintf("c%d", i+1)))
+	w.coordinators = append(w.coordinators, w.newProcess("c1"))
+	if !w.calm && w.chance(0.7) { // a second leader is a fault too
+		w.coordinators = append(w.coordinators, w.newProcess("c2"))
 	}
 	for _, m := range w.machines {
-		if w.chance(0.8) {
+		if w.pace != oneByOne && w.chance(0.8) {
 			w.soon(3*time.Minute, func() { m.wantReboot(newVersion) })
 		}
+	}
+}
+
+// describe starts the trace with what the seed has built.
+func (w *world) describe() {
+	if !w.tracing {
+		return
+	}
+	w.logf("WORLD calm %t, bad version %q (%d)", w.calm, w.badVersion, w.badness)
+	for _, m := range w.machines {
+		w.logf("WORLD %s: zone %s, pool %s, room %d, control plane %t, sentinel %t, cordoned %t", m.name, m.zone, m.pool, m.room, m.controlPlane, m.noEngine, m.node.Cordoned)
+	}
+	for _, a := range w.apps[1:] {
+		var pods []string
+		for _, p := range a.pods {
+			pods = append(pods, p.view.Name+" on "+p.view.Node)
+		}
+		w.logf("WORLD %s %s: ordered %t, pool %q, together %t, apart %t, storage %d, budget %d, broken %v, crashes %t, never ready %t, warm-up %s: %q",
+			a.kind, a.name, a.ordered, a.pool, a.together, a.apart, a.storage, a.shape, a.broken, a.crashes, a.neverReady, a.warmUp, pods)
+	}
+}
+
+func (w *world) addMachines() {
+	nodes := 1 + w.rand.IntN(5)
+	if w.chance(0.015) && w.pace == together {
+		nodes = 6 + w.rand.IntN(45)
+	}
+	zones, controlPlane, room := oneOf(w, 1, 1, 2, 3), oneOf(w, 0, 0, 1, 3), 0
+	if w.untidy && w.chance(0.15) {
+		room = 1 + w.rand.IntN(3)
+	}
+	w.settings.quorumLabel = "node-role.kubernetes.io/" + oneOf(w, "control-plane", "control-plane", "etcd")
+	w.settings.newMachineIDs, w.settings.sentinels = w.chance(0.05), oneOf(w, 0, 0.15, 0.15, 1)
+	for i := range nodes {
+		w.addMachine(fmt.Sprintf("n%d", i+1), fmt.Sprintf("z%d", w.rand.IntN(zones)), i < controlPlane).room = room
 	}
 }
 
@@ -74,7 +130,22 @@ func (w *world) randomPolicy() string {
 		}
 		return ""
 	}
+	windows, approval := rarely("windows: [12:02-12:07, 12:15-23:00]"), "approval: "+oneOf(w, "first-node", "control-plane", "every-node")
+	if w.pace == daily {
+		windows, approval = shortWindow, ""
+	} else if w.pace == together {
+		approval = rarely(approval)
+	}
+	identity := "machine-id"
+	if w.settings.newMachineIDs {
+		identity = oneOf(w, "system-uuid", "node-uid")
+	}
 	return strings.Join([]string{
+		windows, approval,
+		"identity: " + identity,
+		"drain.maxWait: " + oneOf(w, "10m", "40m"),
+		rarely("drain.degraded: evict"),
+		rarely("drain.onTimeout: wait"),
 		"maxUnavailable: " + oneOf(w, "1", "1", "2", "3", "50%"),
 		"tolerateUnavailable: " + oneOf(w, "0", "1", "100%"),
 		"order: " + oneOf(w, "control-plane-first", "workers-first"),
@@ -89,11 +160,9 @@ func (w *world) randomPolicy() string {
 		"recovery: {timeout: 3m}",
 		"gates.blockingPods: app=backup",
 		oneOf(w, "", "gates.prometheus.url: http://prometheus"),
-		rarely("approval: " + oneOf(w, "first-node", "control-plane", "every-node")),
 		rarely("minVersionAge: 5m"),
-		rarely("windows: [12:02-12:07, 12:15-23:00]"),
 		rarely("hooks: {beforeDrain: " + hookKey + ", afterReboot: " + hookKey + "}"),
-		rarely("groups: [{name: first, selector: topology.kubernetes.io/zone=z1}]"),
+		oneOf(w, "", "", "", "", "groups: [{name: first, selector: topology.kubernetes.io/zone=z1}]", "groups: [{name: first, selector: pool=a, maxUnavailable: 1}]"),
 	}, "\n")
 }
 

@@ -19,6 +19,7 @@ type turnTruth struct {
 	backedOut  bool
 	// ended is on the Node; released, that a person asked for that.
 	ended, released bool
+	rebooted        bool
 }
 
 func (w *world) truth(id turnID) *turnTruth {
@@ -124,7 +125,7 @@ func (w *world) checkNodeWrite(by string, m *machine, old *cluster.Node) {
 	case protocol.Rebooting:
 		w.checkGrant(m)
 	case protocol.Settling:
-		if m.boot == record.BootID {
+		if truth.rebooted = true; m.boot == record.BootID {
 			w.violate("1: %s is back in service without having rebooted", m.name)
 		}
 	default:
@@ -137,17 +138,15 @@ func (w *world) checkNodeWrite(by string, m *machine, old *cluster.Node) {
 func (w *world) checkGrant(m *machine) {
 	w.checkGrants()
 	for _, p := range w.podsOn(m) {
-		if !p.app.daemon && !m.node.UserAnnotation(protocol.KeySkipDrain).Set {
+		if p.app.kind != daemonSet && !m.node.UserAnnotation(protocol.KeySkipDrain).Set {
 			w.violate("5: %s is granted its reboot under pod %s", m.name, p.view.Name)
 		}
 	}
 	if m.node.BootID == m.boot && m.staged == "" && !m.sentinel && !m.lied && !m.node.UserAnnotation(protocol.KeyRequest).Set {
 		w.violate("1: %s is granted a reboot that nothing asks for", m.name)
 	}
-	if w.calm && m.staged != "" && m.staged == w.badVersion {
-		if w.badGrants++; w.badGrants > 1 {
-			w.violate("a second node, %s, is granted the bad version", m.name)
-		}
+	if w.calm {
+		w.judgeGrant(m)
 	}
 }
 
@@ -170,28 +169,27 @@ func (w *world) checkCall(m *machine) {
 	m.ordered = m.accepted
 }
 
-// checkEviction and checkShutdown hold calm runs to more than the invariants:
-// with nothing else going wrong, Rota alone must never cause an outage.
 func (w *world) checkEviction(p *pod) {
-	if p.app.replicas == 0 && len(p.object.OwnerReferences) == 0 {
+	if len(p.object.OwnerReferences) == 0 {
 		w.violate("5: bare pod %s is evicted", p.view.Name)
 	}
-	others := slices.ContainsFunc(w.pods, func(other *pod) bool { return other.app == p.app && other != p && other.serving() })
-	elsewhere := slices.ContainsFunc(w.machines, func(m *machine) bool { return m != p.on && m.node != nil && m.node.Schedulable() })
-	if w.calm && p.app.replicas > 1 && p.serving() && !others && elsewhere {
-		w.violate("%s loses its last ready pod", p.app.name)
+	if w.calm {
+		w.judgeServing(p)
 	}
 }
 
 func (w *world) checkShutdown(m *machine) {
 	var down int
 	for _, other := range w.machines {
-		if !other.up {
+		if !other.up && !w.truth(other.accepted).released {
 			down++
 		}
 	}
-	if w.calm && (down > w.mostHolders || !m.node.Cordoned) {
-		w.violate("%s goes down, cordoned %t, with %d down in all", m.name, m.node.Cordoned, down)
+	if !w.calm {
+		return
+	}
+	if w.judgeShutdown(m); down > w.mostHolders || !m.node.Cordoned {
+		w.violate("3: %s goes down, cordoned %t, with %d down in all", m.name, m.node.Cordoned, down)
 	}
 }
 

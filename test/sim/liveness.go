@@ -44,6 +44,13 @@ func (w *world) checkObstacles() {
 	}
 }
 
+// dependable leaves out a pod that keeps crashing, and one that was left on a host which hangs on its way down.
+func (p *pod) dependable() bool { return p.serving() && p.on.ordered == "" && !p.app.broken[p.index] }
+
+func (a *app) lacksPods() bool {
+	return len(slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return !p.dependable() })) < a.replicas
+}
+
 func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 	if slices.ContainsFunc(w.conditions, func(c *condition) bool {
 		return (c.machine == m || c.everywhere) && slices.Contains(c.explains, reason)
@@ -61,11 +68,16 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 		return len(w.holders()) > 0 || len(p.Groups) > 0 || someMachine((*machine).inTurn)
 	case protocol.InProgress, protocol.AwaitingHook, protocol.VolumesAttached, protocol.Overdue, protocol.TurnReleased:
 		return m.inTurn()
-	case protocol.WorkloadsRecovering, protocol.LastReadyPod, protocol.DisruptionBudget:
-		return slices.ContainsFunc(w.apps, func(a *app) bool {
-			// A pod that was left on a host which hangs on its way down cannot be counted on.
-			return len(slices.DeleteFunc(w.podsOf(a), func(p *pod) bool { return !p.serving() || p.on.ordered != "" })) < a.replicas
+	case protocol.WorkloadsRecovering:
+		return slices.ContainsFunc(w.apps, (*app).lacksPods)
+	case protocol.LastReadyPod:
+		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool {
+			return p.view.Ready && !slices.ContainsFunc(p.app.pods, func(other *pod) bool { return other.on != m && other.dependable() })
 		})
+	case protocol.ReplacementRefused:
+		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return !w.wouldComeBack(p) || p.app.lacksPods() })
+	case protocol.DisruptionBudget, protocol.DrainFailing:
+		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return p.refusal() != "" || p.app.lacksPods() })
 	case protocol.Paused:
 		return w.lease.UserAnnotation(protocol.KeyPaused).Set
 	case protocol.Cordoned:
@@ -104,13 +116,14 @@ func (w *world) finishRoll() {
 	for len(w.conditions) > 0 {
 		w.end(w.conditions[0])
 	}
-	w.badVersion = ""
-	w.reconcile()
-	finished := func() bool {
-		return w.lease != nil && len(w.holders()) == 0 && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.needsTurn() || m.inTurn() })
+	w.calm, w.badVersion = false, "" // what follows is the person's doing too
+	for _, m := range w.machines {
+		m.start()
 	}
+	w.tidyUp()
+	w.reconcile()
 	for deadline := w.now.Add(patience); w.Violation == ""; {
-		if w.runUntil(w.now.Add(visitEvery)); finished() {
+		if w.runUntil(w.now.Add(visitEvery)); w.rollIsOver() {
 			w.checkNothingLeft()
 			return
 		}
@@ -119,6 +132,10 @@ func (w *world) finishRoll() {
 			w.violate("8: the roll never ends: %s", w.coordinators[0].status.Summary)
 		}
 	}
+}
+
+func (w *world) rollIsOver() bool {
+	return w.lease != nil && len(w.holders()) == 0 && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.needsTurn() || m.inTurn() })
 }
 
 func (w *world) followAdvice() {
@@ -132,16 +149,13 @@ func (w *world) followAdvice() {
 }
 
 func (w *world) remedy(m *machine, status protocol.NodeStatus) {
-	if status.Cause == protocol.DisruptionBudget && len(w.machines) == 1 { // which it can never meet
-		m.annotate(protocol.KeySkipDrain, "true")
-	}
 	switch status.Reason {
 	case protocol.Paused:
 		w.annotateLease(protocol.KeyPaused, "")
 	case protocol.VersionBlocked:
 		w.annotateLease(protocol.KeyBlocked, "")
 	case protocol.AwaitingApproval:
-		w.annotateLease(protocol.KeyApprove, "true")
+		w.approve()
 	case protocol.Downgrade:
 		if !w.settings.policy.AllowDowngrade { // another node may have asked for it already
 			w.setPolicy(w.settings.policyText + "\nallowDowngrade: true")
@@ -154,7 +168,7 @@ func (w *world) remedy(m *machine, status protocol.NodeStatus) {
 		}
 	case protocol.TurnReleased:
 		m.shutDown()
-	case protocol.Cordoned, protocol.ClusterUnhealthy, protocol.WorkloadsRecovering, protocol.BackOff:
+	case protocol.Cordoned, protocol.ClusterUnhealthy, protocol.WorkloadsRecovering, protocol.BackOff, protocol.LastReadyPod, protocol.ReplacementRefused, protocol.DisruptionBudget:
 		for _, other := range w.machines {
 			if other.node.Cordoned && (!other.inTurn() || !other.node.Turn.Marks.Cordon && other.node.Turn.Phase != protocol.Draining) {
 				other.cordon(false)

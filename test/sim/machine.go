@@ -19,9 +19,13 @@ import (
 type machine struct {
 	*world
 	// guardedAlone means that a webhook refuses the coordinator's writes to this Node only.
-	guardedAlone bool
-	name, zone   string
-	controlPlane bool
+	guardedAlone     bool
+	name, zone, pool string
+	controlPlane     bool
+	// room is how many pods of apps it can run, or zero for any number.
+	room int
+	// attached names its VolumeAttachments.
+	attached []string
 	// object and node are nil while the Node is deleted.
 	object *corev1.Node
 	node   *cluster.Node
@@ -39,15 +43,21 @@ type machine struct {
 	// ordered is the turn for which logind has taken a call, until the next boot.
 	ordered turnID
 	// accepted is the last turn whose accept reached the store.
-	accepted       turnID
-	cordonedByRota bool
+	accepted                      turnID
+	cordonedByRota, drainedByHand bool
+	// needSince is zero while the host needs no reboot.
+	needSince time.Time
+	// admitted is when the turn that last got a grant began, and lastAdmitted is the same once the host has rebooted.
+	admitted, lastAdmitted time.Time
+	// plannedToStay means that plan has shown it as getting no turn.
+	plannedToStay bool
 
 	// What faults have set.
 	dead, ignoresCalls, refusesCalls, inhibited, forgotVersion, loops, lied, engineDown bool
 }
 
 func (w *world) addMachine(name, zone string, controlPlane bool) *machine {
-	m := &machine{world: w, name: name, zone: zone, controlPlane: controlPlane, running: oldVersion, noEngine: w.chance(0.15)}
+	m := &machine{world: w, name: name, zone: zone, controlPlane: controlPlane, running: oldVersion, noEngine: w.chance(w.settings.sentinels), pool: oneOf(w, "a", "b")}
 	m.up, m.boot, m.booted = true, protocol.BootID(fmt.Sprint("boot", w.next())), w.now.Add(-time.Hour)
 	m.agent = &agentProcess{machine: m}
 	w.machines = append(w.machines, m)
@@ -58,11 +68,11 @@ func (w *world) addMachine(name, zone string, controlPlane bool) *machine {
 func (m *machine) register() {
 	m.object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{
 		Name: m.name, UID: types.UID(fmt.Sprint("uid", m.next())), CreationTimestamp: metav1.NewTime(m.now.Add(-time.Second)),
-		Labels:      map[string]string{protocol.KeyManaged: string(protocol.ModeManaged), corev1.LabelTopologyZone: m.zone},
+		Labels:      map[string]string{protocol.KeyManaged: string(protocol.ModeManaged), corev1.LabelTopologyZone: m.zone, corev1.LabelHostname: m.name, poolLabel: m.pool},
 		Annotations: map[string]string{},
 	}}
 	if m.controlPlane {
-		m.object.Labels["node-role.kubernetes.io/control-plane"] = ""
+		m.object.Labels[m.settings.quorumLabel] = ""
 	}
 	m.reportReady(m.up)
 }
@@ -80,6 +90,10 @@ func (m *machine) reportReady(ready bool) {
 		n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
 		if ready {
 			n.Status.Conditions[0].Status, n.Status.NodeInfo.BootID = corev1.ConditionTrue, string(m.boot)
+			n.Status.NodeInfo.SystemUUID, n.Status.NodeInfo.MachineID = m.name, m.name
+			if m.settings.newMachineIDs {
+				n.Status.NodeInfo.MachineID = string(m.boot)
+			}
 		}
 	})
 }
@@ -91,6 +105,9 @@ func (m *machine) wantReboot(target version) {
 		m.sentinel = true
 	case m.staged == "" && m.incoming == "" && m.running != target && !m.masked.Has(protocol.UpdateEngine):
 		m.staged, m.forgotVersion = target, false
+	}
+	if m.needSince.IsZero() && (m.staged != "" || m.sentinel) {
+		m.needSince = m.now
 	}
 	m.logf("%s: staged %q, sentinel %t", m.name, m.staged, m.sentinel)
 	m.agent.busy = true
@@ -149,12 +166,14 @@ func (m *machine) shutDown() {
 }
 
 func (m *machine) start() {
-	if m.up || m.dead {
+	bad := m.staged != "" && m.staged == m.badVersion
+	if m.up || m.dead || bad && m.badness == neverBoots {
 		return
 	}
-	if m.staged != "" && (m.staged != m.badVersion || m.breaksPods) {
+	if m.staged != "" && (!bad || m.badness != rollsBack) {
 		m.running = m.staged
 	}
+	m.needSince, m.lastAdmitted = time.Time{}, m.admitted
 	m.up, m.boot, m.booted = true, protocol.BootID(fmt.Sprint("boot", m.next())), m.now
 	m.staged, m.incoming, m.sentinel, m.ordered = "", "", m.loops, ""
 	m.logf("%s: boots %s as %s", m.name, m.running, m.boot)

@@ -1,113 +1,92 @@
 package sim
 
+// This file has the life of a pod, and plays kubelet's part in it.
+
 import (
-	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/view"
-	"github.com/rota/rota/pkg/drain"
 )
 
-// app is a ReplicaSet or a DaemonSet, or with no replicas the name of a stray pod.
-type app struct {
-	name                   string
-	daemon                 bool
-	replicas, minAvailable int
-	warmUp                 time.Duration
-	volume                 bool
-	// allowed is its budget's status.
-	allowed int
-
-	// What faults have set.
-	budgetShut, neverReady, refusesEviction bool
-}
-
 type pod struct {
-	app    *app
-	object corev1.Pod
-	view   *cluster.Pod
-	on     *machine
-	// boot is that of its running container.
+	app             *app
+	index, revision int
+	object          corev1.Pod
+	view            *cluster.Pod
+	// on is nil until the pod is scheduled.
+	on *machine
+	// boot is that of its running container, and warm is when that has warmed up.
 	boot protocol.BootID
+	warm time.Time
+	gone bool
 }
 
 // serving is the truth, whatever the API still says.
 func (p *pod) serving() bool { return p.view.Ready && p.on.up && p.boot == p.on.boot }
 
-func (w *world) addApp(a *app) {
-	a.allowed, w.apps = -1, append(w.apps, a)
-	w.publish(podFeed, func(s *view.Snapshot) {
-		if a.daemon {
-			s.DaemonSets.Put(&cluster.DaemonSet{Namespace: "default", Name: a.name, UID: types.UID(a.name)})
-		} else {
-			s.ReplicaSets.Put(&cluster.Controller{Namespace: "default", Name: a.name, UID: types.UID(a.name), Replicas: a.replicas})
-		}
-	})
-	w.schedule()
-	for _, p := range w.podsOf(a) {
-		w.setReady(p, true)
+// canServe reports whether the pod's readiness probe passes, once it has warmed up.
+func (p *pod) canServe() bool {
+	a := p.app
+	if a.beside != nil {
+		return slices.ContainsFunc(a.beside.pods, func(other *pod) bool { return other.on == p.on && other.view.Active })
 	}
+	return !a.neverReady && !a.broken[p.index] && (!a.badRevision || p.revision == 0) &&
+		(a.kind != daemonSet || p.on.badness != breaksDaemons || p.on.running != p.on.badVersion)
 }
 
-func (w *world) podsOn(m *machine) []*pod {
-	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.on != m })
-}
-
-func (w *world) podsOf(a *app) []*pod {
-	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.app != a || !p.view.Active })
-}
-
-// schedule plays the controllers and the scheduler.
-func (w *world) schedule() {
-	var open []*machine
-	for _, m := range w.machines {
-		if m.node != nil && m.node.Schedulable() {
-			open = append(open, m)
+func (w *world) podsOn(m *machine) (pods []*pod) {
+	for _, p := range w.pods {
+		if p.on == m {
+			pods = append(pods, p)
 		}
 	}
-	for _, a := range w.apps {
-		pods := w.podsOf(a)
-		for _, m := range w.machines {
-			if a.daemon && m.node != nil && !slices.ContainsFunc(pods, func(p *pod) bool { return p.on == m }) {
-				w.addPod(a, m, nil)
-			}
-		}
-		for i := len(pods); i < a.replicas && len(open) > 0; i++ {
-			w.addPod(a, pick(w, open), nil)
-		}
-	}
+	return pods
 }
 
-func (w *world) addPod(a *app, m *machine, change func(*corev1.Pod)) *pod {
-	name := fmt.Sprint(a.name, "-", w.next())
-	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: a.name, UID: types.UID(a.name), Controller: new(true)}
-	if a.daemon {
-		owner.Kind = "DaemonSet"
+func (a *app) serving() (count int) {
+	for _, p := range a.pods {
+		if p.serving() {
+			count++
+		}
 	}
-	p := &pod{app: a, on: m, object: corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: "default", Name: name, UID: types.UID(name),
-			Labels: map[string]string{"app": a.name}, OwnerReferences: []metav1.OwnerReference{owner},
-		},
-		Spec: corev1.PodSpec{NodeName: m.name},
-	}}
+	return count
+}
+
+// createPod makes a pod that is not scheduled yet.
+func (w *world) createPod(a *app, index, revision int, change func(*corev1.Pod)) *pod {
+	uid, template := fmt.Sprint(a.name, "-", w.next()), a.template()
+	p := &pod{app: a, index: index, revision: revision, object: corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}}
+	object := &p.object
+	object.Namespace, object.Name, object.UID, object.OwnerReferences = "default", uid, types.UID(uid), a.ownerOfPods(revision)
+	object.Status.Phase = corev1.PodPending
+	if a.kind == statefulSet {
+		object.Name, object.Labels[appsv1.StatefulSetRevisionLabel] = fmt.Sprint(a.name, "-", index), strconv.Itoa(revision)
+	}
+	if a.storage != noVolume {
+		object.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: p.volume()}}}}
+	}
 	if change != nil {
-		change(&p.object)
+		change(object)
 	}
-	w.pods = append(w.pods, p)
+	w.pods, a.pods = append(w.pods, p), append(a.pods, p)
 	w.showPod(p)
-	if m.up && m.node.BootID == m.boot {
-		w.run(p)
-	}
+	return p
+}
+
+// addPod makes a pod on a machine.
+func (w *world) addPod(a *app, m *machine, change func(*corev1.Pod)) *pod {
+	p := w.createPod(a, 0, 0, change)
+	w.bind(p, m)
 	return p
 }
 
@@ -117,17 +96,56 @@ func (w *world) run(p *pod) {
 		w.remove(p)
 		return
 	}
-	p.boot, p.object.Status.Phase = p.on.boot, corev1.PodRunning
+	p.boot, p.warm, p.object.Status.Phase = p.on.boot, w.now.Add(p.app.warmUp), corev1.PodRunning
 	p.object.Status.ContainerStatuses = []corev1.ContainerStatus{{ContainerID: fmt.Sprint(w.next())}}
 	w.setReady(p, false)
-	w.after(p.app.warmUp, p.on.during(func() { w.probe(p) }))
+	w.after(p.app.warmUp, p.on.during(func() {
+		if w.probe(p); p.app.crashes && p.app.broken[p.index] {
+			w.crashLoop(p, 3)
+		}
+	}))
+	w.probeDaemonsBeside(p)
 }
 
 func (w *world) probe(p *pod) {
-	broken := p.app.neverReady || p.app.daemon && w.breaksPods && p.on.running == w.badVersion
-	if !broken && !p.view.Ready && p.on.up && p.boot == p.on.boot {
-		w.setReady(p, true)
+	if p.on == nil || !p.view.Active || !p.on.up || p.boot != p.on.boot || w.now.Before(p.warm) {
+		return
 	}
+	// A pod that is ready stays so through a fault that strikes only new pods.
+	if ready := p.canServe(); ready != p.view.Ready && (ready || p.app.beside != nil) {
+		w.setReady(p, ready)
+		w.soon(0, w.schedule)
+	}
+}
+
+// probeDaemonsBeside lets the daemons that depend on a pod notice that it has come or is going.
+// If the pod is to come back, they may notice that it has gone only after the reboot.
+func (w *world) probeDaemonsBeside(p *pod) {
+	for _, daemon := range w.podsOn(p.on) {
+		if daemon.app.beside != p.app {
+			continue
+		}
+		if p.app.storage == localVolume {
+			w.soon(30*time.Second, func() { w.probe(daemon) })
+		} else {
+			w.probe(daemon)
+		}
+	}
+}
+
+// crashLoop makes a pod ready for a moment, so many times. It then stays unready, as kubelet's waits between restarts grow.
+func (w *world) crashLoop(p *pod, times int) {
+	if times == 0 || !p.view.Active || p.gone || !p.app.broken[p.index] {
+		return
+	}
+	status := &p.object.Status.ContainerStatuses[0]
+	status.RestartCount, status.LastTerminationState.Terminated = 5, &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(w.now)}
+	w.setReady(p, true)
+	w.after(w.between(5*time.Second, time.Minute), p.on.during(func() {
+		p.app.changed = w.now
+		w.setReady(p, p.canServe())
+		w.after(w.between(10*time.Second, 2*time.Minute), p.on.during(func() { w.crashLoop(p, times-1) }))
+	}))
 }
 
 func (w *world) setReady(p *pod, ready bool) {
@@ -139,77 +157,42 @@ func (w *world) setReady(p *pod, ready bool) {
 }
 
 func (w *world) showPod(p *pod) {
-	if !slices.Contains(w.pods, p) {
+	if p.gone {
 		return
 	}
 	reduced := cluster.PodOf(&p.object)
 	p.view = reduced
 	w.publish(podFeed, func(s *view.Snapshot) { s.Pods.Put(reduced) })
 	w.updateBudget(p.app)
+	w.noteHealth(p.app)
+}
+
+// terminate begins a pod's deletion.
+func (w *world) terminate(p *pod) {
+	p.object.DeletionTimestamp = new(metav1.NewTime(w.now))
+	w.showPod(p)
+	if p.on == nil {
+		w.soon(0, func() { w.remove(p) })
+		return
+	}
+	w.probeDaemonsBeside(p)
+	w.soon(15*time.Second, p.on.during(func() { w.remove(p) }))
 }
 
 func (w *world) remove(p *pod) {
-	if !slices.Contains(w.pods, p) {
+	if p.gone {
 		return
 	}
-	w.pods = slices.DeleteFunc(w.pods, func(other *pod) bool { return other == p })
-	key, node := p.view.Key(), p.on.name
-	w.publish(podFeed, func(s *view.Snapshot) {
-		s.Pods.Delete(key)
-		if p.app.volume {
-			s.Attachments.Put(&cluster.Attachment{Name: key.Name, Node: node, Volume: key.Name})
-		}
-	})
-	if p.app.volume {
-		w.soon(20*time.Second, func() {
-			w.publish(podFeed, func(s *view.Snapshot) { s.Attachments.Delete(cluster.Key{Name: key.Name}) })
-		})
+	p.gone = true
+	others := func(pods []*pod) []*pod {
+		return slices.DeleteFunc(slices.Clone(pods), func(other *pod) bool { return other == p })
 	}
-	w.updateBudget(p.app)
+	w.pods, p.app.pods = others(w.pods), others(p.app.pods)
+	key := p.view.Key()
+	w.publish(podFeed, func(s *view.Snapshot) { s.Pods.Delete(key) })
+	if p.on != nil && p.app.storage == attachedVolume {
+		p.on.detachSoon(string(p.view.UID))
+	}
+	w.noteHealth(p.app)
 	w.schedule()
-}
-
-func (w *world) updateBudget(a *app) {
-	allowed := -a.minAvailable
-	for _, p := range w.pods {
-		if p.app == a && p.view.Ready {
-			allowed++
-		}
-	}
-	if allowed = max(allowed, 0); a.budgetShut {
-		allowed = 0
-	}
-	if allowed == a.allowed || a.replicas == 0 {
-		return
-	}
-	a.allowed = allowed
-	budget := cluster.BudgetOf(&policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: a.name, ResourceVersion: w.resourceVersion()},
-		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}},
-		Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: int32(allowed)},
-	})
-	w.publish(podFeed, func(s *view.Snapshot) { s.Budgets.Put(budget) })
-}
-
-// evict gives the zero answer for a pod that is gone.
-func (w *world) evict(by string, asked drain.Pod) drain.Remaining {
-	at := slices.IndexFunc(w.pods, func(p *pod) bool { return p.view.UID == asked.UID })
-	if at < 0 {
-		return drain.Remaining{}
-	}
-	p := w.pods[at]
-	switch {
-	case p.app.refusesEviction:
-		return drain.Remaining{Pod: asked, Why: drain.Refused, Err: errors.New("two budgets")}
-	case p.view.Ready && p.app.replicas > 0 && p.app.allowed == 0:
-		return drain.Remaining{Pod: asked, Why: drain.Budget, Budget: p.app.name, Err: errors.New("no disruption allowed")}
-	case p.view.Active:
-		w.logf("%s: evicts %s from %s", by, asked.Name, p.on.name)
-		w.checkEviction(p)
-		p.object.DeletionTimestamp = new(metav1.NewTime(w.now))
-		w.showPod(p)
-		w.schedule()
-		w.soon(15*time.Second, p.on.during(func() { w.remove(p) }))
-	}
-	return drain.Remaining{Pod: asked, Why: drain.Leaving}
 }

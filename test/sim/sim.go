@@ -4,13 +4,15 @@
 //
 // A run has three parts. Faults strike while a roll goes on. Then they stop, and
 // whatever still waits must name a true obstacle. Then a person removes the
-// obstacles, and the roll must end. The invariants are checked throughout.
+// obstacles, and the roll must end. The invariants are checked throughout. A calm
+// run has no faults, and is also judged by the five outcomes.
 package sim
 
 import (
 	"container/heap"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 )
 
@@ -19,9 +21,9 @@ const maxSteps = 100_000
 
 // Result is what one seed showed.
 type Result struct {
-	// Violation is the first invariant that was broken, or empty.
+	// Violation is the first invariant or outcome that was broken, or empty.
 	Violation string
-	// Reached counts the phases, reasons and faults that came up.
+	// Reached counts the phases, reasons, faults and events that came up.
 	Reached map[string]int
 	// Trace is empty unless it was asked for.
 	Trace []string
@@ -45,7 +47,19 @@ func Run(seed uint64, trace bool) Result {
 	w.runUntil(w.now.Add(w.between(time.Minute, 20*time.Minute)))
 	w.faultsLeft = 0
 	w.runUntil(w.now.Add(longestFault + 10*time.Minute))
+	switch w.pace {
+	case oneByOne:
+		w.askOverDays()
+	case daily:
+		w.releaseDaily()
+		w.setPolicy(strings.Replace(w.settings.policyText, shortWindow, "", 1))
+		w.runUntil(w.now.Add(visitEvery))
+	default:
+	}
 	w.checkObstacles()
+	if w.judgeStatus(); w.calm {
+		w.runUnattended()
+	}
 	w.finishRoll()
 	return w.Result
 }
@@ -70,12 +84,15 @@ type world struct {
 	settings     settings
 
 	// calm runs have no faults, and so allow stricter checks.
-	calm       bool
+	calm bool
+	// untidy worlds have apps and nodes of every shape.
+	untidy     bool
+	pace       pace
 	faultsLeft int
 	conditions []*condition
-	// badVersion rolls back or breaks a DaemonSet wherever it boots.
+	// badVersion fails in the same way wherever it boots.
 	badVersion version
-	breaksPods bool
+	badness    badness
 
 	// What faults have set.
 	gateClosed, replacementsRefused, hooksStuck, denied, guarded, blind bool
@@ -89,7 +106,7 @@ type world struct {
 	// mostHolders is the highest maxUnavailable that any coordinator may still believe in.
 	mostHolders                 int
 	leaseDeleted, everContinued bool
-	badGrants                   int
+	badGrants, approvals        int
 }
 
 // actor is anything that takes steps as soon as it can. The scheduler picks among those that are ready.

@@ -59,7 +59,7 @@ func TestSeeds(t *testing.T) {
 			t.Errorf("never reached: %s", what)
 		}
 	}
-	t.Logf("%d seeds reached %d phases, reasons and faults; the rarest was %s, %d times", *seeds, len(all), all[0], reached[all[0]])
+	t.Logf("%d seeds reached %d phases, reasons, faults and events; the rarest was %s, %d times", *seeds, len(all), all[0], reached[all[0]])
 }
 
 func everything(t *testing.T) (all []string) {
@@ -75,6 +75,9 @@ func everything(t *testing.T) (all []string) {
 	}
 	for _, fault := range sim.Faults() {
 		all = append(all, "fault "+fault)
+	}
+	for _, event := range sim.Events() {
+		all = append(all, "event "+event)
 	}
 	return all
 }

@@ -114,6 +114,9 @@ func planRow(turn plannedTurn, common []protocol.Condition, zone *time.Location,
 			r.notes = append(r.notes, fmt.Sprintf("%s: %s", condition.Reason, condition.Message))
 		}
 	}
+	for _, warning := range turn.Warnings {
+		r.notes = append(r.notes, "Warning: "+warning)
+	}
 	var evictable, budgetBlocked []string
 	for _, pod := range turn.Pods {
 		if name := pod.Namespace + "/" + pod.Name; pod.Budget == "" {

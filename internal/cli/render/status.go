@@ -73,6 +73,9 @@ func drawOverview(p *Page, document StatusDocument, now time.Time) {
 	if len(document.Blocked) > 0 {
 		p.hint(yellow, fmt.Sprintf("Blocked versions: %s. To lift one:", document.Blocked), "kubectl rota unblock VERSION")
 	}
+	for _, version := range document.BlockedByRota {
+		p.text(0, yellow, fmt.Sprintf("Rota blocked %s, because %s.", version.Release, version.Evidence))
+	}
 	if document.Checkpoint != nil {
 		p.hint(yellow, fmt.Sprintf("Awaiting approval: %s. To go on:", Checkpoint(*document.Checkpoint)), "kubectl rota approve")
 	}

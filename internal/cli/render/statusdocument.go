@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"time"
@@ -71,7 +72,7 @@ func (d StatusDocument) NodeStatuses() (nodes []protocol.NodeStatus) {
 
 // NewTurnDocument prepares a turn's record for output.
 func NewTurnDocument(turn protocol.Turn) *TurnDocument {
-	document := &TurnDocument{turn.ID, turn.Outcome, turn.Request, turn.From, turn.Target, turn.Booted, turn.Cause, []phaseEntry{}}
+	document := &TurnDocument{turn.ID, turn.Outcome, cmp.Or(turn.Request, turn.Requested), turn.From, turn.Target, turn.Booted, turn.Cause, []phaseEntry{}}
 	// Two phases can begin in the same second. The stable sort keeps those in their usual order.
 	phases := slices.DeleteFunc(protocol.Phases(), func(phase protocol.Phase) bool { return phase == protocol.Done })
 	for _, phase := range append(phases, protocol.Done) {

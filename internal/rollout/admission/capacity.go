@@ -15,7 +15,7 @@ func (c *Checker) hasRoomFor(node *cluster.Node, running Running) bool {
 	}
 	slots, slot := c.ledger.Slots(), c.ledger.SlotFor(node, "")
 	turnWithoutSlot := len(running.Holders) > len(slots)
-	if turnWithoutSlot || len(running.Overdue) > 0 || slot.Alone || len(slots) >= c.limit(node) {
+	if turnWithoutSlot || len(running.Overdue) > 0 || slot.Alone || len(slots)+len(c.outOfItsGroup(node)) >= c.limit(node) {
 		return false
 	}
 	if c.ledger.NearlyFull() {
@@ -31,23 +31,18 @@ func (c *Checker) hasRoomFor(node *cluster.Node, running Running) bool {
 	// Some worker must be left to take pods, or two holders could each wait for the other's.
 	return slices.ContainsFunc(c.AllNodes(), func(n *cluster.Node) bool {
 		return n != node && n.Schedulable() && n.Role() == protocol.Worker && !c.ledger.HoldsSlot(n)
-	})
+	}) && !c.workloads.DependsOnHolders(node, c.ledger.HoldsSlot)
 }
 
 // limit is maxUnavailable for a node. If its group has its own, that counts, as a share of the group.
 func (c *Checker) limit(node *cluster.Node) int {
-	amount := c.Policy.MaxUnavailable
-	_, group := c.Policy.GroupOf(node.Labels)
-	ownLimit := group != nil && group.MaxUnavailable != nil
-	if ownLimit {
+	amount, group := c.Policy.MaxUnavailable, c.limitedGroup(node)
+	if group != nil {
 		amount = *group.MaxUnavailable
 	}
 	var total int
 	for _, other := range c.AllNodes() {
-		if _, labelled := other.Mode(); !labelled {
-			continue
-		}
-		if _, its := c.Policy.GroupOf(other.Labels); !ownLimit || its == group {
+		if _, labelled := other.Mode(); labelled && (group == nil || c.limitedGroup(other) == group) {
 			total++
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/ledger"
 	"github.com/rota/rota/internal/rollout/view"
+	"github.com/rota/rota/internal/rollout/workload"
 )
 
 // Stage is a set of points on a node's way to its reboot, at which a check is made.
@@ -71,6 +72,8 @@ var checks = []check{
 	{Admit | Start | Prepare | Commit | Grant, (*Checker).rebootIsUnsafe},
 	{Admit, (*Checker).inRebootLoop},
 	{Admit | Continue, (*Checker).podIsProtected},
+	// A drain asks this of each pod as its time comes.
+	{Admit | Start | Prepare, (*Checker).workloadIsAtRisk},
 	{Admit | Continue, (*Checker).inhibited},
 	{Admit, (*Checker).backingOff},
 	{Admit, (*Checker).awaitsApproval},
@@ -88,13 +91,14 @@ type Checker struct {
 	blockers []protocol.Condition
 
 	// These caches spare each of thousands of nodes the same work.
-	health  *healthCache
-	windows map[*policy.Group]*protocol.Condition
+	health    *healthCache
+	workloads *workload.Survey
+	windows   map[*policy.Group]*protocol.Condition
 }
 
 // NewChecker returns a checker that knows of no condition that blocks the whole cluster.
-func NewChecker(v view.View, l *ledger.Ledger) *Checker {
-	return &Checker{View: v, ledger: l, health: &healthCache{}, windows: map[*policy.Group]*protocol.Condition{}}
+func NewChecker(v workload.View, l *ledger.Ledger) *Checker {
+	return &Checker{View: v.View, ledger: l, workloads: workload.NewSurvey(v), health: &healthCache{}, windows: map[*policy.Group]*protocol.Condition{}}
 }
 
 // WithBlockers returns a checker under which these conditions keep every node from being admitted.

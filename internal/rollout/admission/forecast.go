@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -29,8 +30,12 @@ func (c *Checker) Forecast(queue Queue) (forecast []Expected) {
 			f.tried[holder.Turn.Goal()] = true
 		}
 	}
-	for _, candidate := range queue {
+	queue = slices.Clone(queue)
+	for i, candidate := range queue {
 		f.notBefore[candidate.Node] = c.endOfWaits(candidate)
+		if failing := c.drainWouldFail(candidate.Node); failing != nil {
+			queue[i].Conditions = append(slices.Clip(candidate.Conditions), *failing)
+		}
 	}
 
 	byNode := map[*cluster.Node]Candidate{}
@@ -45,12 +50,24 @@ func (c *Checker) Forecast(queue Queue) (forecast []Expected) {
 		queue = slices.DeleteFunc(slices.Clone(queue), func(c Candidate) bool { _, waiting := byNode[c.Node]; return !waiting })
 	}
 	for i, held := range f.holdLaterGroups(queue) {
-		if !held.Eligible() {
+		if !f.goesUnaided(held) {
 			held = queue[i] // its own conditions are what matters
 		}
 		forecast = append(forecast, Expected{Candidate: held, Alone: c.ledger.SlotFor(held.Node, "").Alone, NotBefore: f.notBefore[held.Node]})
 	}
 	return forecast
+}
+
+// drainWouldFail names a pod that the API server refuses to evict. It keeps no node
+// from being cordoned, since an operator may remove its budget when it sees the cordon.
+func (c *Checker) drainWouldFail(node *cluster.Node) *protocol.Condition {
+	rules := c.DrainRules(node)
+	for _, pod := range c.PodsOn(node.Name) {
+		if budgets := c.OverlappingBudgets(pod); budgets != nil && !c.Stays(rules, pod) {
+			return fails(protocol.DrainFailing, "Each drain would fail, because pod %s has more than one PodDisruptionBudget (%s); make only one of them select it.", pod.Pod, phrase.List(budgets))
+		}
+	}
+	return nil
 }
 
 // forecaster admits nodes to a copy of the ledger, and moves a clock of its own past their waits.
@@ -62,11 +79,18 @@ type forecaster struct {
 	tried map[protocol.Release]bool
 }
 
+// goesUnaided reports whether a candidate needs nothing from a person but a resume or an approval.
+// An unhealthy cluster does not mend itself, unless a running turn is its cause.
+func (f *forecaster) goesUnaided(candidate Candidate) bool {
+	unhealthy := slices.ContainsFunc(candidate.Conditions, func(c protocol.Condition) bool { return c.Reason == protocol.ClusterUnhealthy })
+	return candidate.Eligible() && (!unhealthy || len(f.ledger.Slots()) > 0)
+}
+
 // nextBatch gives the nodes of one rank and zone that would go next, in their order.
 func (f *forecaster) nextBatch(queue Queue) (batch []*cluster.Node) {
 	var due []*cluster.Node
 	for i, candidate := range f.holdLaterGroups(queue) {
-		if waitsForGroup := len(candidate.Conditions) > len(queue[i].Conditions); candidate.Eligible() && !waitsForGroup {
+		if waitsForGroup := len(candidate.Conditions) > len(queue[i].Conditions); f.goesUnaided(candidate) && !waitsForGroup {
 			due = append(due, candidate.Node)
 		}
 	}

@@ -1,11 +1,14 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/pkg/drain"
 )
@@ -37,12 +40,14 @@ type healthQuestion struct {
 	createdBy time.Time
 	// exempt is an unhealthy node with a request, which its own state does not hold back.
 	exempt *cluster.Node
+	// group is nil unless the node's group has a limit of its own.
+	group *policy.Group
 }
 
 // clusterIsUnhealthy holds a node back while too many others are out. At Commit it
 // leaves out nodes that have joined since the turn began, which the drain may have caused an autoscaler to add.
 func (c *Checker) clusterIsUnhealthy(s Subject) *protocol.Condition {
-	question := healthQuestion{role: s.Role()}
+	question := healthQuestion{role: s.Role(), group: c.limitedGroup(s.Node)}
 	if s.Slot != nil {
 		question.createdBy = s.Slot.Admitted
 	}
@@ -51,15 +56,61 @@ func (c *Checker) clusterIsUnhealthy(s Subject) *protocol.Condition {
 			question.exempt = s.Node
 		}
 	}
+	health := c.surveyedHealth()
+	verdict, known := health.verdicts[question]
+	if !known {
+		verdict = cmp.Or(health.judge(question), c.groupIsAtItsLimit(s.Node, question))
+		health.verdicts[question] = verdict
+	}
+	return verdict
+}
+
+func (c *Checker) surveyedHealth() *healthCache {
 	if c.health.verdicts == nil {
 		*c.health = c.surveyHealth()
 	}
-	verdict, known := c.health.verdicts[question]
-	if !known {
-		verdict = c.health.judge(question)
-		c.health.verdicts[question] = verdict
+	return c.health
+}
+
+// limitedGroup gives a node's group if that has its own maxUnavailable, and otherwise nil.
+func (c *Checker) limitedGroup(node *cluster.Node) *policy.Group {
+	if _, group := c.Policy.GroupOf(node.Labels); group != nil && group.MaxUnavailable != nil {
+		return group
 	}
-	return verdict
+	return nil
+}
+
+// outOfItsGroup lists the nodes that count against the limit of a node's group, though Rota has not taken them out.
+func (c *Checker) outOfItsGroup(node *cluster.Node) []nodeProblem {
+	group := c.limitedGroup(node)
+	if group == nil {
+		return nil
+	}
+	health := c.surveyedHealth()
+	return slices.DeleteFunc(slices.Concat(health.controlPlane, health.workers), func(p nodeProblem) bool { return c.limitedGroup(p.node) != group })
+}
+
+func (c *Checker) groupIsAtItsLimit(node *cluster.Node, q healthQuestion) *protocol.Condition {
+	texts := q.counted(c.outOfItsGroup(node))
+	if len(texts) == 0 || len(texts) < c.limit(node) {
+		return nil
+	}
+	return fails(protocol.ClusterUnhealthy, "Node %s, and group %s allows only %s to be out. Fix that, or raise the group's maxUnavailable.",
+		phrase.List(texts), protocol.Clean(q.group.Name), phrase.Count(c.limit(node), "node"))
+}
+
+// counts reports whether a problem stands in the way of the node that asks.
+func (q healthQuestion) counts(p nodeProblem) bool {
+	return p.node != q.exempt && (q.createdBy.IsZero() || !p.node.Created.After(q.createdBy))
+}
+
+func (q healthQuestion) counted(problems []nodeProblem) (texts []string) {
+	for _, problem := range problems {
+		if q.counts(problem) {
+			texts = append(texts, problem.text)
+		}
+	}
+	return texts
 }
 
 func (c *Checker) surveyHealth() healthCache {
@@ -103,21 +154,12 @@ func (c *Checker) problemOf(node *cluster.Node) (problem nodeProblem, unhealthy 
 
 // judge tolerates no problem on the control plane, except that a worker may go while one of its nodes is only cordoned.
 func (h *healthCache) judge(q healthQuestion) *protocol.Condition {
-	counts := func(p nodeProblem) bool {
-		return p.node != q.exempt && (q.createdBy.IsZero() || !p.node.Created.After(q.createdBy))
-	}
 	for _, problem := range h.controlPlane {
-		if counts(problem) && (!problem.onlyCordoned || q.role == protocol.ControlPlane) {
+		if q.counts(problem) && (!problem.onlyCordoned || q.role == protocol.ControlPlane) {
 			return fails(protocol.ClusterUnhealthy, "Control-plane node %s. Other nodes wait until that is fixed.", problem.text)
 		}
 	}
-	var texts []string
-	for _, problem := range h.workers {
-		if counts(problem) {
-			texts = append(texts, problem.text)
-		}
-	}
-	if len(texts) > h.tolerated {
+	if texts := q.counted(h.workers); len(texts) > h.tolerated {
 		return fails(protocol.ClusterUnhealthy, "Node %s. Fix that, or raise tolerateUnavailable, which allows %s.", phrase.List(texts), phrase.Count(h.tolerated, "node"))
 	}
 	return nil

@@ -83,6 +83,19 @@ func (c *Checker) podIsProtected(s Subject) *protocol.Condition {
 	return nil
 }
 
+// workloadIsAtRisk keeps a node waiting, uncordoned, if its drain would cost a workload its service or
+// could not end. Of several risks it gives the one that lasts longest, and one with no end comes first.
+func (c *Checker) workloadIsAtRisk(s Subject) (longest *protocol.Condition) {
+	for _, risk := range c.workloads.Risks(s.Node) {
+		if risk.Until.IsZero() {
+			return &risk.Condition
+		} else if longest == nil || risk.Until.After(longest.Until) {
+			longest = &risk.Condition
+		}
+	}
+	return longest
+}
+
 // backingOff keeps a node whose last turn failed waiting for a while, so that others get their turn.
 func (c *Checker) backingOff(s Subject) *protocol.Condition {
 	last := s.Turn

@@ -3,6 +3,7 @@ package admission
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/policy"
@@ -21,33 +22,67 @@ func Position(p *policy.Policy, node *cluster.Node) int {
 	return -1
 }
 
-// rank orders the nodes that may go now, by its first element that differs. Lower goes sooner.
-type rank [5]int
+// rank orders the nodes that may go now, by its first element that differs. Lower goes sooner. Nodes of one rank are equals.
+type rank [4]int
 
-// rank puts first, in this order: urgent nodes, nodes that were there when the roll began,
-// the policy's order, nodes with fewer failed turns, and nodes in the zone of the last one admitted.
+// rank puts first, in this order: urgent nodes, nodes that were there when the roll began, the policy's order, and nodes with fewer failed turns.
 func (c *Checker) rank(node *cluster.Node) rank {
 	var failures int
 	if node.Turn != nil {
 		failures = node.Turn.Failures
 	}
-	roll := c.ledger.Roll()
-	otherZone := !roll.Started.IsZero() && node.Zone() != roll.Zone
-	return rank{laterIf(!node.Urgent()), laterIf(c.ledger.JoinedLate(node)), Position(&c.Policy, node), failures, laterIf(otherZone)}
+	return rank{laterIf(!node.Urgent()), laterIf(c.ledger.JoinedLate(node)), Position(&c.Policy, node), failures}
 }
 
-// bestRanked keeps the nodes of the best rank. It sorts them by zone, and otherwise keeps their order.
+// waiter is a node with the time since which it has waited, and the end of its last turn if that rebooted it.
+type waiter struct {
+	node            *cluster.Node
+	since, rebooted time.Time
+}
+
+// waiterOf counts a request from the start of the roll, since its own time is not recorded.
+func (c *Checker) waiterOf(node *cluster.Node) waiter {
+	w := waiter{node: node, since: cmp.Or(c.ledger.Roll().Started, c.Now())}
+	if node.Need() != "" {
+		w.since = node.Report.NeedSince
+	}
+	if last := node.Turn; last != nil && last.Booted != nil {
+		if w.rebooted = last.Since(); w.rebooted.After(w.since) {
+			w.since = w.rebooted
+		}
+	}
+	return w
+}
+
+// bestRanked keeps the nodes that should go next, with the longest wait first. Among those of the best rank, it leaves out
+// each that has had a turn while another was waiting. It then keeps to the zone of the last node admitted, while that has any.
 func (c *Checker) bestRanked(nodes []*cluster.Node) (best []*cluster.Node) {
+	var equals []waiter
 	var bestRank rank
 	for _, node := range nodes {
 		switch r := c.rank(node); {
-		case best == nil || slices.Compare(r[:], bestRank[:]) < 0:
-			bestRank, best = r, []*cluster.Node{node}
+		case equals == nil || slices.Compare(r[:], bestRank[:]) < 0:
+			bestRank, equals = r, append(equals[:0], c.waiterOf(node))
 		case r == bestRank:
-			best = append(best, node)
+			equals = append(equals, c.waiterOf(node))
 		}
 	}
-	slices.SortStableFunc(best, func(a, b *cluster.Node) int { return cmp.Compare(a.Zone(), b.Zone()) })
+	longest := slices.MinFunc(equals, func(a, b waiter) int { return a.since.Compare(b.since) }).since
+	equals = slices.DeleteFunc(equals, func(w waiter) bool { return w.rebooted.After(longest) })
+
+	roll := c.ledger.Roll()
+	if inZone := func(w waiter) bool { return w.node.Zone() == roll.Zone }; !roll.Started.IsZero() && slices.ContainsFunc(equals, inZone) {
+		equals = slices.DeleteFunc(equals, func(w waiter) bool { return !inZone(w) })
+	}
+	slices.SortFunc(equals, func(a, b waiter) int {
+		if order := a.since.Compare(b.since); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.node.Zone(), b.node.Zone()), cmp.Compare(a.node.Name, b.node.Name))
+	})
+	for _, w := range equals {
+		best = append(best, w.node)
+	}
 	return best
 }
 
@@ -62,7 +97,7 @@ func (c *Checker) tieBreak(node *cluster.Node) int {
 	return 2*laterIf(budgetClosed) + laterIf(self != nil && self.Node == node.Name)
 }
 
-// first picks the node that goes next. The nodes come sorted by name, which settles the last ties.
+// first picks the node that goes next.
 func (c *Checker) first(nodes []*cluster.Node) (first *cluster.Node) {
 	least := worstTieBreak + 1
 	for _, node := range c.bestRanked(nodes) {

@@ -3,6 +3,7 @@ package admission
 // The checks in this file are about when the policy lets a roll go on.
 
 import (
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -14,12 +15,21 @@ func (c *Checker) awaitsApproval(s Subject) *protocol.Condition {
 	if checkpoint == nil || checkpoint.Name == string(policy.ApproveControlPlane) && s.Role() == protocol.ControlPlane {
 		return nil
 	}
-	// A checkpoint that is left from an earlier roll stops only the nodes that may boot its version.
-	mayBootIt := checkpoint.Release.Same(s.Target()) || s.Target().OS == checkpoint.Release.OS && s.Report != nil && s.Report.TargetUnknown()
-	if roll.Finished == 0 && !mayBootIt {
+	if roll.Finished == 0 && !stopsALaterRoll(checkpoint, s.Node) {
 		return nil
 	}
 	return fails(protocol.AwaitingApproval, "The roll has stopped at checkpoint %s, after %s; look at that node, then run `kubectl rota approve`.", checkpoint.Name, checkpoint.After)
+}
+
+// stopsALaterRoll reports whether a checkpoint that is left from an earlier roll holds a node. It holds every
+// host that asks for a reboot, since the Lease has room for one checkpoint, and theirs would take its place.
+func stopsALaterRoll(checkpoint *protocol.Checkpoint, node *cluster.Node) bool {
+	reached, target := checkpoint.Release, node.Target()
+	if reached.OS == target.OS && reached.Version != "" && target.Version != "" { // a newer version is another update, with a checkpoint of its own
+		return reached.Same(target)
+	}
+	firstAgain := node.Name == checkpoint.After && checkpoint.Name != string(policy.ApproveEveryNode)
+	return node.Report != nil && node.Report.TargetUnknown() || node.Need() != "" && !firstAgain
 }
 
 // outsideWindow applies the windows and blackouts of the node's group.

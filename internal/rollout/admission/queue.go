@@ -26,7 +26,7 @@ func (c Candidate) Eligible() bool {
 	return !slices.ContainsFunc(c.Conditions, func(condition protocol.Condition) bool {
 		// An update that a request waits for may never come, but one that is being installed has.
 		installing := condition.Reason == protocol.AwaitingUpdate && c.Node.Report.Installing() != nil
-		return condition.Reason.Is(protocol.Ineligible) && !installing
+		return condition.Reason.Is(protocol.Ineligible) && condition.Until.IsZero() && !installing
 	})
 }
 
@@ -41,6 +41,21 @@ func (c *Checker) Queue(inTurn func(*cluster.Node) bool) (queue Queue) {
 		}
 	}
 	return queue
+}
+
+// Degraded lists the workloads that keep a candidate waiting until drain.maxWait has passed.
+func (c *Checker) Degraded(queue Queue) (degraded []protocol.Workload) {
+	for _, candidate := range queue {
+		if !candidate.hasReasonWith(protocol.Ineligible) {
+			continue
+		}
+		for _, risk := range c.workloads.Risks(candidate.Node) {
+			if risk.Degraded != nil {
+				degraded = append(degraded, *risk.Degraded)
+			}
+		}
+	}
+	return degraded
 }
 
 // Remaining counts the candidates that can expect a turn in the running roll.

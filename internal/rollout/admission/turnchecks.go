@@ -4,6 +4,7 @@ package admission
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
@@ -20,7 +21,7 @@ func (c *Checker) slotIsLost(s Subject) *protocol.Condition {
 		return Cancelled("its slot in the reboot Lease is gone")
 	case s.Slot.Rebuilt:
 		return Cancelled("the reboot Lease had to be rebuilt")
-	case s.ReplacedSince(s.Slot):
+	case s.ReplacedSince(s.Slot, c.Policy.Identity):
 		return Cancelled("another machine took the Node over")
 	}
 	return nil
@@ -59,33 +60,30 @@ func (c *Checker) stagedVersionChanged(s Subject) *protocol.Condition {
 	return nil
 }
 
-// volumeIsAttached waits for a volume that is still on a drained node, though no pod
-// there uses it. A reboot now would keep it from its pod's replacement for minutes.
+// volumeIsAttached waits for the volume of an evicted pod that is still on the drained
+// node. A reboot now would keep it from the pod's replacement for minutes.
 func (c *Checker) volumeIsAttached(s Subject) *protocol.Condition {
-	if volume := c.unusedVolume(s); volume != "" {
-		return fails(protocol.VolumesAttached, "Volume %s has not detached from the drained node; if that lasts, check its storage driver.", protocol.Clean(volume))
-	}
-	return nil
-}
-
-func (c *Checker) unusedVolume(s Subject) string {
 	var inUse []*cluster.Volume
 	for _, pod := range s.Pods {
 		inUse = append(inUse, c.VolumesOf(pod)...)
 	}
+	evicted := s.Record.Baseline.Volumes
+	awaited := func(name string) bool {
+		return (evicted == nil || slices.Contains(evicted, name)) && !slices.ContainsFunc(inUse, func(v *cluster.Volume) bool { return v.Name == name })
+	}
 	for _, attachment := range c.AttachmentsOn(s.Name) {
-		if attachment.Volume != "" && !slices.ContainsFunc(inUse, func(v *cluster.Volume) bool { return v.Name == attachment.Volume }) {
-			return attachment.Volume
+		if attachment.Volume != "" && awaited(attachment.Volume) {
+			return fails(protocol.VolumesAttached, "Volume %s has not detached from the drained node; if that lasts, check its storage driver.", protocol.Clean(attachment.Volume))
 		}
 	}
-	// The Node lists its volumes by handle. If the handle of a volume in use is not known, any of those could be it.
-	if slices.ContainsFunc(inUse, func(v *cluster.Volume) bool { return v.Handle == "" && v.Attachable }) {
-		return ""
-	}
-	for _, handle := range s.Attached {
-		if !slices.ContainsFunc(inUse, func(v *cluster.Volume) bool { return v.Handle == handle }) {
-			return handle
+	// The Node lists its volumes by handle, which is known only for those of CSI. Any other could be that of a volume in use.
+	otherAttached := slices.ContainsFunc(s.Attached, func(handle string) bool { return !strings.HasPrefix(handle, cluster.CSIPrefix) }) &&
+		!slices.ContainsFunc(inUse, func(v *cluster.Volume) bool { return v.Handle == "" && v.Attachable })
+	for _, name := range evicted {
+		volume := c.Volumes.Get(cluster.Key{Name: name})
+		if volume != nil && awaited(name) && (slices.Contains(s.Attached, volume.Handle) || volume.Handle == "" && otherAttached) {
+			return fails(protocol.VolumesAttached, "The drained Node still lists volume %s as attached; if that lasts, check its storage driver.", protocol.Clean(name))
 		}
 	}
-	return ""
+	return nil
 }

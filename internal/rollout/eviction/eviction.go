@@ -94,5 +94,12 @@ func NewDrain(v workload.View, node *cluster.Node, turn *protocol.Turn, pods []*
 	return d
 }
 
-// failedTheLastDrain reports whether this pod alone kept the node's previous drain from ending.
-func (d Drain) failedTheLastDrain(pod *cluster.Pod) bool { return string(pod.UID) == d.turn.Blocker }
+// isKnownBlocker reports whether a pod is known to be able to fail the drain: its workload
+// failed the node's last one, or it has several budgets, for which the API server refuses its eviction.
+func (d Drain) isKnownBlocker(pod *cluster.Pod) bool {
+	return slices.Contains(d.turn.Blockers, string(d.view.Key(pod))) || string(pod.UID) == d.turn.Blocker || d.view.OverlappingBudgets(pod) != nil
+}
+
+func (d Drain) isLeaving(pod *cluster.Pod) bool {
+	return pod.Class() == drain.Terminating || d.attempts[pod.UID].Why == drain.Leaving
+}

@@ -51,18 +51,20 @@ func (d Drain) Next() (action.Evict, Attempts) {
 
 // candidates narrows the pods that are due to those that should go first.
 func (d Drain) candidates() []*cluster.Pod {
-	leaving := func(pod *cluster.Pod) bool {
-		return pod.Class() == drain.Terminating || d.attempts[pod.UID].Why == drain.Leaving
-	}
 	only := func(keep func(*cluster.Pod) bool) []*cluster.Pod {
-		return slices.DeleteFunc(slices.Clone(d.due), func(pod *cluster.Pod) bool { return !keep(pod) || leaving(pod) })
+		return slices.DeleteFunc(slices.Clone(d.due), func(pod *cluster.Pod) bool { return !keep(pod) || d.isLeaving(pod) || d.followsASibling(pod) })
 	}
 
-	// A retry moves no other pod while the one that failed the last drain would fail this one too.
-	if at := slices.IndexFunc(d.pods, d.failedTheLastDrain); at >= 0 && !leaving(d.pods[at]) {
-		if slices.Contains(d.due, d.pods[at]) || d.view.BudgetBlocks(d.pods[at]) {
-			return only(d.failedTheLastDrain)
-		}
+	// No other workload is disturbed while a pod is left that is known to fail the drain.
+	blockers := slices.DeleteFunc(slices.Clone(d.pods), func(pod *cluster.Pod) bool {
+		return !d.isKnownBlocker(pod) || d.isLeaving(pod) || !slices.Contains(d.due, pod) && !d.view.BudgetBlocks(pod)
+	})
+	if len(blockers) > 0 {
+		// A storage operator lets its pod go only once the node's volumes have detached, so the pods that can take theirs elsewhere do.
+		byOperator := !slices.ContainsFunc(blockers, func(pod *cluster.Pod) bool { return pod.Placement == nil })
+		return only(func(pod *cluster.Pod) bool {
+			return d.isKnownBlocker(pod) || byOperator && len(pod.Claims) > 0 && d.view.CouldMove(pod)
+		})
 	}
 	// Pods that a budget blocks get a head start. The others follow even if those
 	// stay, since some storage operators let their pods go only once the others have left.
@@ -72,8 +74,17 @@ func (d Drain) candidates() []*cluster.Pod {
 	return only(func(*cluster.Pod) bool { return true })
 }
 
+// followsASibling reports whether a pod that can run only here must let one of its workload go first that can
+// move. Otherwise that one would wait for this one's replacement, which cannot start until the drain has ended.
+func (d Drain) followsASibling(pod *cluster.Pod) bool {
+	alike := len(pod.Claims) == 0 && pod.Placement == nil
+	return !alike && pod.Ready && slices.ContainsFunc(d.due, func(other *cluster.Pod) bool {
+		return other != pod && other.Owner == pod.Owner && other.Ready && !d.isLeaving(other) && d.view.CouldMove(other)
+	}) && !d.view.CouldMove(pod)
+}
+
 // throttle keeps the pods that have not been asked for yet, those that were refused a while
-// ago, and as many as a budget has newly made room for. It never keeps a workload's last ready pod.
+// ago, and as many as a budget has newly made room for. It never keeps a pod that its workload cannot spare.
 func (d Drain) throttle(pods []*cluster.Pod) (chosen []*cluster.Pod) {
 	v := d.view
 	v.Leaving = maps.Clone(v.Leaving) // a copy, in which each chosen pod counts as gone
@@ -86,7 +97,7 @@ func (d Drain) throttle(pods []*cluster.Pod) (chosen []*cluster.Pod) {
 		if last.Why == drain.Budget && v.BudgetBlocks(pod) {
 			wait = retryBlockedAfter
 		}
-		if (!asked || opened || v.Reached(last.at.Add(wait))) && v.LastReady(pod, d.turn) == nil {
+		if (!asked || opened || v.Reached(last.at.Add(wait))) && v.HoldOf(pod, d.node, d.turn) == nil {
 			chosen, v.Leaving[pod.UID] = append(chosen, pod), true
 			spent[budget]++
 		}

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/internal/rollout/workload"
 	"github.com/rota/rota/pkg/drain"
 )
 
@@ -48,18 +50,31 @@ func (d Drain) findBlocker(first drain.Remaining) (*blocker, []action.Action) {
 	}
 	// A critical pod is not asked for while other pods remain, and those wait for it if it failed the last drain.
 	for _, pod := range d.pods {
-		if d.failedTheLastDrain(pod) && d.view.BudgetBlocks(pod) && !slices.Contains(d.due, pod) {
+		if d.isKnownBlocker(pod) && d.view.BudgetBlocks(pod) && !slices.Contains(d.due, pod) {
 			return d.evictionRefused(drain.Remaining{Pod: pod.Pod, Why: drain.Budget, Budget: d.view.BudgetOf(pod).Name}), nil
 		}
 	}
 	for _, pod := range d.due {
-		if workload := d.view.LastReady(pod, d.turn); workload != nil && !d.view.Leaving[pod.UID] {
-			cause, probes := d.view.Explain(*workload, d.turn.Since())
-			problem := fmt.Sprintf("pod %s is the last ready one of %s%s", pod.Pod, workload, protocol.Parenthesize(phrase.Clause(cause)))
+		switch hold := d.holdOf(pod); {
+		case hold == nil:
+		case hold.NoReplacement != "":
+			problem := fmt.Sprintf("pod %s of %s would not come back, because %s", pod.Pod, hold.Workload, hold.NoReplacement)
+			return &blocker{protocol.ReplacementRefused, problem, "fix that"}, nil
+		default:
+			cause, probes := d.view.Explain(hold.Workload, d.turn.Since())
+			problem := fmt.Sprintf("pod %s is the last ready one of %s%s", pod.Pod, hold.Workload, protocol.Parenthesize(phrase.Clause(cause)))
 			return &blocker{protocol.LastReadyPod, problem, "get another of its pods ready"}, probes
 		}
 	}
 	return nil, nil
+}
+
+// holdOf gives what keeps Rota itself from evicting a pod that is still on the node, or nil.
+func (d Drain) holdOf(pod *cluster.Pod) *workload.Hold {
+	if d.view.Leaving[pod.UID] {
+		return nil
+	}
+	return d.view.HoldOf(pod, d.node, d.turn)
 }
 
 func (d Drain) evictionRefused(pod drain.Remaining) *blocker {
@@ -91,10 +106,18 @@ func (p Progress) TimedOut(timeout time.Duration) protocol.Condition {
 	return protocol.NewCondition(cause.reason, "The drain did not end within %s, as %s; %s.", timeout, cause.problem, cause.remedy)
 }
 
-// SoleRefusedPod gives the UID of the only pod that is left, if its eviction was refused. Otherwise it is empty.
-func (p Progress) SoleRefusedPod() string {
-	if only := p.left[0]; len(p.left) == 1 && (only.Why == drain.Budget || only.Why == drain.Refused) {
-		return string(only.Pod.UID)
+// maxBlockers bounds the workloads that a turn's record lists as having failed its drain.
+const maxBlockers = 64
+
+// Blockers gives the workloads with a pod whose eviction was refused, or that could not be spared. Those
+// from the last drain stay on the list while they have a pod here, since this one may not have asked for it.
+func (d Drain) Blockers() (keys []string) {
+	for _, pod := range d.pods {
+		why, key := d.attempts[pod.UID].Why, string(d.view.Key(pod))
+		blocks := why == drain.Budget || why == drain.Refused || d.holdOf(pod) != nil || d.isKnownBlocker(pod)
+		if blocks && !d.isLeaving(pod) && len(keys) < maxBlockers && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
 	}
-	return ""
+	return keys
 }

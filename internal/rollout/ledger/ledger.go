@@ -4,8 +4,10 @@ package ledger
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/policy"
@@ -26,13 +28,20 @@ type Ledger struct {
 // Empty returns the ledger of a cluster whose Lease is missing or unreadable.
 func Empty(v view.View) *Ledger { return &Ledger{view: v, desired: new(cluster.Lease).Edit()} }
 
+// Workloads answers whether the workloads that the Lease lists are well again.
+type Workloads interface {
+	Recovered(protocol.Workload) bool
+	Whole(protocol.Workload) bool
+}
+
 // Open returns the ledger of a readable Lease, with the routine changes made: new
 // versions are recorded, recovered workloads are dropped, and an approval is taken.
-func Open(v view.View, recovered func(protocol.Workload) bool) *Ledger {
+func Open(v view.View, workloads Workloads) *Ledger {
 	l := &Ledger{view: v, desired: v.Lease.Edit(), Blocked: v.Lease.Blocked()}
 	l.recordVersions()
 	if v.Stale == nil {
-		l.desired.Roll.Unrecovered = slices.DeleteFunc(l.desired.Roll.Unrecovered, recovered)
+		l.desired.Roll.Unrecovered = slices.DeleteFunc(l.desired.Roll.Unrecovered, workloads.Recovered)
+		l.desired.Roll.Degraded = slices.DeleteFunc(l.desired.Roll.Degraded, workloads.Whole)
 	}
 	l.takeApproval()
 	return l
@@ -82,6 +91,9 @@ func (l *Ledger) takeApproval() {
 		delete(l.desired.Annotations, protocol.KeyApprove)
 		name := strings.ToLower(protocol.Unquote(approve.Text))
 		if roll.Checkpoint != nil && (name == roll.Checkpoint.Name || name == "true") {
+			if roll.Checkpoint.Update && roll.Checkpoint.Release.Version == "" {
+				l.recordProof(roll.Checkpoint.Release.OS)
+			}
 			roll.Checkpoint = nil
 		}
 	}
@@ -99,6 +111,13 @@ func (l *Ledger) ReleaseRequested(turn protocol.TurnID) bool {
 // DropRelease removes rota/release, for when it names no turn that is under way.
 func (l *Ledger) DropRelease() { delete(l.desired.Annotations, protocol.KeyRelease) }
 
+// NoteDegraded records since when a workload has kept a node waiting, unless the Lease already says, or lists as many as it may.
+func (l *Ledger) NoteDegraded(workload protocol.Workload, most int) {
+	if roll := &l.desired.Roll; protocol.FindWorkload(roll.Degraded, workload.UID) == nil && len(roll.Degraded) < most {
+		roll.Degraded = append(roll.Degraded, workload)
+	}
+}
+
 // NoteAdmission records that a node of this zone is admitted, which starts a roll if none is running.
 func (l *Ledger) NoteAdmission(zone string) {
 	roll := &l.desired.Roll
@@ -107,12 +126,15 @@ func (l *Ledger) NoteAdmission(zone string) {
 	}
 }
 
-// EndRoll forgets the running roll. It keeps a checkpoint that is about a version:
-// updates are staged at random times, so the next node onto it may come in a roll of its own.
+// EndRoll forgets the running roll. It keeps a checkpoint that is about an update: hosts ask
+// for their reboots at random times, so the next node to take it may come in a roll of its own.
 func (l *Ledger) EndRoll() {
 	roll := &l.desired.Roll
-	*roll = protocol.Roll{Versions: roll.Versions, Checkpoint: roll.Checkpoint, Losses: roll.Losses, TurnSeconds: roll.TurnSeconds, Unrecovered: roll.Unrecovered}
-	if roll.Checkpoint != nil && roll.Checkpoint.Release.Version == "" {
+	if !roll.Started.IsZero() {
+		roll.Last = &protocol.Progress{Started: roll.Started, Finished: roll.Finished}
+	}
+	roll.Started, roll.Zone, roll.Finished, roll.Canaries = time.Time{}, "", 0, nil
+	if roll.Checkpoint != nil && roll.Checkpoint.Release.Version == "" && !roll.Checkpoint.Update {
 		roll.Checkpoint = nil
 	}
 }
@@ -120,7 +142,8 @@ func (l *Ledger) EndRoll() {
 // Unwritten gives a write of the routine changes, if there are any. It compares the Leases
 // as stored: a difference that encoding drops, such as nil against empty, would be written for ever.
 func (l *Ledger) Unwritten() (write action.WriteLease, due bool) {
-	return l.write(action.Note, protocol.Slot{}), !maps.Equal(l.desired.Stored(), l.view.Lease.Stored())
+	same := reflect.DeepEqual(l.desired, l.view.Lease) // which spares nearly every decision the encoding
+	return l.write(action.Note, protocol.Slot{}), !same && !maps.Equal(l.desired.Stored(), l.view.Lease.Stored())
 }
 
 func (l *Ledger) write(step action.Step, slot protocol.Slot) action.WriteLease {

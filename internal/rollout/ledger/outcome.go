@@ -25,7 +25,7 @@ func (l *Ledger) recordOutcome(slot protocol.Slot, record *protocol.Turn) {
 		roll.Losses++
 	case protocol.OutcomeReleased:
 		if record.Suspect {
-			l.desired.Block(record.Goal())
+			l.desired.Block(record.Goal(), protocol.Evidence{Node: slot.Node, What: "did not come back healthy from its reboot into it"})
 		}
 	case protocol.OutcomeRebooted:
 		l.recordSuccess(slot, record)
@@ -36,7 +36,7 @@ func (l *Ledger) recordOutcome(slot protocol.Slot, record *protocol.Turn) {
 // recordSuccess proves the version that the node booted, and stops at a checkpoint if the policy has one here.
 func (l *Ledger) recordSuccess(slot protocol.Slot, record *protocol.Turn) {
 	roll, booted, needed := &l.desired.Roll, bootedRelease(record), record.Need != ""
-	wasCanary := l.needsCanary(booted, needed) && (booted.Version != "" || needed || roll.Finished == 0)
+	wasCanary := l.needsCanary(booted, record.Need) && (booted.Version != "" || needed || roll.Finished == 0)
 
 	// With no report from the new boot, as after an opt-out, the host may have rolled back unseen.
 	if record.Booted != nil {
@@ -45,6 +45,9 @@ func (l *Ledger) recordSuccess(slot protocol.Slot, record *protocol.Turn) {
 		}
 		if key := canaryKey(record.OS, needed); record.Target == "" && !slices.Contains(roll.Canaries, key) {
 			roll.Canaries = append(roll.Canaries, key)
+		}
+		if wasCanary && needed && booted.Version == "" {
+			l.recordProof(record.OS)
 		}
 	}
 	// In the running mean, the newest turn weighs a third.
@@ -57,9 +60,9 @@ func (l *Ledger) recordSuccess(slot protocol.Slot, record *protocol.Turn) {
 	stops := approval == policy.ApproveEveryNode ||
 		approval == policy.ApproveFirstNode && wasCanary ||
 		approval == policy.ApproveControlPlane && slot.Role == protocol.ControlPlane
-	// A checkpoint about a version outlasts the roll, so one with no version must not replace it.
-	if stops && (roll.Checkpoint == nil || booted.Version != "") {
-		roll.Checkpoint = &protocol.Checkpoint{Name: string(approval), After: slot.Node, Release: booted}
+	// A checkpoint about an update outlasts the roll, so one that a mere request has reached must not replace it.
+	if stops && (roll.Checkpoint == nil || booted.Version != "" || needed && roll.Checkpoint.Release.Version == "") {
+		roll.Checkpoint = &protocol.Checkpoint{Name: string(approval), After: slot.Node, Release: booted, Update: needed}
 	}
 }
 

@@ -20,14 +20,15 @@ func (l *Ledger) AlwaysAlone(node *cluster.Node) bool {
 // SlotFor describes the slot that a node would get now.
 func (l *Ledger) SlotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slot {
 	slot := protocol.Slot{
-		Turn:      turn,
-		Node:      node.Name,
-		UID:       string(node.UID),
-		MachineID: node.MachineID,
-		Zone:      node.Zone(),
-		Role:      node.Role(),
-		Admitted:  l.view.Stamp(),
-		Alone:     l.AlwaysAlone(node) || l.NeedsCanary(node),
+		Turn:       turn,
+		Node:       node.Name,
+		UID:        string(node.UID),
+		MachineID:  node.MachineID,
+		SystemUUID: node.SystemUUID,
+		Zone:       node.Zone(),
+		Role:       node.Role(),
+		Admitted:   l.view.Stamp(),
+		Alone:      l.AlwaysAlone(node) || l.NeedsCanary(node),
 	}
 	if _, group := l.view.Policy.GroupOf(node.Labels); group != nil {
 		slot.Group = group.Name
@@ -69,7 +70,7 @@ func (l *Ledger) StopAfterRollback(node *cluster.Node, record *protocol.Turn) (w
 	after := l.Copy()
 	if record.Target != "" {
 		due = !l.Blocked.Has(record.Goal())
-		after.desired.Block(record.Goal())
+		after.desired.Block(record.Goal(), protocol.Evidence{Node: node.Name, What: "rolled back from it to " + string(record.From)})
 	} else {
 		due = !l.desired.UserAnnotation(protocol.KeyPaused).Set
 		after.desired.Annotations[protocol.KeyPaused] = fmt.Sprintf("node %s rolled back from an update of unknown version", node.Name)

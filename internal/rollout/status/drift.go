@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/ledger"
 )
@@ -63,7 +64,8 @@ func (d *describer) markDrift(nodes []protocol.NodeStatus) {
 			continue
 		}
 		if nodes[i].Behind = newest; node.Reason == protocol.UpToDate && node.Warnings == nil {
-			nodes[i].Message = fmt.Sprintf("No reboot is needed, but the node runs %s while the rest run %s; if no update comes, check its updater and its image.", node.Version, newest)
+			nodes[i].Message = fmt.Sprintf("No reboot is needed, but the node runs %s, and %s is in use on %s; if no update comes, check its updater and its image.",
+				node.Version, newest, phrase.Count(running[protocol.Release{OS: node.OS, Version: newest}], "node"))
 		}
 	}
 }

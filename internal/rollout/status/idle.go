@@ -16,6 +16,8 @@ func (d *describer) idleCondition(node *cluster.Node) protocol.Condition {
 		return *d.Pause()
 	case excluded != nil && (hostProblem == nil || mode != protocol.ModeRestore):
 		return *excluded
+	case !node.Ready && !node.Starting:
+		return protocol.NewCondition(protocol.NodeNotReady, "The node is not Ready, so nothing is known of its updates now; repair it.")
 	case hostProblem != nil:
 		return *hostProblem
 	case d.agentsNotRunning[node.Name] != "":

@@ -47,6 +47,12 @@ func Describe(input Input) protocol.Status {
 		Blocked:    d.Ledger.Blocked,
 		Checkpoint: roll.Checkpoint,
 		Nodes:      d.describeNodes(),
+		LastRoll:   roll.Last,
+	}
+	for _, version := range roll.Versions {
+		if version.Evidence != nil {
+			status.BlockedByRota = append(status.BlockedByRota, version)
+		}
 	}
 	d.markDrift(status.Nodes)
 	if !roll.Started.IsZero() {
@@ -85,10 +91,7 @@ func (d *describer) describeNodes() []protocol.NodeStatus {
 			lost := d.Turns.Conditions[slot.Node]
 			nodes = slices.Insert(nodes, at, protocol.NodeStatus{Name: slot.Node, Phase: protocol.Idle, Reason: lost.Reason, Message: lost.Message})
 		}
-		nodes[at].Turn, nodes[at].WantsTurn = slot.Turn, true
-	}
-	for i := range nodes {
-		nodes[i].NeedsPerson = d.needsPerson(nodes[i])
+		nodes[at].Turn, nodes[at].WantsTurn, nodes[at].NeedsPerson = slot.Turn, true, true
 	}
 	return nodes
 }
@@ -109,6 +112,8 @@ func (d *describer) describeNode(node *cluster.Node, conditions []protocol.Condi
 	if record := node.Turn; record != nil && record.Phase != protocol.Done {
 		status.Phase, status.Turn, status.Since, status.WantsTurn = record.Phase, record.ID, record.Since(), true
 	}
+
+	status.NeedsPerson = d.needsPerson(status, first)
 
 	rebooters := d.rebooterPods[node.Name]
 	if report := node.Report; report != nil {
@@ -140,12 +145,14 @@ func (d *describer) findRebooterPods() map[string][]string {
 }
 
 // needsPerson reports whether a node stays as it is until someone acts.
-func (d *describer) needsPerson(node protocol.NodeStatus) bool {
+func (d *describer) needsPerson(node protocol.NodeStatus, first protocol.Condition) bool {
 	switch {
 	case slices.Contains(d.Turns.Overdue, node.Name):
 		return true
 	case node.Phase != protocol.Idle && node.Phase != protocol.Released: // the turn's own timeouts end its other waits
 		return node.Reason == protocol.NodeLost || node.Reason == protocol.InvalidState || node.Reason == protocol.RequestFailing
+	case !first.Until.IsZero(): // only a back-off ends in another try that is likely to fail
+		return node.Reason == protocol.BackOff
 	case node.Reason == protocol.ClusterUnhealthy: // while a turn runs, that turn may be the cause
 		return len(d.Turns.Holders) == 0
 	case node.Reason == protocol.Held || node.Reason == protocol.Frozen:

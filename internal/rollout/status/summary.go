@@ -9,7 +9,7 @@ import (
 
 // summarize gives the state of the whole cluster in one line.
 func summarize(status protocol.Status) string {
-	var active []string
+	var active, down []string
 	var waiting, behind, unknown, managed int
 	var example *protocol.NodeStatus // the waiting node whose reason explains the most
 	for i, node := range status.Nodes {
@@ -26,6 +26,8 @@ func summarize(status protocol.Status) string {
 			if example == nil || example.Reason == protocol.Queued || example.NeedsPerson && status.State == protocol.StateWaiting {
 				example = &status.Nodes[i]
 			}
+		case node.Reason == protocol.NodeNotReady:
+			down = append(down, node.Name)
 		case node.Behind != "":
 			behind++
 		case node.Reason != protocol.UpToDate && node.Reason != protocol.NotManaged:
@@ -41,8 +43,10 @@ func summarize(status protocol.Status) string {
 		return "No node is managed; label one " + protocol.KeyManaged + "=true."
 	case waiting > 0:
 		return fmt.Sprintf("%s waiting for a turn, such as %s (%s).", phrase.Count(waiting, "node"), example.Name, example.Reason)
+	case len(down) > 0:
+		return fmt.Sprintf("Not Ready: %s. No node wants a turn.", phrase.List(down))
 	case behind > 0:
-		return fmt.Sprintf("No node wants a turn; %s of %d behind the rest.", phrase.Count(behind, "node"), managed)
+		return fmt.Sprintf("No node wants a turn; %s of %d behind the newest version in use.", phrase.Count(behind, "node"), managed)
 	case unknown > 0:
 		return fmt.Sprintf("No node wants a turn; %s of %d not known to be up to date.", phrase.Count(unknown, "node"), managed)
 	}

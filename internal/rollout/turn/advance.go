@@ -134,17 +134,17 @@ func (a *advance) merge(node string, s step) {
 func (a *advance) slotWithoutNode(slot protocol.Slot) {
 	memory := a.memory[slot.Turn]
 	a.result.Memory[slot.Turn] = memory
-	abandon := func(outcome protocol.Outcome) {
-		a.result.Actions = append(a.result.Actions, a.Ledger.Free(action.Abandon, slot, &protocol.Turn{Outcome: outcome}))
+	abandon := func() {
+		a.result.Actions = append(a.result.Actions, a.Ledger.Free(action.Abandon, slot, &protocol.Turn{Outcome: slot.OutcomeWithoutNode()}))
 	}
 	switch {
 	case !memory.nodeGone:
 		a.result.Actions = append(a.result.Actions, action.FindNode{Slot: slot})
 	case !slot.Committed:
-		abandon(protocol.OutcomeBackedOut)
+		abandon()
 	case a.Ledger.ReleaseRequested(slot.Turn) || a.toleratesLoss():
 		a.gaveUpNode = true
-		abandon(protocol.OutcomeLost)
+		abandon()
 	default:
 		a.result.Lost = append(a.result.Lost, slot)
 		a.merge(slot.Node, step{condition: nodeLost(slot), blocksCluster: true})

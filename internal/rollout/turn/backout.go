@@ -36,12 +36,12 @@ func (t turn) backOut(cause protocol.Condition) step {
 }
 
 // fail backs out, and makes the node wait before its next turn, so that others get theirs.
-func (t turn) fail(cause protocol.Condition) step { return t.failAtPod("", cause) }
+func (t turn) fail(cause protocol.Condition) step { return t.failAt(nil, cause) }
 
-// failAtPod is fail, with the UID of the pod that alone kept the drain from ending, if there is one.
-func (t turn) failAtPod(pod string, cause protocol.Condition) step {
+// failAt is fail, with the workloads that kept the drain from ending.
+func (t turn) failAt(blockers []string, cause protocol.Condition) step {
 	after := t.editAsBackingOut(cause)
-	after.Turn.Blocker = pod
+	after.Turn.Blockers, after.Turn.Blocker = blockers, ""
 	t.startBackOff(after)
 	return backingOut(cause, t.write(action.BackOut, after))
 }

@@ -40,7 +40,7 @@ func (t turn) draining() step {
 	if condition := t.Checker.First(admission.Commit, subject); condition != nil && t.drainTimedOut() {
 		return t.fail(*condition)
 	} else if condition != nil {
-		return step{condition: *condition}
+		return step{condition: *condition, overdue: t.drainIsLate()}
 	}
 
 	// The grant is written on the version of the Node under which the live list
@@ -59,24 +59,31 @@ func (t turn) draining() step {
 	return doing(lastChecks, action.ListPods{Node: t.node.Name})
 }
 
-// drainTimedOut reports whether it is time to give the drain up. The before-drain
-// hook, volumes and the cluster's health share drain.timeout with the evictions.
-func (t turn) drainTimedOut() bool {
+// drainIsLate reports whether drain.timeout has passed. The before-drain hook,
+// volumes and the cluster's health share that time with the evictions.
+func (t turn) drainIsLate() bool {
 	since := t.record.Since()
 	if len(t.Policy.Hooks.BeforeDrain) > 0 {
 		since = t.record.Times[protocol.Preparing]
 	}
-	return t.Policy.Drain.OnTimeout == policy.BackOut && t.Reached(since.Add(t.Policy.Drain.Timeout))
+	return t.Reached(since.Add(t.Policy.Drain.Timeout))
+}
+
+// drainTimedOut reports whether it is time to give the drain up.
+func (t turn) drainTimedOut() bool {
+	return t.drainIsLate() && t.Policy.Drain.OnTimeout == policy.BackOut
 }
 
 // evictPods is the step of a node that still has pods that must leave.
 func (t turn) evictPods(leaving []*cluster.Pod) step {
 	drain := eviction.NewDrain(t.View, t.node, t.record, leaving, t.memory.attempts)
 	progress := drain.Progress()
-	if t.drainTimedOut() {
-		return t.failAtPod(progress.SoleRefusedPod(), progress.TimedOut(t.Policy.Drain.Timeout))
-	}
 	s := step{condition: progress.UnderWay(), actions: progress.Probes}
+	if t.drainTimedOut() {
+		return t.failAt(drain.Blockers(), progress.TimedOut(t.Policy.Drain.Timeout))
+	} else if t.drainIsLate() {
+		s.condition, s.overdue = progress.TimedOut(t.Policy.Drain.Timeout), true
+	}
 
 	// A pod's workload is recorded before the pod is evicted, so that the turn waits for it to recover.
 	if baseline, grew := t.Extend(t.record.Baseline, t.node, leaving, t.Ledger.Roll().Unrecovered); grew {

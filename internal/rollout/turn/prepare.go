@@ -5,6 +5,7 @@ import (
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
 	"github.com/rota/rota/internal/rollout/admission"
@@ -16,7 +17,8 @@ import (
 func newTurn(c Context, node *cluster.Node, slot protocol.Slot) turn {
 	record := &protocol.Turn{ID: slot.Turn, BootID: node.BootID, Times: map[protocol.Phase]time.Time{}}
 	if last := node.Turn; last != nil {
-		record.Failures, record.Blocker, record.NotBefore = last.Failures, last.Blocker, last.NotBefore
+		record.Failures, record.NotBefore = last.Failures, last.NotBefore
+		record.Blockers, record.Blocker = last.Blockers, last.Blocker
 		record.NoOpReboots = admission.NoOpReboots(node)
 	}
 	return turn{Context: c, node: node, record: record, slot: &slot}
@@ -122,5 +124,6 @@ func (t turn) awaitBeforeDrainHook() (s step, waits bool) {
 		return t.fail(protocol.NewCondition(protocol.AwaitingHook, "The %s hook did not set %s to true within %s; check the hook's pod.",
 			protocol.BeforeDrain, phrase.List(unanswered), t.Policy.Drain.Timeout)), true
 	}
+	s.overdue = len(unanswered) > 0 && t.drainIsLate() && t.Policy.Drain.OnTimeout == policy.Wait
 	return s, len(unanswered) > 0
 }

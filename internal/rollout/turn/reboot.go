@@ -1,6 +1,9 @@
 package turn
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
@@ -10,6 +13,7 @@ func (t turn) grant() step {
 	after := t.edit(protocol.Rebooting)
 	recordNeed(after)
 	after.Turn.Baseline.Containers = t.Containers(t.node)
+	after.Turn.Baseline.Daemons = t.DaemonsAfterDrain(t.node, t.record.Baseline.Daemons)
 	return doing("Granting the reboot.", t.write(action.Grant, after))
 }
 
@@ -29,16 +33,19 @@ func (t turn) rebooting() step {
 
 // await is the step of a turn that waits for something after its grant. Once rebootTimeout has passed, the turn is overdue.
 func (t turn) await(what string) step {
-	since, granted := t.record.Times[protocol.Rebooting]
-	if !granted { // the host rebooted unasked
-		since = t.record.Times[protocol.Verifying]
-	}
-	if !t.Reached(since.Add(t.Policy.RebootTimeout)) {
+	if !t.rebootIsLate() {
 		return doing("Waiting for " + what + ".")
 	}
 	return step{overdue: true, condition: protocol.NewCondition(protocol.Overdue, "Still waiting for %s, after a reboot due at %s; repair %s, or give up on its turn with %s.",
-		what, phrase.Time(since), t.node.Name, releaseCommand(t.node.Name))}
+		what, phrase.Time(t.rebootDue()), t.node.Name, releaseCommand(t.node.Name))}
 }
+
+// rebootDue is the time of the grant or, if the host rebooted unasked, when that was seen.
+func (t turn) rebootDue() time.Time {
+	return cmp.Or(t.record.Times[protocol.Rebooting], t.record.Times[protocol.Verifying])
+}
+
+func (t turn) rebootIsLate() bool { return t.Reached(t.rebootDue().Add(t.Policy.RebootTimeout)) }
 
 // bootedRecord gives the turn's record with the version that the host came back on. It gives the record
 // as it is if that is already in it, or if the agent has not reported the new boot.

@@ -10,7 +10,7 @@ import (
 // freed (rule 4). If the reboot may yet come, or the node is not healthy after it, the cordon stays (rule 5).
 func (t turn) release() step {
 	var after *cluster.Node
-	if t.node.KeepsCordonOnRelease() && !t.node.ReplacedSince(t.slot) {
+	if t.node.KeepsCordonOnRelease() && !t.replaced() {
 		after = t.edit(protocol.Released)
 		after.Turn.Outcome, after.Turn.Unrecovered = protocol.OutcomeReleased, t.Unrecovered(t.record)
 		restoreAutoscalerKeys(after)
@@ -24,10 +24,10 @@ func (t turn) release() step {
 	return doing("Releasing the turn.", t.write(action.Release, after))
 }
 
-// brokeOnUnprovenVersion reports whether the node has come back, but is not healthy, on a version that no other node has proven.
+// brokeOnUnprovenVersion reports whether the node is overdue from its reboot, or is not healthy after it, on a version that no other node has proven.
 func (t turn) brokeOnUnprovenVersion() bool {
 	phase := t.record.Phase
-	return t.Ledger.Roll().Unproven(t.record.Goal()) && !t.record.Untried && phase != protocol.BackingOut && t.rebooted() &&
+	return t.Ledger.Roll().Unproven(t.record.Goal()) && !t.record.Untried && phase != protocol.BackingOut && (t.rebooted() || t.accepted() && t.rebootIsLate()) &&
 		(phase != protocol.Settling || t.missingOnNode() != "")
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
 	"github.com/rota/rota/internal/rollout/admission"
@@ -49,7 +50,7 @@ func doing(message string, actions ...action.Action) step {
 func (t turn) move() step {
 	phase := t.record.Phase
 	beforeReboot := phase == protocol.Preparing || phase == protocol.Draining || phase == protocol.Rebooting
-	replaced := t.node.ReplacedSince(t.slot)
+	replaced := t.replaced()
 	switch {
 	case t.Ledger.ReleaseRequested(t.record.ID) && phase != protocol.Released:
 		return t.release()
@@ -115,6 +116,8 @@ func (t turn) write(name action.Step, after *cluster.Node) action.Action {
 
 func (t turn) rebooted() bool { return t.node.Rebooted(t.record) }
 
+func (t turn) replaced() bool { return t.node.ReplacedSince(t.slot, t.Policy.Identity) }
+
 func (t turn) accepted() bool { return t.node.Accepted(t.record) }
 
 // undoable reports whether it is still certain that this turn causes no reboot.
@@ -134,6 +137,7 @@ func recordNeed(after *cluster.Node) {
 	if request := after.UserAnnotation(protocol.KeyRequest); request.Set {
 		record.Request = &request.Text
 	}
+	record.Requested = record.Request
 	if report := after.Report; report != nil {
 		record.Need, record.OS, record.From, record.Target = report.Need, report.OS, report.Version, report.Update()
 	}
@@ -154,7 +158,13 @@ func (t turn) dropCordonClaim() step {
 
 // lose handles a Node that another machine took over during its reboot.
 func (t turn) lose() step {
-	s := step{condition: nodeLost(*t.slot), blocksCluster: !t.mayBeLost, givesUpNode: t.mayBeLost}
+	id, then, now := "machine id", t.slot.MachineID, t.node.MachineID
+	if t.Policy.Identity == policy.SystemUUID {
+		id, then, now = "system UUID", t.slot.SystemUUID, t.node.SystemUUID
+	}
+	lost := protocol.NewCondition(protocol.NodeLost, "Node %s came back from its reboot with the %s %s instead of %s, so another machine seems to have replaced it, which a bad update can cause. "+
+		"If that id changes at each boot, set the policy's key identity to one that does not; otherwise find out why, then go on with %s.", t.node.Name, id, now, then, releaseCommand(t.node.Name))
+	s := step{condition: lost, blocksCluster: !t.mayBeLost, givesUpNode: t.mayBeLost}
 	if t.mayBeLost {
 		s.actions = []action.Action{t.write(action.Finish, t.editAsDone(protocol.OutcomeLost))}
 	}

@@ -61,7 +61,7 @@ func (t turn) settling() step {
 	if t.record.RolledBack() {
 		after.Turn.Outcome = protocol.OutcomeRolledBack
 	}
-	after.Turn.Failures, after.Turn.NotBefore, after.Turn.Blocker = 0, time.Time{}, ""
+	after.Turn.Failures, after.Turn.NotBefore, after.Turn.Blockers, after.Turn.Blocker = 0, time.Time{}, nil, ""
 	return doing("Ending the turn.", t.write(action.Finish, after))
 }
 
@@ -92,15 +92,15 @@ func (t turn) awaitRecovery() (s step, waits bool) {
 // The functions below name what a rebooted node still lacks, to finish the sentence "Waiting for ...". Each is empty if it lacks nothing.
 
 // missingOnNode covers the host, and its DaemonSet and static pods.
-func (t turn) missingOnNode() string { return cmp.Or(t.missingOnHost(), t.missingDaemon()) }
+func (t turn) missingOnNode() string { return cmp.Or(t.missingOnHost(), t.missingDaemon(false)) }
 
-// missingBeforeUncordon leaves out the daemons if no other node takes pods. The
-// evicted pods are then pending until the cordon lifts, and a DaemonSet may depend on them.
+// missingBeforeUncordon leaves out the daemons that may depend on an evicted pod which is pending until the cordon lifts. If
+// no other node takes pods, that is all of them. Otherwise the essential ones still count, or pods could land on a node with no network.
 func (t turn) missingBeforeUncordon() string {
 	if !slices.ContainsFunc(t.AllNodes(), func(n *cluster.Node) bool { return n != t.node && n.TakesAnyPod() }) {
 		return t.missingOnHost()
 	}
-	return t.missingOnNode()
+	return cmp.Or(t.missingOnHost(), t.missingDaemon(t.PodWaitsFor(t.node, t.record)))
 }
 
 // missingOnHost requires Ready together with the new boot id, because a quick reboot
@@ -120,7 +120,7 @@ func (t turn) missingOnHost() string {
 
 // missingDaemon names a DaemonSet or static pod that was ready before the turn, and is not
 // yet ready in a new container. It skips a DaemonSet that no longer runs on this node.
-func (t turn) missingDaemon() string {
+func (t turn) missingDaemon(essentialOnly bool) string {
 	pods := t.PodsOn(t.node.Name)
 	for _, daemon := range t.record.Baseline.Daemons {
 		its := func(pod *cluster.Pod) bool { return workload.DaemonOf(pod) == daemon }
@@ -130,6 +130,9 @@ func (t turn) missingDaemon() string {
 		key := cluster.Key{Namespace: daemon.Namespace, Name: daemon.Name}
 		if daemon.Static {
 			return fmt.Sprintf("static pod %s to be ready", key)
+		}
+		if essentialOnly && slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return its(pod) && !pod.Essential }) {
+			continue
 		}
 		set := t.DaemonSets.Get(key)
 		if set != nil && !set.Deleting && set.Placement.Selects(t.node) && (set.Placement.Tolerates(t.node) || slices.ContainsFunc(pods, its)) {

@@ -12,15 +12,41 @@ import (
 // that runs again. unrecovered are the workloads that earlier turns left short of pods.
 func (v View) Baseline(node *cluster.Node, unrecovered []protocol.Workload) protocol.Baseline {
 	pods := v.PodsOn(node.Name)
-	baseline := protocol.Baseline{Containers: v.Containers(node)}
+	baseline := protocol.Baseline{Containers: v.Containers(node), Volumes: []string{}}
 	for _, pod := range pods {
 		daemon := DaemonOf(pod)
-		if v.steady(pod) && daemon != (protocol.NodeDaemon{}) && !slices.Contains(baseline.Daemons, daemon) {
+		if v.steady(pod) && daemon != (protocol.NodeDaemon{}) && !slices.Contains(baseline.Daemons, daemon) && !v.oftenUnready(pod) {
 			baseline.Daemons = append(baseline.Daemons, daemon)
 		}
 	}
 	baseline, _ = v.Extend(baseline, node, pods, unrecovered)
 	return baseline
+}
+
+// oftenUnready reports whether a tenth of a DaemonSet's pods run on healthy nodes without being ready. Its readiness then
+// depends on something other than the node, as a log shipper's can on an app's pod, and says nothing about an update.
+func (v View) oftenUnready(pod *cluster.Pod) bool {
+	if pod.Essential || pod.Owner.Kind != cluster.KindDaemonSet {
+		return false
+	}
+	pods := v.PodsOf(pod.Owner.UID)
+	return 10*count(pods, func(other *cluster.Pod) bool {
+		if !other.Running || other.Ready || other.NotReadyReason != "" {
+			return false
+		}
+		node := v.Node(other.Node)
+		return node != nil && node.Ready && (node.Turn == nil || node.Turn.Phase == protocol.Done)
+	}) >= len(pods)
+}
+
+// DaemonsAfterDrain leaves out the daemons that the drain itself has made unready. They
+// depend on pods that have left, and would not be ready after the reboot either.
+func (v View) DaemonsAfterDrain(node *cluster.Node, daemons []protocol.NodeDaemon) []protocol.NodeDaemon {
+	return slices.DeleteFunc(slices.Clone(daemons), func(daemon protocol.NodeDaemon) bool {
+		return !daemon.Static && slices.ContainsFunc(v.PodsOn(node.Name), func(pod *cluster.Pod) bool {
+			return DaemonOf(pod) == daemon && pod.Running && !pod.Ready && !pod.Essential
+		})
+	})
 }
 
 // Extend adds to a baseline what it must hold before these pods are evicted. It
@@ -31,6 +57,11 @@ func (v View) Extend(baseline protocol.Baseline, node *cluster.Node, pods []*clu
 		owner := string(pod.Owner.UID)
 		if _, known := baseline.IgnoringCordon[owner]; pod.IgnoresCordon && owner != "" && !known && !v.Stays(rules, pod) {
 			ignoringCordon[owner] = append(ignoringCordon[owner], string(pod.UID))
+		}
+		for _, volume := range v.VolumesOf(pod) {
+			if baseline.Volumes != nil && volume.Attachable && !v.Stays(rules, pod) && !slices.Contains(baseline.Volumes, volume.Name) {
+				baseline.Volumes, grew = append(slices.Clip(baseline.Volumes), volume.Name), true
+			}
 		}
 		if protocol.FindWorkload(baseline.Workloads, string(v.WorkloadOwner(pod).UID)) != nil {
 			continue
@@ -59,12 +90,10 @@ func (v View) Containers(node *cluster.Node) (digests []string) {
 // describeWorkloadOf records the workload that loses this pod. It reports false if the
 // turn need not wait for a replacement, as for a Job's pod, a daemon or a pod that is not ready.
 func (v View) describeWorkloadOf(pod *cluster.Pod, unrecovered []protocol.Workload) (record protocol.Workload, ok bool) {
-	owner := v.WorkloadOwner(pod)
-	if owner.UID == "" || pod.Batch || !pod.Ready || DaemonOf(pod) != (protocol.NodeDaemon{}) {
+	record, workload, ok := v.workloadOf(pod)
+	if !ok || !pod.Ready {
 		return record, false
 	}
-	workload := v.Workload(pod.Namespace, owner)
-	record = protocol.Workload{Kind: string(owner.Kind), Namespace: pod.Namespace, Name: owner.Name, UID: string(owner.UID)}
 	var serving int
 	for _, sibling := range workload.Pods {
 		if !v.serving(sibling) {
@@ -74,11 +103,15 @@ func (v View) describeWorkloadOf(pod *cluster.Pod, unrecovered []protocol.Worklo
 			continue
 		}
 		record.Ready++
-		if sibling.Node == pod.Node && !v.couldMove(sibling, workload) {
+		if sibling.Node == pod.Node && v.replacementOf(sibling, workload).elsewhere(inService) == nil {
 			record.Pinned++
 		}
 	}
+	displaced := v.recordOfAnotherTurn(pod.Node, record.UID)
+	if displaced != nil { // what that turn has evicted is to come back too
+		record.Ready = max(record.Ready, displaced.Ready)
+	}
 	// Pods that Rota has evicted, in another turn or an earlier one, do not make a workload short in itself.
-	record.Short = serving < workload.Wants && !v.displacedByAnotherTurn(pod.Node, record.UID) && protocol.FindWorkload(unrecovered, record.UID) == nil
-	return record, !workload.Gone
+	record.Short = serving < v.wants(record, workload) && displaced == nil && protocol.FindWorkload(unrecovered, record.UID) == nil
+	return record, true
 }

@@ -36,9 +36,9 @@ func (v View) FirstShortfall(node *cluster.Node, turn *protocol.Turn) *Shortfall
 		if ready >= wanted {
 			continue
 		}
-		// Rota cannot see a custom resource being scaled down or deleted, so it waits for one only until the timeout.
-		late := v.Reached(turn.Since().Add(v.Policy.Recovery.Timeout))
-		if !late || len(workload.Controllers) > 0 && v.Policy.Recovery.OnTimeout != policy.Continue {
+		// Rota cannot see a custom resource being scaled down or deleted. After the timeout, only a pod that is not ready shows that it wants more.
+		late, surelyWanted := v.Reached(turn.Since().Add(v.Policy.Recovery.Timeout)), !workload.Custom() || ready < count(workload.Pods, isActive)
+		if !late || surelyWanted && v.Policy.Recovery.OnTimeout != policy.Continue {
 			return &Shortfall{Workload: record, Ready: ready, Wanted: wanted, Late: late}
 		}
 	}
@@ -48,7 +48,7 @@ func (v View) FirstShortfall(node *cluster.Node, turn *protocol.Turn) *Shortfall
 // readyCount counts a workload's ready pods, and how many it must have to count as
 // recovered. While the node is cordoned, that leaves out the pods that can run only there.
 func (v View) readyCount(record protocol.Workload, workload cluster.Workload, stillCordoned bool) (ready, wanted int) {
-	if wanted = record.Ready; len(workload.Controllers) > 0 || workload.Gone {
+	if wanted = record.Ready; !workload.Custom() {
 		wanted = min(wanted, workload.Wants)
 	}
 	if stillCordoned {
@@ -62,12 +62,12 @@ func (v View) readyCount(record protocol.Workload, workload cluster.Workload, st
 	return ready, wanted
 }
 
-// Recovered reports whether a workload has its pods back. One that is deleted, or is
-// a custom resource, counts as recovered, since Rota cannot tell how many pods it wants.
+// Recovered reports whether a workload has its pods back. A custom resource is taken
+// to be deleted if it has no pods at all, and to be scaled down once it has been short for drain.maxWait.
 func (v View) Recovered(record protocol.Workload) bool {
 	workload := v.lookUp(record)
 	ready, wanted := v.readyCount(record, workload, false)
-	return ready >= wanted || len(workload.Controllers) == 0
+	return ready >= wanted || workload.Custom() && (len(workload.Pods) == 0 || v.waitedOut(record.UID))
 }
 
 // Unrecovered lists the workloads that a turn would leave short of pods if it ended
@@ -79,18 +79,9 @@ func (v View) Unrecovered(turn *protocol.Turn) []protocol.Workload {
 // Explain says why a workload has lacked pods since a time, by quoting its controller, the
 // scheduler or kubelet. If only an Event can tell, it also returns the probe that looks for one.
 func (v View) Explain(record protocol.Workload, since time.Time) (cause string, probes []action.Action) {
-	workload := v.lookUp(record)
-	for _, controller := range workload.Controllers {
-		if controller.Failure != "" {
-			return controller.Failure, nil
-		}
-	}
-	if at := slices.IndexFunc(workload.Pods, func(p *cluster.Pod) bool { return p.Active && !p.Ready }); at >= 0 {
-		pod := workload.Pods[at]
-		return "pod " + pod.Name + ": " + cmp.Or(pod.NotReadyReason, "not ready yet"), nil
-	}
-	if record.Kind == string(cluster.KindDeployment) || record.Kind == string(cluster.KindReplicaSet) {
-		return "", nil
+	cause = whyShort(v.lookUp(record))
+	if cause != "" || record.Kind == string(cluster.KindDeployment) || record.Kind == string(cluster.KindReplicaSet) {
+		return cause, nil
 	}
 	// A StatefulSet says why it cannot create a pod only in an Event.
 	probe, due := action.FindWarning{Namespace: record.Namespace, Owner: types.UID(record.UID)}, since.Add(findWarningAfter)
@@ -103,4 +94,19 @@ func (v View) Explain(record protocol.Workload, since time.Time) (cause string, 
 		probes = []action.Action{probe}
 	}
 	return cause, probes
+}
+
+// whyShort quotes what a workload's controller or its first unready pod says, or is empty.
+func whyShort(workload cluster.Workload) string {
+	for _, controller := range workload.Controllers {
+		if controller.Failure != "" {
+			return controller.Failure
+		}
+	}
+	for _, pod := range workload.Pods {
+		if pod.Active && !pod.Ready {
+			return "pod " + pod.Name + ": " + cmp.Or(pod.NotReadyReason, "not ready yet")
+		}
+	}
+	return ""
 }

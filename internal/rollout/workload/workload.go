@@ -27,7 +27,7 @@ type View struct {
 
 // steady reports whether a pod is ready, and not just between two crashes.
 func (v View) steady(pod *cluster.Pod) bool {
-	return pod.Ready && (pod.Crashed == 0 || v.Now().Sub(time.Unix(pod.Crashed, 0)) > crashLoopWindow)
+	return pod.Ready && (pod.Crashed == 0 || v.Reached(time.Unix(pod.Crashed, 0).Add(crashLoopWindow)))
 }
 
 // serving reports whether a pod is really ready. Its status is not believed if its
@@ -56,6 +56,52 @@ func ReadySinceReboot(pod *cluster.Pod, record *protocol.Turn) bool {
 	return pod.Ready && !slices.Contains(record.Baseline.Containers, pod.Container)
 }
 
+// roll is the Lease's record of the roll, which is empty while the Lease is missing.
+func (v View) roll() *protocol.Roll {
+	if v.Lease == nil {
+		return &protocol.Roll{}
+	}
+	return &v.Lease.Roll
+}
+
+// workloadOf gives the workload that would have to replace a pod. It reports false for a pod that
+// needs no replacement: one that has no owner, runs to an end, or belongs to its node.
+func (v View) workloadOf(pod *cluster.Pod) (record protocol.Workload, workload cluster.Workload, ok bool) {
+	owner := v.WorkloadOwner(pod)
+	if owner.UID == "" || pod.Batch || DaemonOf(pod) != (protocol.NodeDaemon{}) {
+		return record, workload, false
+	}
+	workload = v.Workload(pod.Namespace, owner)
+	return protocol.Workload{Kind: string(owner.Kind), Namespace: pod.Namespace, Name: owner.Name, UID: string(owner.UID)}, workload, !workload.Gone
+}
+
+// wants is how many pods a workload should have. A custom resource does not say, so it is taken
+// to want as many as it has now, had ready when the record was made, or had before an earlier turn.
+func (v View) wants(record protocol.Workload, workload cluster.Workload) int {
+	if !workload.Custom() {
+		return workload.Wants
+	}
+	// A pod that is terminating may not have been replaced yet, so it shows at least that one is not enough.
+	terminating := count(workload.Pods, func(pod *cluster.Pod) bool { return pod.Class() == drain.Terminating })
+	active := count(workload.Pods, isActive)
+	wants := max(record.Ready, active, min(2, active+terminating))
+	if before := protocol.FindWorkload(v.roll().Unrecovered, record.UID); before != nil {
+		wants = max(wants, before.Ready)
+	}
+	return wants
+}
+
+func isActive(pod *cluster.Pod) bool { return pod.Active }
+
+func count(pods []*cluster.Pod, counts func(*cluster.Pod) bool) (n int) {
+	for _, pod := range pods {
+		if counts(pod) {
+			n++
+		}
+	}
+	return n
+}
+
 // lookUp gives the present state of a workload that a turn has recorded.
 func (v View) lookUp(record protocol.Workload) cluster.Workload {
 	return v.Workload(record.Namespace, cluster.Owner{Kind: cluster.Kind(record.Kind), Name: record.Name, UID: types.UID(record.UID)})
@@ -82,30 +128,23 @@ func WasRecreated(pod *cluster.Pod, record *protocol.Turn) bool {
 	return known && !slices.Contains(originals, string(pod.UID))
 }
 
-// couldMove reports whether some node other than its own fits a pod's template and
-// volumes. A node that Rota has cordoned counts, since it will be back.
-func (v View) couldMove(pod *cluster.Pod, workload cluster.Workload) bool {
-	volumes := v.VolumesOf(pod)
-	return slices.ContainsFunc(v.AllNodes(), func(node *cluster.Node) bool {
-		cordonedByRota := node.Turn != nil && node.Turn.Marks.Cordon && !node.Turn.Phase.Ended()
-		fits := func(c *cluster.Controller) bool {
-			return c.Replicas > 0 && c.Placement.Selects(node) && c.Placement.Tolerates(node)
-		}
-		return node.Name != pod.Node && (node.Schedulable() || cordonedByRota) &&
-			(len(workload.Controllers) == 0 || slices.ContainsFunc(workload.Controllers, fits)) &&
-			!slices.ContainsFunc(volumes, func(volume *cluster.Volume) bool { return !volume.Reaches(node) })
-	})
-}
-
 // displacedByAnotherTurn reports whether the turn of some other node found a
 // workload with all its pods, and is taking pods from it.
 func (v View) displacedByAnotherTurn(node, uid string) bool {
-	return slices.ContainsFunc(v.Lease.Slots, func(slot protocol.Slot) bool {
-		holder := v.Node(slot.Node)
-		if holder == nil || holder.Name == node || holder.Turn == nil {
-			return false
+	return v.recordOfAnotherTurn(node, uid) != nil
+}
+
+// recordOfAnotherTurn gives that turn's record of the workload, or nil.
+func (v View) recordOfAnotherTurn(node, uid string) *protocol.Workload {
+	if v.Lease == nil {
+		return nil
+	}
+	for _, slot := range v.Lease.Slots {
+		if holder := v.Node(slot.Node); holder != nil && holder.Name != node && holder.Turn != nil {
+			if its := protocol.FindWorkload(holder.Turn.Baseline.Workloads, uid); its != nil && !its.Short {
+				return its
+			}
 		}
-		its := protocol.FindWorkload(holder.Turn.Baseline.Workloads, uid)
-		return its != nil && !its.Short
-	})
+	}
+	return nil
 }

@@ -1,0 +1,207 @@
+package workload
+
+// This file asks of each pod on a node, before the cordon: if it goes, does its workload keep serving, and does it come back?
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// Risk is what keeps a node waiting for one of its workloads.
+type Risk struct {
+	protocol.Condition
+	// Degraded is the workload, if drain.maxWait ends the wait for it.
+	Degraded *protocol.Workload
+}
+
+// Survey finds the risks of nodes during one decision.
+type Survey struct {
+	View
+	// safe holds, for each controller that has been looked at, whether any one node can lose all
+	// its pods. Nearly all can, so this spares thousands of waiting nodes the closer look.
+	safe map[types.UID]bool
+}
+
+// NewSurvey returns a survey that has looked at nothing yet.
+func NewSurvey(v View) *Survey { return &Survey{View: v, safe: map[types.UID]bool{}} }
+
+// Risks gives at most one risk for each workload with a pod that must leave the node.
+func (s *Survey) Risks(node *cluster.Node) (risks []Risk) {
+	rules := s.DrainRules(node)
+	var reported []types.UID
+	for _, pod := range s.PodsOn(node.Name) {
+		if !pod.Ready || s.Stays(rules, pod) || s.isSafe(pod) || slices.Contains(reported, s.Key(pod)) {
+			continue
+		}
+		if risk := s.riskOf(pod, node); risk != nil {
+			risks, reported = append(risks, *risk), append(reported, s.Key(pod))
+		}
+	}
+	return risks
+}
+
+// Key is the UID of a pod's workload, or its own if it has none.
+func (v View) Key(pod *cluster.Pod) types.UID {
+	if owner := v.WorkloadOwner(pod); owner.UID != "" {
+		return owner.UID
+	}
+	return pod.UID
+}
+
+// isSafe goes by one pod for all those of its ReplicaSet, which are alike unless they have volumes.
+func (s *Survey) isSafe(pod *cluster.Pod) bool {
+	if pod.Owner.Kind != cluster.KindReplicaSet || len(pod.Claims) > 0 {
+		return false
+	}
+	safe, known := s.safe[pod.Owner.UID]
+	if !known {
+		_, workload, ok := s.workloadOf(pod)
+		first := slices.IndexFunc(workload.Pods, s.dependable)
+		spread := first >= 0 && slices.ContainsFunc(workload.Pods[first:], func(other *cluster.Pod) bool { return other.Node != workload.Pods[first].Node && s.dependable(other) })
+		safe = !ok || (workload.Wants < 2 || spread) && s.replacementOf(pod, workload).whyNever(beforeCordon) == ""
+		s.safe[pod.Owner.UID] = safe
+	}
+	return safe
+}
+
+func (v View) dependable(pod *cluster.Pod) bool { return v.steady(pod) && v.serving(pod) }
+
+// backsUp returns the test of whether another pod can be counted on to serve in this one's place.
+// A pod that keeps crashing cannot, unless this one does too.
+func (v View) backsUp(pod *cluster.Pod) func(*cluster.Pod) bool {
+	if v.steady(pod) {
+		return v.dependable
+	}
+	return v.serving
+}
+
+// isAlone reports whether a workload that wants several pods would have none that serves without this pod's node.
+func (v View) isAlone(pod *cluster.Pod, record protocol.Workload, workload cluster.Workload) bool {
+	backsUp := v.backsUp(pod)
+	return !slices.ContainsFunc(workload.Pods, func(other *cluster.Pod) bool { return other.Node != pod.Node && backsUp(other) }) && v.wants(record, workload) > 1
+}
+
+func (v View) riskOf(pod *cluster.Pod, node *cluster.Node) *Risk {
+	record, workload, ok := v.workloadOf(pod)
+	// What a running turn has displaced comes back before that turn ends, and DependsOnHolders keeps this node from getting in its way.
+	if !ok || v.displacedByAnotherTurn(node.Name, record.UID) {
+		return nil
+	}
+	r, alone := v.replacementOf(pod, workload), v.isAlone(pod, record, workload)
+	never, lostMember := r.whyNever(beforeCordon), v.lostAMember(record, workload)
+	if never == "" && !alone && !lostMember {
+		return nil
+	}
+
+	ready, wants := count(workload.Pods, v.backsUp(pod)), v.wants(record, workload)
+	chosen := v.Policy.Drain.Degraded == policy.Evict && !v.leftShort(record)
+	switch {
+	case never != "" && (ready >= wants || !chosen):
+		reason := protocol.ReplacementRefused
+		if alone {
+			reason = protocol.LastReadyPod
+		}
+		return &Risk{Condition: protocol.NewCondition(reason, "Pod %s of %s would not come back if it were evicted, because %s. "+
+			"Fix that; to reboot with the pod in place, annotate the node with %s or %s.", pod.Pod, record, never, protocol.KeySkipPods, protocol.KeySkipDrain)}
+	case chosen || node.Urgent() || v.waitedOut(record.UID) || !lostMember && r.confined(wants):
+		return nil
+	case !alone:
+		return v.degraded(record, protocol.WorkloadsRecovering,
+			fmt.Sprintf("%s has %d of the %d pods that it had before an earlier turn, and would lose pod %s too. Unless it was scaled down, repair it", record, ready, wants, pod.Pod))
+	case ready < wants:
+		return v.degraded(record, protocol.LastReadyPod, fmt.Sprintf("%s has %d of %d pods ready%s, and would have none without pod %s. Get another of its pods ready",
+			record, ready, wants, protocol.Parenthesize(phrase.Clause(whyShort(workload))), pod.Pod))
+	}
+	if out := r.elsewhere(anyNode); out != nil && r.elsewhere(inService) == nil {
+		return &Risk{Condition: protocol.NewCondition(protocol.LastReadyPod, "All the ready pods of %s are on this node, and each other node that fits them is cordoned or not Ready. "+
+			"Bring back %s; %s.", record, out.Name, v.howToAccept(record))}
+	}
+	return nil
+}
+
+// leftShort reports whether a workload lacks pods because of an earlier turn. drain.degraded is not about such a shortage.
+func (v View) leftShort(record protocol.Workload) bool {
+	return protocol.FindWorkload(v.roll().Unrecovered, record.UID) != nil
+}
+
+func (v View) howToAccept(record protocol.Workload) string {
+	const urgent = "to evict regardless, annotate the node " + protocol.KeyUrgent + "=true"
+	if v.leftShort(record) {
+		return urgent
+	}
+	return urgent + ", or set drain.degraded: evict"
+}
+
+// MaxDegraded bounds the workloads for which the Lease records how long they have kept a node waiting.
+const MaxDegraded = 128
+
+// degraded completes a message that says what is wrong and how to repair it.
+func (v View) degraded(record protocol.Workload, reason protocol.Reason, message string) *Risk {
+	if known := protocol.FindWorkload(v.roll().Degraded, record.UID); known != nil {
+		record.Since = known.Since
+	} else if record.Since = v.Stamp(); len(v.roll().Degraded) >= MaxDegraded {
+		return &Risk{Condition: protocol.NewCondition(reason, "%s; %s.", message, v.howToAccept(record))}
+	}
+	until := v.endOfWait(record)
+	v.WakeAt(until)
+	return &Risk{Degraded: &record, Condition: protocol.NewCondition(reason, "%s; %s. The node waits until %s at most (drain.maxWait).", message, v.howToAccept(record), phrase.Time(until)).EndingAt(until)}
+}
+
+func (v View) endOfWait(degraded protocol.Workload) time.Time {
+	return degraded.Since.Add(v.Policy.Drain.MaxWait)
+}
+
+// waitedOut reports whether a workload that is short of pods has kept a node waiting for drain.maxWait.
+func (v View) waitedOut(uid string) bool {
+	record := protocol.FindWorkload(v.roll().Degraded, uid)
+	return record != nil && v.Reached(v.endOfWait(*record))
+}
+
+// Whole reports whether a workload has all the pods that it wants, and none of them keeps crashing.
+func (v View) Whole(record protocol.Workload) bool {
+	workload := v.lookUp(record)
+	return count(workload.Pods, v.dependable) >= v.wants(record, workload)
+}
+
+// lostAMember reports whether a custom resource has not replaced a pod that an earlier turn evicted.
+// It may have been scaled down, but it may as well be a quorum that cannot afford to lose another.
+func (v View) lostAMember(record protocol.Workload, workload cluster.Workload) bool {
+	return workload.Custom() && v.Policy.Recovery.OnTimeout == policy.Wait && count(workload.Pods, isActive) < v.wants(record, workload)
+}
+
+// confined reports whether none of a workload's pods could ever serve through this node's reboot, so that no wait would help.
+func (r replacement) confined(wants int) bool {
+	pods := r.workload.Pods
+	return len(r.view.AllNodes()) == 1 || count(pods, isActive) >= wants && !slices.ContainsFunc(pods, func(pod *cluster.Pod) bool {
+		return pod.Active && (pod.Node != r.of.Node || r.view.replacementOf(pod, r.workload).elsewhere(anyNode) != nil)
+	})
+}
+
+// Gaps names the workloads that want several pods, and that a node's turn would leave with none for a while.
+func (v View) Gaps(node *cluster.Node) (gaps []string) {
+	rules := v.DrainRules(node)
+	for _, pod := range v.PodsOn(node.Name) {
+		record, workload, ok := v.workloadOf(pod)
+		if !ok || !pod.Ready || v.Stays(rules, pod) || !v.isAlone(pod, record, workload) || v.displacedByAnotherTurn(node.Name, record.UID) {
+			continue
+		}
+		gap := fmt.Sprintf("%s would have no ready pod for a while, because its pods cannot be moved one at a time.", record)
+		if count(workload.Pods, v.serving) < v.wants(record, workload) {
+			gap = fmt.Sprintf("%s would have no ready pod for a while, because it has none on another node.", record)
+		} else if slices.ContainsFunc(workload.Pods, func(other *cluster.Pod) bool { return other.Ready && v.CouldMove(other) }) {
+			continue
+		}
+		if !slices.Contains(gaps, gap) {
+			gaps = append(gaps, gap)
+		}
+	}
+	return gaps
+}
