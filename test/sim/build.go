@@ -131,10 +131,11 @@ func (w *world) randomPolicy() string {
 		return ""
 	}
 	windows, approval := rarely("windows: [12:02-12:07, 12:15-23:00]"), "approval: "+oneOf(w, "first-node", "control-plane", "every-node")
+	var onTimeout string
 	if w.pace == daily {
 		windows, approval = shortWindow, ""
 	} else if w.pace == together {
-		approval = rarely(approval)
+		approval, onTimeout = rarely(approval), rarely("drain.onTimeout: wait") // which retries too often for a run of days
 	}
 	identity := "machine-id"
 	if w.settings.newMachineIDs {
@@ -145,7 +146,7 @@ func (w *world) randomPolicy() string {
 		"identity: " + identity,
 		"drain.maxWait: " + oneOf(w, "10m", "40m"),
 		rarely("drain.degraded: evict"),
-		rarely("drain.onTimeout: wait"),
+		onTimeout,
 		"maxUnavailable: " + oneOf(w, "1", "1", "2", "3", "50%"),
 		"tolerateUnavailable: " + oneOf(w, "0", "1", "100%"),
 		"order: " + oneOf(w, "control-plane-first", "workers-first"),

@@ -89,7 +89,7 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 	case protocol.BackOff:
 		return record != nil && record.NotBefore.After(w.coordinators[0].engine.Now())
 	case protocol.RecentlyBooted:
-		return w.now.Sub(m.booted) < p.MinUptime+longestFault
+		return w.now.Sub(m.booted) < p.MinUptime+longestFault || m.agent.stalled || !m.up
 	case protocol.VersionBlocked:
 		return len(w.lease.Blocked()) > 0
 	case protocol.VersionTooNew:
