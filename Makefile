@@ -66,9 +66,9 @@ vm: ## Test kernel upgrades on a Debian guest under QEMU; RUN=regexp picks tests
 	go test -tags vm -count 1 -timeout 90m -v -run '$(RUN)' ./test/vm
 
 # The demo is built and then run with exec, because "go run" would not pass signals on to it.
-demo: ## Roll a throw-away local cluster; KEEP=1 leaves it up
+demo: ## Roll a throw-away local cluster; BAD=1 makes the update bad, and KEEP=1 leaves it up
 	go build -o bin/demo ./test/demo
-	KEEP='$(KEEP)' exec bin/demo
+	BAD='$(BAD)' KEEP='$(KEEP)' exec bin/demo
 
 picture: ## Redraw docs/status.svg from a roll of a throw-away cluster
 	go run ./test/picture

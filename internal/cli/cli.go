@@ -55,7 +55,7 @@ func newRootCommand(version string) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Inspect:", []*cobra.Command{newStatusCommand(connection), newPlanCommand(connection), newWaitCommand(connection)}},
+		{"Inspect:", []*cobra.Command{newStatusCommand(connection), newPlanCommand(connection), newVersionsCommand(connection), newWaitCommand(connection)}},
 		{"Control nodes:", []*cobra.Command{
 			newRequestCommand(connection), newCancelCommand(connection), newHoldCommand(connection), newUnholdCommand(connection),
 		}},

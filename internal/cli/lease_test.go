@@ -35,7 +35,6 @@ func TestBlockAndUnblock(t *testing.T) {
 	for _, bad := range []string{"", "1.0,2.0", "flatcar/", "a/b/1", "4593.*"} {
 		i.rota("block", bad).fails("name one version")
 	}
-	i.rota("block", ">4593.2.7").fails("a range is not supported")
 	i.rota("block", "Flatcar/1.2.3").prints("Blocked flatcar/1.2.3.", "check the spelling")
 	i.rota("block", "flatcar/1.2.3").prints("already blocked")
 	i.rota("block", "ubuntu/1.2.3").prints("Blocked")
@@ -55,6 +54,21 @@ func TestBlockAndUnblock(t *testing.T) {
 	i.rota("unblock", "9").prints("3.0.0", "3.0.1", "3.0.2", "3.0.3")
 	i.rota("approve").fails("no checkpoint awaits approval")
 	i.assertOnLease(protocol.KeyApprove, "")
+}
+
+func TestBlockTakesARangeAndAReason(t *testing.T) {
+	i := newInstall(t)
+	i.createRebootLease(protocol.Roll{})
+	i.rota("block", "=>4600").fails("is not VERSION or OS/VERSION")
+	i.rota("block", ">= flatcar/4600", "--reason", "new kernel").prints("Blocked flatcar/>=4600 (new kernel).", "unblock 'flatcar/>=4600'")
+	i.rota("block", "4593.2.5", "--reason", "storage").prints("Blocked 4593.2.5 (storage).")
+	i.rota("block", "4593.2.5").prints("already blocked (storage)")
+	// The first release reads this key, and knows no ranges.
+	i.assertOnLease(protocol.KeyBlocked, "4593.2.5")
+	i.rota("unblock", "4601.0.0").fails("is in the blocked range flatcar/>=4600")
+	i.rota("unblock", ">=4600").prints("Unblocked", "Still blocked: 4593.2.5")
+	i.rota("unblock", "4593.2.5").prints("Unblocked")
+	i.assertOnLease(protocol.KeyBlocks, "")
 }
 
 func TestASecondPauseKeepsTheFirstReason(t *testing.T) {
@@ -81,7 +95,7 @@ func TestApprove(t *testing.T) {
 func TestStatusShowsBlocksCheckpointAndDrift(t *testing.T) {
 	i := newInstall(t)
 	i.publish(protocol.Status{
-		Blocked:    protocol.Blocked{{OS: "flatcar", Version: "3.0.0"}, {Version: hostile}},
+		Blocked:    protocol.Versions{{OS: "flatcar", Version: "3.0.0"}, {Version: hostile}},
 		Checkpoint: &protocol.Checkpoint{Name: "every-node", After: hostile},
 		Nodes:      []protocol.NodeStatus{{Name: "a", Version: "1.0.0", Behind: "2.0.0", OS: hostile}},
 	}.Encode())

@@ -35,6 +35,8 @@ still down. If the node is overdue, or came back broken, from a reboot into
 a version that no other node has proven, Rota blocks that version. To see the
 risks first, use --dry-run.
 
+For a node that has failed since its turn, this ends the suspicion on its update.
+
 In a script, give the turn's id. A node's name selects whichever turn the node
 has at that moment, which may be a later one.`,
 		Example: `  kubectl rota release worker-3 --dry-run
@@ -54,6 +56,8 @@ has at that moment, which may be a later one.`,
 type openTurn struct {
 	protocol.Slot
 	node *cluster.Node // It is nil if the Node has been deleted.
+	// ended means that it has neither, but that its node's failure since has made an update suspect.
+	ended bool
 }
 
 // release asks the coordinator to give up on the turn that typed names, by its id or by its node.
@@ -102,6 +106,10 @@ func findTurn(ctx context.Context, c client.Client, lease *cluster.Lease, typed 
 	if i := slices.IndexFunc(lease.Slots, func(slot protocol.Slot) bool { return slot.Node == typed || string(slot.Turn) == typed }); i >= 0 {
 		turn, among.Names = &openTurn{Slot: lease.Slots[i]}, []string{lease.Slots[i].Node}
 	}
+	failed := func(w protocol.Watch) bool { return w.Failed() && (w.Node == typed || string(w.Turn) == typed) }
+	if i := slices.IndexFunc(lease.Roll.Watches, failed); i >= 0 && turn == nil {
+		return &openTurn{Slot: protocol.Slot{Turn: lease.Roll.Watches[i].Turn, Node: lease.Roll.Watches[i].Node}, ended: true}, nil
+	}
 	nodes, err := c.Nodes(ctx, among)
 	if err != nil {
 		return nil, err
@@ -114,8 +122,8 @@ func findTurn(ctx context.Context, c client.Client, lease *cluster.Lease, typed 
 	}
 	for _, node := range nodes {
 		if record := node.Turn; node.Name == typed || record != nil && string(record.ID) == typed {
-			if record != nil && !record.Phase.Ended() {
-				turn = &openTurn{protocol.Slot{Turn: record.ID, Node: node.Name}, node}
+			if record != nil && (!record.Phase.Ended() || node.SuspectingMoveBack() != nil) {
+				turn = &openTurn{Slot: protocol.Slot{Turn: record.ID, Node: node.Name}, node: node, ended: record.Phase.Ended()}
 			}
 			return turn, nil
 		}
@@ -135,6 +143,9 @@ func slotHolders(lease *cluster.Lease) (names []string) {
 
 // risks tells the user what may go wrong if the turn is released.
 func (t openTurn) risks(roll protocol.Roll, identity policy.Identity) []string {
+	if t.ended {
+		return []string{"Risk: the node has failed since that turn. If its update was the cause, the next node may fail too; to prevent that: kubectl rota block VERSION"}
+	}
 	if t.node == nil {
 		return []string{"Risk: its Node is gone. If the update broke it, the next node may break too; to prevent that: kubectl rota block VERSION"}
 	}

@@ -23,7 +23,7 @@ func TestReleaseSaysThatACordonStaysOnlyIfItDoes(t *testing.T) {
 		"another machine":    {protocol.Verifying, "second", "m2", false},
 	} {
 		node := &cluster.Node{BootID: c.boot, MachineID: c.machine, Turn: &protocol.Turn{ID: "t", Phase: c.phase, BootID: "first"}}
-		risks := strings.Join(openTurn{protocol.Slot{Turn: "t", MachineID: "m1"}, node}.risks(protocol.Roll{}, policy.MachineID), " ")
+		risks := strings.Join(openTurn{Slot: protocol.Slot{Turn: "t", MachineID: "m1"}, node: node}.risks(protocol.Roll{}, policy.MachineID), " ")
 		if strings.Contains(risks, "stays") != c.stays {
 			t.Errorf("%s: got %q", name, risks)
 		}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -17,10 +18,12 @@ type Lease struct {
 	Annotations map[string]string
 	Slots       protocol.Slots
 	Roll        protocol.Roll
+	// Blocks are read from an annotation that only people write, and that stays among the others.
+	Blocks protocol.Blocks
 	// Uninitialized marks a Lease that someone else created, which has to be rebuilt
 	// like a missing one.
 	Uninitialized bool
-	// Err says why the slots or the roll cannot be read.
+	// Err says why the slots, the roll or the blocks cannot be read.
 	Err error
 }
 
@@ -34,6 +37,11 @@ func LeaseOf(lease *coordinationv1.Lease) *Lease {
 	roll, err := popAnnotation(l.Annotations, protocol.KeyRoll, protocol.DecodeRoll)
 	if l.Err = cmp.Or(l.Err, err); roll != nil {
 		l.Roll = *roll
+	}
+	if stored, set := l.Annotations[protocol.KeyBlocks]; set && l.Err == nil {
+		if l.Blocks, err = protocol.DecodeBlocks(stored); err != nil {
+			l.Err = fmt.Errorf("%s: %w", protocol.KeyBlocks, err)
+		}
 	}
 	l.Uninitialized = slots == nil && l.Err == nil
 	return l
@@ -57,27 +65,22 @@ func (l *Lease) UserAnnotation(key string) protocol.UserAnnotation {
 
 // Edit returns a copy that may be changed.
 func (l *Lease) Edit() *Lease {
-	edit := &Lease{ResourceVersion: l.ResourceVersion, Annotations: editable(l.Annotations), Slots: slices.Clone(l.Slots), Roll: l.Roll}
+	edit := &Lease{ResourceVersion: l.ResourceVersion, Annotations: editable(l.Annotations), Slots: slices.Clone(l.Slots), Roll: l.Roll, Blocks: l.Blocks}
 	edit.Roll.Canaries, edit.Roll.Versions = slices.Clone(l.Roll.Canaries), slices.Clone(l.Roll.Versions)
 	edit.Roll.Unrecovered, edit.Roll.Degraded = slices.Clone(l.Roll.Unrecovered), slices.Clone(l.Roll.Degraded)
+	edit.Roll.Proofs, edit.Roll.Watches = slices.Clone(l.Roll.Proofs), slices.Clone(l.Roll.Watches)
 	return edit
 }
 
-// Blocked reads rota/blocked-versions.
-func (l *Lease) Blocked() protocol.Blocked {
-	return protocol.ParseBlocked(l.Annotations[protocol.KeyBlocked])
-}
-
-// Block adds a release to rota/blocked-versions, and records what showed that it is bad. Call it only on a copy from Edit.
-func (l *Lease) Block(release protocol.Release, evidence protocol.Evidence) {
-	blocked := l.Blocked()
-	if blocked.Has(release) {
-		return
+// Blocked gives the versions and the ranges that Rota or a person has blocked.
+func (l *Lease) Blocked() protocol.Versions {
+	blocked := protocol.ParseBlocked(l.Annotations[protocol.KeyBlocked])
+	for _, block := range l.Blocks {
+		if block.IsRange() {
+			blocked = append(blocked, block.Release)
+		}
 	}
-	l.Annotations[protocol.KeyBlocked] = append(blocked, release).String()
-	if record := l.Roll.Version(release); record != nil {
-		record.Evidence = &evidence
-	}
+	return blocked
 }
 
 // Stored gives all the annotations, as the API holds them.

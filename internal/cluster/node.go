@@ -18,7 +18,7 @@ type Node struct {
 	UID             types.UID
 	ResourceVersion string
 	Created         time.Time
-	// Terminating means that the Node is being deleted, or an autoscaler is removing it.
+	// Terminating means that the Node is being deleted, or an autoscaler or the cloud is about to remove it.
 	Terminating bool
 
 	Labels map[string]string
@@ -83,7 +83,11 @@ func NodeOf(node *corev1.Node) *Node {
 }
 
 func marksRemoval(taint corev1.Taint) bool {
-	return taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted"
+	switch taint.Key {
+	case "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "aws-node-termination-handler/spot-itn", "cloud.google.com/impending-node-termination":
+		return true
+	}
+	return false
 }
 
 // popAnnotation removes an annotation from the map and decodes it. It returns nil if the annotation

@@ -35,6 +35,8 @@ type Pod struct {
 	NotReadyReason string
 	// Crashed is when a container that keeps restarting last ended, in Unix seconds.
 	Crashed int64
+	// Created is in Unix seconds too.
+	Created int64
 	// Placement is set only if a custom resource owns the pod, since Rota then has no template to read.
 	Placement *Placement
 	// tolerations leaves out those that every pod gets.
@@ -74,6 +76,7 @@ const (
 func PodOf(pod *corev1.Pod) *Pod {
 	p := &Pod{
 		Active:        pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed,
+		Created:       pod.CreationTimestamp.Unix(),
 		Claims:        claimsOf(pod),
 		Pod:           drain.Describe(pod),
 		Node:          pod.Spec.NodeName,

@@ -76,6 +76,35 @@ func (n *Node) ReplacedSince(slot *protocol.Slot, identity policy.Identity) bool
 		identity == policy.SystemUUID && differ(slot.SystemUUID, n.SystemUUID))
 }
 
+// Machine names the machine behind the Node, as an identity tells machines apart.
+func (n *Node) Machine(identity policy.Identity) string {
+	return string(identity) + ":" + map[policy.Identity]string{policy.MachineID: n.MachineID, policy.SystemUUID: n.SystemUUID}[identity]
+}
+
+// RunsExactly reports whether the host last reported this very release.
+func (n *Node) RunsExactly(release protocol.Release) bool {
+	return n.Report != nil && release.Version != "" && (n.Report.Running() == release || n.Report.Running().Same(release))
+}
+
+// IsSetAside reports whether Rota keeps the node cordoned because pods do not run on its version.
+func (n *Node) IsSetAside() bool {
+	return n.Cordoned && n.Turn != nil && n.Turn.Marks.Cordon && n.Turn.MoveBack.IsBad()
+}
+
+// SuspectingMoveBack gives the node's move-back if that is open, or has found bad an update that names no version and so cannot be blocked.
+func (n *Node) SuspectingMoveBack() *protocol.MoveBack {
+	if n.Turn != nil && (n.Turn.MoveBack.IsOpen() || n.Turn.MoveBack.IsBad() && n.Turn.MoveBack.Version == "") {
+		return n.Turn.MoveBack
+	}
+	return nil
+}
+
+// CompetesWith reports whether a pod that is meant for a test's first node could land on this managed one instead.
+func (n *Node) CompetesWith(test *protocol.PodTest) bool {
+	mode, _ := n.Mode()
+	return mode.TakesTurns() && n.Name != test.Node && n.Schedulable() && !n.RunsExactly(test.Release)
+}
+
 // KeepsCordonOnRelease reports whether the node would stay cordoned if its turn were
 // released now. That is so while the reboot may yet come, and until the node is healthy after it.
 func (n *Node) KeepsCordonOnRelease() bool {

@@ -95,7 +95,7 @@ func (e *Engine) stopUnwantedEvictions() {
 
 func (e *Engine) isDraining(evict action.Evict) bool {
 	node := e.Snapshot.Node(evict.Node)
-	return node != nil && node.Cordoned && node.Turn != nil && node.Turn.ID == evict.Turn && node.Turn.Phase == protocol.Draining
+	return node != nil && node.Cordoned && node.Turn != nil && node.Turn.ID == evict.Turn && (node.Turn.Phase == protocol.Draining || node.Turn.MoveBack.IsOpen())
 }
 
 // put sets a key of a map that may still be nil.

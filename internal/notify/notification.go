@@ -130,7 +130,7 @@ func haltNotifications(status protocol.Status) map[string]Notification {
 		if evidence := status.EvidenceAgainst(release); evidence != nil {
 			notification.Nodes, because = []string{evidence.Node}, ", because "+evidence.String()
 		}
-		notification.Text = fmt.Sprintf("Version %s is blocked%s; no node reboots into it until `kubectl rota unblock %[1]s`.", release, because)
+		notification.Text = fmt.Sprintf("Version %s is blocked%s; no node reboots into it until `kubectl rota unblock %s`.", release, because, release.InShell())
 		found["blocked "+release.String()] = notification
 	}
 	for _, node := range status.Nodes {

@@ -249,7 +249,7 @@ func TestTheEndOfARollAndABlockGiveTheFacts(t *testing.T) {
 		"with 3 nodes rebooted":    {LastRoll: &protocol.Progress{Started: started, Finished: 3}},
 		"no turn in it ended well": {LastRoll: &protocol.Progress{Started: started}},
 		"[a] Rota: Version flatcar/2 is blocked, because node a rolled back": {
-			Blocked: protocol.Blocked{bad}, BlockedByRota: []protocol.VersionRecord{{Release: bad, Evidence: &protocol.Evidence{Node: "a", What: "rolled back"}}},
+			Blocked: protocol.Versions{bad}, BlockedByRota: []protocol.VersionRecord{{Release: bad, Evidence: &protocol.Evidence{Node: "a", What: "rolled back"}}},
 		},
 	} {
 		due, _, _ := Due(Memory{Notified: protocol.Notified{Roll: started}}, status, "", started)

@@ -6,11 +6,13 @@ import (
 
 	"github.com/xhit/go-str2duration/v2"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/rota/rota/internal/protocol"
 )
 
 var (
 	boolFormat     = newBoolFormat()
-	delayFormat    = scalar(parseDelay, str2duration.String)
+	delayFormat    = scalar(ParseDelay, str2duration.String)
 	timeoutFormat  = scalar(parseTimeout, str2duration.String)
 	selectorFormat = scalar(ParseSelector, labels.Selector.String)
 	patternFormat  = optional(scalar(parseAlertPattern, (*regexp.Regexp).String))
@@ -19,6 +21,7 @@ var (
 )
 
 const (
+	keyCanaryGroup  = "canary.group"
 	keyURL          = "gates.prometheus.url"
 	keyAlerts       = "gates.prometheus.alerts"
 	keyIgnoreAlerts = "gates.prometheus.ignoreAlerts"
@@ -42,6 +45,12 @@ var policyKeys = table[Policy]{
 	newKey("timeZone", "Europe/Berlin", scalar(parseZone, (*time.Location).String), func(p *Policy) **time.Location { return &p.TimeZone }),
 	newKey("windows", "['Sat 22:00-02:00', 'Mon-Fri 01:00-05:00']", windowsFormat, func(p *Policy) *[]Window { return &p.Windows }),
 	newKey("blackouts", "[2027-12-24..2028-01-02]", list(scalar(parseBlackout, Blackout.String), blackoutSeparator), func(p *Policy) *[]Blackout { return &p.Blackouts }),
+
+	newKey("allowedVersions", "[flatcar/4593.2.5, 'ubuntu/>=6.8.0-101']", versionsFormat, func(p *Policy) *protocol.Versions { return &p.AllowedVersions }),
+	newKey("blockedVersions", "[flatcar/4593.2.6, 'flatcar/>=4600']", versionsFormat, func(p *Policy) *protocol.Versions { return &p.BlockedVersions }),
+	newKey("canary.soakTime", "2h", delayFormat, func(p *Policy) *time.Duration { return &p.Canary.SoakTime }),
+	newKey("canary.watchTime", "1h", delayFormat, func(p *Policy) *time.Duration { return &p.Canary.WatchTime }),
+	newKey(keyCanaryGroup, "canary", optional(scalar(parseGroupName, identity)), func(p *Policy) *string { return &p.Canary.Group }),
 
 	newKey("updates.staleAfter", "3d", delayFormat, func(p *Policy) *time.Duration { return &p.Updates.StaleAfter }),
 

@@ -35,6 +35,9 @@ func Parse(data []byte) (Policy, error) {
 	if at := bareTag.FindIndex(data); at != nil {
 		return Policy{}, fmt.Errorf(`line %d: a value with "!" needs quotes; for example "selector: '!gpu'"`, 1+bytes.Count(data[:at[0]], []byte("\n")))
 	}
+	if at := bareRange.FindIndex(data); at != nil {
+		return Policy{}, fmt.Errorf(`line %d: a value that starts with ">" needs quotes; for example "blockedVersions: ['>=4600']"`, 1+bytes.Count(data[:at[0]], []byte("\n")))
+	}
 	root, err := yamldoc.Parse(data)
 	if syntax, ok := errors.AsType[yamldoc.SyntaxError](err); ok {
 		return Policy{}, syntaxError(syntax)
@@ -55,6 +58,7 @@ func Parse(data []byte) (Policy, error) {
 	r := newReader(policyKeys, &policy)
 	var faults Faults
 	faults.add(r.readMapping("", root))
+	faults.add(checkCanaryGroup(r))
 	if faults.add(checkPrometheus(r)); len(faults) > 0 {
 		return Policy{}, faults
 	}

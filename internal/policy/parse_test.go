@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/internal/protocol"
 )
 
 var (
@@ -76,8 +77,11 @@ func fullPolicy(t *testing.T) policy.Policy {
 			{Days: [7]bool{time.Saturday: true}, Start: 22 * time.Hour, End: 26 * time.Hour},
 			{Days: [7]bool{false, true, true, true, true, true, false}, Start: time.Hour, End: 5 * time.Hour},
 		},
-		Blackouts: []policy.Blackout{{First: date(2027, 12, 24), Last: date(2028, 1, 2)}, {First: date(2028, 5, 1), Last: date(2028, 5, 1)}},
-		Updates:   policy.Updates{StaleAfter: 7 * 24 * time.Hour},
+		Blackouts:       []policy.Blackout{{First: date(2027, 12, 24), Last: date(2028, 1, 2)}, {First: date(2028, 5, 1), Last: date(2028, 5, 1)}},
+		AllowedVersions: protocol.Versions{{OS: "flatcar", Version: "4593.2.5"}, {OS: "ubuntu", Version: ">=6.8.0-101"}},
+		BlockedVersions: protocol.Versions{{Version: "<4000"}},
+		Canary:          policy.Canary{SoakTime: 2 * time.Hour, WatchTime: 3 * time.Hour, Group: "rest"},
+		Updates:         policy.Updates{StaleAfter: 7 * 24 * time.Hour},
 		Drain: policy.Drain{
 			Timeout: 20 * time.Minute, OnTimeout: policy.Wait, BarePods: policy.Evict, EmptyDir: policy.Block,
 			Degraded: policy.Evict, MaxWait: 6 * time.Hour, SkipSelector: selector("app=cache"), CheckReplacements: true,
@@ -185,6 +189,8 @@ func TestAnEmptySelectorIsRefused(t *testing.T) {
 func TestWhatWasMeantIsRead(t *testing.T) {
 	const url = "gates.prometheus.url: http://prometheus\n"
 	for typed, meant := range map[string]string{
+		"allowedVersions: Flatcar/4593.2.5, >= ubuntu/6.8  =1.2":     "allowedVersions: [flatcar/4593.2.5, 'ubuntu/>=6.8', '1.2']",
+		"{canary.group: A, groups: {name: a, selector: a}}":          "{canary.group: a, groups: {name: a, selector: a}}",
 		"windows: Sat 22:00:00-23:59:59":                             "windows: Sat 22:00-24:00",
 		url + "gates.prometheus.alerts: |\n  KubeA\n\n  KubeB|\n  C": url + "gates.prometheus.alerts: KubeA|KubeB|C",
 		url + "gates.prometheus.alerts: Node Down":                   url + "gates.prometheus.alerts: 'Node Down'",

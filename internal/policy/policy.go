@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/rota/rota/internal/protocol"
 )
 
 // Policy is the effective policy: the file's values over the defaults.
@@ -36,11 +38,14 @@ type Policy struct {
 	TimeZone  *time.Location
 	Windows   []Window
 	Blackouts []Blackout
-	Updates   Updates
-	Drain     Drain
-	Recovery  Recovery
-	Gates     Gates
-	Hooks     Hooks
+	// AllowedVersions, if any of them is about a host's OS, are all that it may reboot into. BlockedVersions are never rebooted into.
+	AllowedVersions, BlockedVersions protocol.Versions
+	Canary                           Canary
+	Updates                          Updates
+	Drain                            Drain
+	Recovery                         Recovery
+	Gates                            Gates
+	Hooks                            Hooks
 	// Groups roll in this order. A node is in the first one that matches it.
 	Groups []Group
 	// Notify names the keys of Secret rota-notify that hold the URLs of the targets.
@@ -89,6 +94,16 @@ const (
 	Block    Choice = "block"
 	Evict    Choice = "evict"
 )
+
+// Canary is the part of the policy that says how a new version is proven.
+type Canary struct {
+	// SoakTime is how long the first node must run pods on a version before the others take it.
+	SoakTime time.Duration
+	// WatchTime is how long after its turn a node's failure counts against its version.
+	WatchTime time.Duration
+	// Group, unless it is empty, names the group that must prove each version before any other node takes it.
+	Group string
+}
 
 // Updates is the part of the policy that decides when a host counts as not getting updates.
 type Updates struct {
@@ -185,6 +200,7 @@ func Default() Policy {
 		OnNodeLost: Halt,
 		Identity:   MachineID,
 		TimeZone:   time.UTC,
+		Canary:     Canary{WatchTime: time.Hour},
 		Updates:    Updates{StaleAfter: 3 * 24 * time.Hour},
 		Drain: Drain{
 			Timeout: 15 * time.Minute, PostDelay: 5 * time.Second, OnTimeout: BackOut, BarePods: Block, EmptyDir: Evict,

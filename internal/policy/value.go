@@ -34,7 +34,8 @@ var spacedUnit = regexp.MustCompile(` *([a-z]+) *`)
 // longUnit matches a unit that is spelled out, such as "minutes", and captures its first letter.
 var longUnit = regexp.MustCompile(`(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?|(d)ays?|(w)eeks?`)
 
-func parseDelay(text string) (time.Duration, error) {
+// ParseDelay reads a duration as people type it, such as "90s" or "3 days". The caller should print the text before an error.
+func ParseDelay(text string) (time.Duration, error) {
 	short := longUnit.ReplaceAllString(strings.ToLower(text), "$1$2$3$4$5")
 	delay, err := str2duration.ParseDuration(spacedUnit.ReplaceAllString(short, "$1"))
 	if err != nil {
@@ -51,7 +52,7 @@ func parseDelay(text string) (time.Duration, error) {
 
 // parseTimeout reads a duration. It refuses zero, which some tools read as "at once" and others as "never".
 func parseTimeout(text string) (time.Duration, error) {
-	timeout, err := parseDelay(text)
+	timeout, err := ParseDelay(text)
 	if err == nil && timeout == 0 {
 		return 0, errors.New("would time out at once")
 	}

@@ -59,6 +59,8 @@ const (
 	KeyRoll    = "rota/roll"
 	KeyApprove = "rota/approve"
 	KeyBlocked = "rota/blocked-versions"
+	KeyBlocks  = "rota/blocks"
+	KeyTrust   = "rota/trust"
 )
 
 // Mode is the value of the rota/managed label, known to Rota or not.

@@ -38,10 +38,13 @@ const (
 	AwaitingApproval Reason = "AwaitingApproval"
 	AwaitingHook     Reason = "AwaitingHook"
 
-	VersionBlocked Reason = "VersionBlocked"
-	VersionTooNew  Reason = "VersionTooNew"
-	Downgrade      Reason = "Downgrade"
-	RebootLoop     Reason = "RebootLoop"
+	VersionBlocked    Reason = "VersionBlocked"
+	VersionSuspect    Reason = "VersionSuspect"
+	VersionNotAllowed Reason = "VersionNotAllowed"
+	Soaking           Reason = "Soaking"
+	VersionTooNew     Reason = "VersionTooNew"
+	Downgrade         Reason = "Downgrade"
+	RebootLoop        Reason = "RebootLoop"
 
 	NodeNotReady     Reason = "NodeNotReady"
 	RecentlyBooted   Reason = "RecentlyBooted"

@@ -2,9 +2,7 @@ package protocol
 
 import (
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 )
 
 // Roll is what the coordinator knows beyond the running turns.
@@ -22,8 +20,9 @@ type Roll struct {
 
 	// Last is how far the previous roll got.
 	Last *Progress `json:"last,omitempty"`
-	// Proofs says, by OS, when an update that names no version was last tried with success, or approved.
-	Proofs map[string]time.Time `json:"proofs,omitempty"`
+	// Proofs are those of the updates that are in use, and Watches the nodes that have lately had a turn.
+	Proofs  []Proof `json:"proofs,omitempty"`
+	Watches []Watch `json:"watches,omitempty"`
 
 	Versions []VersionRecord `json:"versions,omitempty"`
 	// Checkpoint is the one that awaits approval.
@@ -42,20 +41,16 @@ type Roll struct {
 type VersionRecord struct {
 	Release
 	FirstSeen time.Time `json:"firstSeen"`
-	// Proven means that a node has rebooted into this version, and its turn ended well.
-	Proven bool `json:"proven,omitempty"`
+	// Proven means that it is proven for some workers, or for the control plane if that is all that runs its OS.
+	Proven   bool      `json:"proven,omitempty"`
+	ProvenAt time.Time `json:"provenAt,omitzero"`
+	// NoPod means that no ordinary pod has been seen ready on a first node.
+	NoPod bool `json:"noPod,omitempty"`
+	// Everywhere means that the first release proved it, which had no scopes. ProvenAt is then when a later one first read that.
+	Everywhere bool `json:"everywhere,omitempty"`
 	// Evidence is why Rota blocked it. It is nil if it is not blocked, or if a person blocked it.
 	Evidence *Evidence `json:"evidence,omitempty"`
 }
-
-// Evidence is what a node showed of a bad version.
-type Evidence struct {
-	Node string `json:"node"`
-	// What is a clause that follows the node's name, such as "rolled back to 1.0.0".
-	What string `json:"what"`
-}
-
-func (e Evidence) String() string { return "node " + e.Node + " " + e.What }
 
 // Checkpoint is a point at which a roll waits for a person.
 type Checkpoint struct {
@@ -80,8 +75,7 @@ func (r *Roll) Version(release Release) *VersionRecord {
 	return &r.Versions[at]
 }
 
-// Unproven reports whether no node has yet finished a successful turn into this release. It is
-// false if the version is unknown.
+// Unproven reports whether a release is not proven for any workers yet. It is false if the version is unknown.
 func (r *Roll) Unproven(release Release) bool {
 	if release.Version == "" {
 		return false
@@ -95,52 +89,3 @@ func (r Roll) Encode() string { return encode(r) }
 
 // DecodeRoll reads rota/roll.
 func DecodeRoll(value string) (Roll, error) { return decode[Roll]([]byte(value), annotationLimits) }
-
-// Blocked lists the versions that no node may be rebooted into. An entry without an OS blocks that
-// version on every OS.
-type Blocked []Release
-
-// ParseBlocked reads rota/blocked-versions, which people type too: VERSION or
-// OS/VERSION, with any usual separator, quotes or brackets around them.
-func ParseBlocked(value string) (blocked Blocked) {
-	separator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;"'[]`, r) }
-	for _, word := range strings.FieldsFunc(value, separator) {
-		release := ParseRelease(word)
-		if release.Version != "" && release.String() != "-" && !MeansUnset(release.String()) {
-			blocked = append(blocked, release)
-		}
-	}
-	return blocked
-}
-
-func dropUnprintable(r rune) rune {
-	if unicode.IsPrint(r) {
-		return r
-	}
-	return -1
-}
-
-// Has reports whether a release is blocked.
-func (b Blocked) Has(release Release) bool { return b.Covering(release) != nil }
-
-// Covering gives the first entry that blocks a release, or nil. It may leave out the release's OS or flavour.
-func (b Blocked) Covering(release Release) *Release {
-	if at := slices.IndexFunc(b, func(r Release) bool { return r.Covers(release) }); at >= 0 {
-		return &b[at]
-	}
-	return nil
-}
-
-// For returns the entries that apply to one OS.
-func (b Blocked) For(os string) Blocked {
-	return slices.DeleteFunc(slices.Clone(b), func(r Release) bool { return r.OS != "" && !strings.EqualFold(r.OS, os) })
-}
-
-// String gives the value of rota/blocked-versions.
-func (b Blocked) String() string {
-	words := make([]string, len(b))
-	for i, release := range b {
-		words[i] = release.String()
-	}
-	return strings.Join(words, ", ")
-}

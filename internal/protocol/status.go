@@ -22,9 +22,11 @@ type Status struct {
 	Summary string `json:"summary"`
 	// Blockers are the conditions that keep every node from a turn.
 	Blockers []Condition `json:"obstacles,omitempty"`
-	Blocked  Blocked     `json:"blockedVersions,omitempty"`
+	Blocked  Versions    `json:"blockedVersions,omitempty"`
 	// BlockedByRota are the versions among those that Rota blocked itself, each with its evidence.
 	BlockedByRota []VersionRecord `json:"blockedByRota,omitempty"`
+	// Suspects are the updates that no node takes until it is clear whether they are bad.
+	Suspects []Suspect `json:"suspects,omitempty"`
 	// Checkpoint is the one that awaits approval.
 	Checkpoint *Checkpoint    `json:"checkpoint,omitempty"`
 	Notify     []TargetStatus `json:"notify,omitempty"`

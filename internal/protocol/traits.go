@@ -51,10 +51,13 @@ var traits = map[Reason]Trait{
 	AwaitingApproval: Definite,
 	AwaitingHook:     Harmless,
 
-	VersionBlocked: Ineligible | Definite,
-	VersionTooNew:  Harmless,
-	Downgrade:      Ineligible,
-	RebootLoop:     Ineligible | Definite,
+	VersionBlocked:    Ineligible | Definite,
+	VersionSuspect:    Ineligible,
+	VersionNotAllowed: Harmless | Ineligible | SkippedInGroupOrder,
+	Soaking:           Harmless,
+	VersionTooNew:     Harmless,
+	Downgrade:         Ineligible,
+	RebootLoop:        Ineligible | Definite,
 
 	NodeNotReady:     Ineligible,
 	RecentlyBooted:   Harmless | Brief,

@@ -74,6 +74,9 @@ type Turn struct {
 	// Booted is the version that the host ran after its reboot. It is nil until the coordinator has
 	// checked that.
 	Booted *Version `json:"booted,omitempty"`
+	// BootedID is that boot's id, and Machine says which machine it was, as the policy's identity tells them apart.
+	BootedID BootID `json:"bootedID,omitempty"`
+	Machine  string `json:"machine,omitempty"`
 	// Untried means that the host's boot loader is known not to have tried the target.
 	Untried bool `json:"untried,omitempty"`
 	// Request is the request that this turn serves. One that is set or changed
@@ -84,6 +87,9 @@ type Turn struct {
 
 	Marks    Marks    `json:"marks,omitzero"`
 	Baseline Baseline `json:"baseline,omitzero"`
+	PodTest  *PodTest `json:"podTest,omitempty"`
+	// MoveBack can begin after the turn has ended, and is carried on to the next while its verdict is bad.
+	MoveBack *MoveBack `json:"moveBack,omitempty"`
 
 	Outcome Outcome `json:"outcome,omitempty"`
 	// Suspect means that the turn was released after the node came back unhealthy on an unproven
@@ -114,6 +120,18 @@ func (t Turn) Origin() Release { return Release{t.OS, t.From} }
 
 // Goal is the release that the reboot is to bring. Its version may be unknown.
 func (t Turn) Goal() Release { return Release{t.OS, t.Target} }
+
+// Brought is the new release that the turn brought. It has no version if the turn brought none.
+func (t Turn) Brought() Release {
+	target := t.Goal()
+	switch {
+	case t.Booted != nil && !t.Origin().Same(target.With(*t.Booted)):
+		return target.With(*t.Booted)
+	case t.Untried:
+		return target.With("")
+	}
+	return target
+}
 
 // RolledBack reports whether the host came back on its old version, though it
 // had staged another, or one that it could not name.

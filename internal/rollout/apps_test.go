@@ -139,7 +139,7 @@ func (w *world) startPod(pod *corev1.Pod, node string, ready bool) {
 	if status := &pod.Status.ContainerStatuses[0]; w.appOf(pod).has("crashing") {
 		status.RestartCount, status.LastTerminationState.Terminated = 7, &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(w.now)}
 	}
-	w.setReady(pod, ready)
+	w.setReady(pod, ready && (w.hosts[node] == nil || !w.hosts[node].failsPods))
 }
 
 func (w *world) setReady(pod *corev1.Pod, ready bool) {
@@ -202,7 +202,11 @@ func (w *world) schedule(a *app) string {
 	if a.has("tolerant") {
 		return a.nodes[0]
 	}
-	for _, name := range slices.Backward(sorted(w.nodes)) {
+	names := sorted(w.nodes)
+	if w.heedsTaints {
+		slices.SortStableFunc(names, func(a, b string) int { return len(w.nodes[b].Spec.Taints) - len(w.nodes[a].Spec.Taints) })
+	}
+	for _, name := range slices.Backward(names) {
 		node := cluster.NodeOf(w.nodes[name])
 		wanted := maps.Clone(node.Labels)
 		maps.Copy(wanted, a.spec().NodeSelector)

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/coordinator"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
@@ -217,13 +218,37 @@ var commands = map[string]func(*world, args){
 			r.Fault = &protocol.Fault{Source: protocol.FaultSource(a.options["source"]), Message: "access denied"}
 		}
 	}),
-	// host NODE... [--stall=STEP] [--refuse] [--roll-back]: how it behaves from now on.
+	// host NODE... [--stall=STEP] [--refuse] [--roll-back] [--fail-pods]: how it behaves from now on.
 	"host": each(func(w *world, name string, a args) {
 		h := w.hosts[name]
 		h.stalled, h.refuses, h.rollsBack = a.options["stall"], a.has("refuse"), a.has("roll-back")
+		h.failsPods = a.has("fail-pods")
 	}),
-	// reboot NODE...: the host reboots unasked.
-	"reboot": each(func(w *world, name string, _ args) { w.reboot(name) }),
+	// reboot NODE... [--into=V]: the host reboots unasked, perhaps falling back to that version.
+	"reboot": each(func(w *world, name string, a args) {
+		if a.has("into") {
+			w.hosts[name].report.Staged = protocol.Version(a.options["into"])
+		}
+		w.reboot(name)
+	}),
+	// heed-taints: from now on, the scheduler prefers the nodes that have no taint.
+	"heed-taints": func(w *world, _ args) { w.heedsTaints = true },
+	// versions: what `kubectl rota versions` rests on.
+	"versions": func(w *world, _ args) {
+		p := w.process("c1")
+		p.refresh()
+		for _, v := range rollout.Versions(p.engine.Snapshot, w.now) {
+			w.logf("%s", strings.TrimSpace(fmt.Sprintf("%s on %v proven=%t noPod=%t blocked=%t suspect=%t %s", v.Release, v.Nodes, !v.ProvenAt.IsZero(), v.NoPodTried, v.Blocked, v.Suspect, v.Cause)))
+		}
+	},
+	// pods APP: where its pods are, and whether they are ready.
+	"pods": each(func(w *world, name string, _ args) {
+		var pods []string
+		for _, pod := range w.podsOf(w.apps[name]) {
+			pods = append(pods, fmt.Sprintf("%s on %s ready=%t", pod.Name, pod.Spec.NodeName, cluster.PodOf(pod).Ready))
+		}
+		w.logf("%s", strings.Join(pods, ", "))
+	}),
 
 	// run [COORDINATOR] [--until=METHOD] [--quiet] [--slots]: run it, c1 by default, and the world, until both
 	// rest or it is about to make that request. Quiet shows only reboots, and slots also admissions and ends.

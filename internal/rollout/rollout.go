@@ -65,7 +65,8 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 	if d.hasLease() && d.Stale == nil && !d.turns.AboutToCordon && !slices.ContainsFunc(actions, isWriteOrRead) {
 		var taints []action.Action
 		taints, memory.taintsResume = taint.Writes(d.View, taint.Roll{
-			Running: d.turns.Running, Started: !d.ledger.Roll().Started.IsZero(), Queue: admitted.Queue, AboutToEvict: slices.ContainsFunc(actions, is[action.Evict]),
+			Running: d.turns.Running, Started: !d.ledger.Roll().Started.IsZero(), Queue: admitted.Queue, PodTest: d.turns.PodTest,
+			AboutToEvict: slices.ContainsFunc(actions, is[action.Evict]),
 		}, memory.taintsResume)
 		actions = append(withoutBackedOff(d.View, taints), actions...)
 	}
@@ -96,8 +97,10 @@ func advanceTurns(v view.View, memory turn.Memory) decision {
 	checker := admission.NewChecker(workloads, d.ledger)
 	if d.hasLease() {
 		d.turns = turn.Advance(turn.Context{View: workloads, Ledger: d.ledger, Checker: checker}, memory)
-		if !d.turns.Releasing && v.Stale == nil {
-			d.ledger.DropRelease()
+		if !d.turns.Overruling && v.Stale == nil {
+			if d.ledger.DropTrust(); !d.turns.Releasing {
+				d.ledger.DropRelease()
+			}
 		}
 	}
 	for _, blocker := range []*protocol.Condition{v.Pause(), v.APIUnavailable(), d.leaseProblem()} {

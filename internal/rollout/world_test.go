@@ -46,6 +46,8 @@ type world struct {
 	// attached maps a volume, named after its app, to the node that it is attached to.
 	attached               map[string]string
 	showTaints, showEvents bool
+	// heedsTaints makes the scheduler prefer the nodes that have no taint.
+	heedsTaints bool
 
 	coordinators map[string]*process
 	// failing makes the next call of each named API method fail; true means after taking effect.
@@ -59,6 +61,8 @@ type host struct {
 	stalled   string
 	refuses   bool
 	rollsBack bool
+	// failsPods keeps the pods that start on it from getting ready.
+	failsPods bool
 	// needsAgain makes it want another reboot after each one.
 	needsAgain protocol.Need
 	goingDown  bool

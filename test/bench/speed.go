@@ -90,7 +90,7 @@ func measureRoll(ctx context.Context, b *bench) error {
 		if _, err := r.deploy(ctx, 10, workload.App{Name: "web", Replicas: 20}); err != nil {
 			return err
 		}
-		return b.race("Whole roll, 20 nodes", b.rounds, 1.15, func(c contender) (time.Duration, error) {
+		return b.race("Whole roll, 20 nodes", b.rounds, 1.10, func(c contender) (time.Duration, error) {
 			if err := r.respread(ctx); err != nil {
 				return 0, err
 			}

@@ -1,8 +1,10 @@
 // Command demo rolls an update through a throw-away cluster and judges the
-// result from outside. With KEEP=1 the cluster stays up until Ctrl-C.
+// result from outside. With BAD=1 the update breaks pods. With KEEP=1 the
+// cluster stays up until Ctrl-C, and takes commands for its hosts.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +24,7 @@ import (
 const (
 	nodes = 5
 	// policy shortens the default waits, but leaves each phase long enough to see.
-	policy       = "{settleTime: 2s, minUptime: 0s, drain: {postDelay: 1s}}"
+	policy       = "{settleTime: 2s, minUptime: 0s, drain: {postDelay: 1s}, rebootTimeout: 30s, recovery: {timeout: 12s}}"
 	downtime     = 2 * time.Second
 	rollPatience = 5 * time.Minute
 )
@@ -47,6 +49,7 @@ The cluster stays up until Ctrl-C. In another terminal:
   kubectl get pods -n %s -o wide --watch
   kubectl annotate node node-3 rota/hold='disk swap'
   rota request node-3; rota status                     # says why it waits
+  rota versions
 
 `
 
@@ -64,11 +67,10 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
-	var keep bool
-	if value := os.Getenv("KEEP"); value != "" {
-		if keep, err = strconv.ParseBool(value); err != nil {
-			return fmt.Errorf("KEEP is %q: use KEEP=1 to leave the cluster up", value)
-		}
+	keep, keepErr := isOn("KEEP", "leave the cluster up")
+	bad, badErr := isOn("BAD", "roll an update that breaks pods")
+	if err := errors.Join(keepErr, badErr); err != nil {
+		return err
 	}
 	fmt.Printf(introduction, nodes)
 
@@ -96,7 +98,7 @@ func run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, l.Close()) }()
 
-	if err := roll(limited, l); err != nil {
+	if err := roll(limited, l, bad); err != nil {
 		return fmt.Errorf("%w\n%s", err, l.Logs())
 	}
 	if keep {
@@ -105,7 +107,17 @@ func run(ctx context.Context) (err error) {
 	return nil
 }
 
-func roll(ctx context.Context, l *lab.Lab) error {
+// isOn reads a variable that switches something on.
+func isOn(name, effect string) (bool, error) {
+	value := cmp.Or(os.Getenv(name), "0")
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, fmt.Errorf("%s is %q: use %[1]s=1 to %[3]s", name, value, effect)
+	}
+	return on, nil
+}
+
+func roll(ctx context.Context, l *lab.Lab, bad bool) error {
 	app := workload.App{Namespace: l.Namespace, Name: "web", Replicas: 5, MinAvailable: 4, WarmUpSeconds: 2}
 	if err := app.Create(ctx, l.Client); err != nil {
 		return err
@@ -116,8 +128,17 @@ func roll(ctx context.Context, l *lab.Lab) error {
 	fmt.Printf("App %q has %d pods ready, and a budget that wants %d.\n", app.Name, app.Replicas, app.MinAvailable)
 	fmt.Printf("Staging %s on every node, over %s.\n\n", lab.NextVersion, standin.DefaultVersion)
 
+	isOver, judge := checkRolled, findings
+	if bad {
+		fmt.Printf("That version boots well, but no ordinary pod gets ready on it.\n\n")
+		isOver, judge = checkBlocked, findingsOfBadUpdate
+	}
+
 	began := time.Now()
 	for _, node := range l.Nodes {
+		if bad {
+			node.BreakPodsOn(lab.NextVersion)
+		}
 		if err := node.Host.Stage(lab.NextVersion); err != nil {
 			return err
 		}
@@ -126,7 +147,7 @@ func roll(ctx context.Context, l *lab.Lab) error {
 	err := lab.Await(ctx, func() error {
 		status, err := l.Status(ctx)
 		story.tell(status)
-		return errors.Join(err, checkRolled(status))
+		return errors.Join(err, isOver(status), app.CheckReady(ctx, l.Client))
 	})
 	if err != nil {
 		return fmt.Errorf("the roll did not finish: %w", err)
@@ -142,7 +163,7 @@ func roll(ctx context.Context, l *lab.Lab) error {
 	if err != nil {
 		return err
 	}
-	return summarise(findings(l, seen, app), took)
+	return summarise(judge(l, seen, app), took)
 }
 
 // checkRolled says only when to stop watching. The verdict is the observer's.
@@ -155,15 +176,29 @@ func checkRolled(status protocol.Status) error {
 	return nil
 }
 
+func checkBlocked(status protocol.Status) error {
+	for _, node := range status.Nodes {
+		if node.Reason != protocol.VersionBlocked || node.Phase != protocol.Idle {
+			return fmt.Errorf("%s is %s: %s", node.Name, node.Reason, node.Message)
+		}
+	}
+	return nil
+}
+
 func stayUp(ctx context.Context, l *lab.Lab, checkout lab.Checkout) error {
 	kubectl, err := tools.Find(ctx, tools.Kubectl)
 	if err != nil {
 		return err
 	}
 	fmt.Printf(thingsToTry, l.Kubeconfig, kubectl, checkout.Path(lab.Plugin), l.Namespace)
-	story := newNarrator(time.Now())
+	fmt.Print(consoleHelp)
+	story, typed := newNarrator(time.Now()), readLines(os.Stdin)
 	for {
 		select {
+		case line := <-typed:
+			if err := obey(ctx, l, line); err != nil {
+				fmt.Println(err)
+			}
 		case <-ctx.Done():
 			return nil
 		case <-l.Context().Done():

@@ -31,15 +31,34 @@ func findings(l *lab.Lab, seen observe.History, app workload.App) []finding {
 	if err := seen.CheckDrained(); err != nil {
 		drained.seen, drained.right = err.Error(), false
 	}
-	most, fewest := seen.MostOut(), seen.FewestReady(app)
+	most := seen.MostOut()
 	return append(all,
 		drained,
 		finding{"most nodes out at once", strconv.Itoa(most), most == 1},
-		finding{
-			"fewest ready pods", fmt.Sprintf("%d of %d; the budget wants %d", fewest, app.Replicas, app.MinAvailable),
-			fewest >= int(app.MinAvailable),
-		},
+		fewestReady(seen, app),
 	)
+}
+
+func fewestReady(seen observe.History, app workload.App) finding {
+	fewest := seen.FewestReady(app)
+	return finding{"fewest ready pods", fmt.Sprintf("%d of %d; the budget wants %d", fewest, app.Replicas, app.MinAvailable), fewest >= int(app.MinAvailable)}
+}
+
+func findingsOfBadUpdate(l *lab.Lab, seen observe.History, app workload.App) []finding {
+	var reached []string
+	for _, node := range l.Nodes {
+		if node.Host.Version() == lab.NextVersion {
+			reached = append(reached, node.Name)
+		}
+	}
+	whole := finding{"ready pods at the end", fmt.Sprintf("all %d", app.Replicas), true}
+	if err := app.CheckReady(l.Context(), l.Client); err != nil {
+		whole.seen, whole.right = err.Error(), false
+	}
+	return []finding{
+		{"nodes with the bad update", fmt.Sprintf("%d of %d: %v", len(reached), len(l.Nodes), reached), len(reached) == 1},
+		fewestReady(seen, app), whole,
+	}
 }
 
 // summarise prints the findings, and fails if any is wrong.

@@ -27,6 +27,8 @@ type Kubelet struct {
 	node      string
 	machineID string
 	labels    map[string]string
+	// breaksPods is read at each Start.
+	breaksPods bool
 
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -39,9 +41,10 @@ func (k *Kubelet) Start(ctx context.Context, bootID string) error {
 	if err := k.reportBoot(ctx, bootID); err != nil {
 		return fmt.Errorf("register node %s: %w", k.node, err)
 	}
+	breaksPods := k.breaksPods
 	ctx, k.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	k.running.Go(func() { wait.UntilWithContext(ctx, k.heartbeat, heartbeatInterval) })
-	k.running.Go(func() { runPods(ctx, k.client, k.node, bootID) })
+	k.running.Go(func() { runPods(ctx, k.client, k.node, bootID, breaksPods) })
 	return nil
 }
 

@@ -7,6 +7,9 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/test/standin"
 )
@@ -25,6 +28,8 @@ type Node struct {
 	keepDown   bool
 	down       bool
 	spareAgent bool
+	// badForPods is a version on which no ordinary pod gets ready.
+	badForPods string
 }
 
 func (l *Lab) newNode(name string, managed bool, config standin.Config) (*Node, error) {
@@ -72,6 +77,35 @@ func (n *Node) KeepDown() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.keepDown = true
+}
+
+// BreakPodsOn keeps ordinary pods from getting ready in the host's later boots of a version.
+func (n *Node) BreakPodsOn(version string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.badForPods = version
+}
+
+// Crash takes the host down with nobody asking, until Boot. It also marks the Node as the node controller would after 40 seconds.
+func (n *Node) Crash(ctx context.Context) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.shutDown(ctx)
+	patch := []byte(`{"status":{"conditions":[{"type":"Ready","status":"Unknown"}]}}`)
+	_, err := n.lab.Client.CoreV1().Nodes().Patch(ctx, n.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	return err
+}
+
+// FallBack crashes the host, and has its boot loader start an earlier version.
+func (n *Node) FallBack(ctx context.Context, version string) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.shutDown(ctx)
+	// With the agent gone, nothing sees this step, which only stands for the boot loader's choice.
+	if err := n.Host.Stage(version); err != nil {
+		return err
+	}
+	return n.boot(ctx)
 }
 
 // Down reports whether the host has shut down and not yet booted.
@@ -138,6 +172,7 @@ func (n *Node) boot(ctx context.Context) error {
 }
 
 func (n *Node) startServices(ctx context.Context) error {
+	n.Kubelet.breaksPods = n.badForPods != "" && n.Host.Version() == n.badForPods
 	if err := n.Kubelet.Start(ctx, n.Host.BootID()); err != nil || n.spareAgent {
 		return err
 	}

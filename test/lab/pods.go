@@ -34,6 +34,8 @@ type podRunner struct {
 	bootID  string
 	queue   workqueue.TypedDelayingInterface[string]
 	started map[types.UID]time.Time
+	// breaksPods keeps every pod from getting ready, unless it belongs to the node.
+	breaksPods bool
 }
 
 // podStore queues each pod that it is given.
@@ -57,8 +59,8 @@ func (s podStore) Replace(pods []any, resourceVersion string) error {
 	return err
 }
 
-func runPods(ctx context.Context, client kubernetes.Interface, node, bootID string) {
-	r := podRunner{client, bootID, workqueue.NewTypedDelayingQueue[string](), map[types.UID]time.Time{}}
+func runPods(ctx context.Context, client kubernetes.Interface, node, bootID string, breaksPods bool) {
+	r := podRunner{client, bootID, workqueue.NewTypedDelayingQueue[string](), map[types.UID]time.Time{}, breaksPods}
 	store := podStore{cache.NewStore(cache.MetaNamespaceKeyFunc), r.queue}
 	pods := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", "", fields.OneTermEqualSelector("spec.nodeName", node))
 	// Not an informer, which stays away for up to a minute after an outage of the API.
@@ -99,6 +101,9 @@ func (r *podRunner) sync(ctx context.Context, key string, pod *corev1.Pod) error
 		r.queue.AddAfter(key, warmUp)
 	}
 	_, failing := pod.Annotations[AnnotationUnready]
+	if owner := metav1.GetControllerOf(pod); r.breaksPods && (owner == nil || owner.Kind != "DaemonSet" && owner.Kind != "Node") {
+		failing = true
+	}
 	next := r.running(pod, warmUp <= 0 && !failing)
 	if equality.Semantic.DeepEqual(pod.Status, next.Status) {
 		return nil

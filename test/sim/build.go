@@ -46,24 +46,18 @@ const (
 	daily
 )
 
-// badness is the way in which a bad version fails.
-type badness int
-
-const (
-	rollsBack badness = iota
-	breaksDaemons
-	neverBoots
-)
-
 func (w *world) build() {
 	w.calm = w.chance(0.4)
 	w.untidy = w.chance(0.3) || w.calm && w.chance(0.6)
 	if !w.calm {
 		w.faultsLeft, w.settings.faultRate = 1+w.rand.IntN(25), oneOf(w, 0.005, 0.02, 0.1)
 	}
-	if w.chance(0.15) {
-		w.badVersion, w.badness = newVersion, oneOf(w, rollsBack, breaksDaemons, neverBoots)
-	} else if w.calm && !w.untidy {
+	switch {
+	case w.chance(0.25):
+		w.badVersion, w.badness = newVersion, pick(w, badnesses)
+	case w.calm && !w.untidy && w.chance(0.3):
+		w.mishap = oneOf(w, spotReclaimed, spotReclaimed, spotReclaimed, hardwareFault)
+	case w.calm && !w.untidy:
 		w.pace = oneOf(w, together, oneByOne, daily)
 	}
 
@@ -93,7 +87,7 @@ func (w *world) describe() {
 	if !w.tracing {
 		return
 	}
-	w.logf("WORLD calm %t, bad version %q (%d)", w.calm, w.badVersion, w.badness)
+	w.logf("WORLD calm %t, bad version %q (%s), mishap %q", w.calm, w.badVersion, w.badness, w.mishap)
 	for _, m := range w.machines {
 		w.logf("WORLD %s: zone %s, pool %s, room %d, control plane %t, sentinel %t, cordoned %t", m.name, m.zone, m.pool, m.room, m.controlPlane, m.noEngine, m.node.Cordoned)
 	}
@@ -111,6 +105,9 @@ func (w *world) addMachines() {
 	nodes := 1 + w.rand.IntN(5)
 	if w.chance(0.015) && w.pace == together {
 		nodes = 6 + w.rand.IntN(45)
+	}
+	if w.mishap == hardwareFault {
+		nodes = largeFleet + 4
 	}
 	zones, controlPlane, room := oneOf(w, 1, 1, 2, 3), oneOf(w, 0, 0, 1, 3), 0
 	if w.untidy && w.chance(0.15) {
@@ -131,11 +128,22 @@ func (w *world) randomPolicy() string {
 		return ""
 	}
 	windows, approval := rarely("windows: [12:02-12:07, 12:15-23:00]"), "approval: "+oneOf(w, "first-node", "control-plane", "every-node")
+	tolerated := oneOf(w, "0", "1", "100%")
+	if w.mishap != "" { // as the default has it in a large fleet
+		tolerated = "1"
+	}
 	var onTimeout string
 	if w.pace == daily {
 		windows, approval = shortWindow, ""
 	} else if w.pace == together {
 		approval, onTimeout = rarely(approval), rarely("drain.onTimeout: wait") // which retries too often for a run of days
+	}
+	groups := oneOf(w, "", "", "", "", "groups: [{name: first, selector: topology.kubernetes.io/zone=z1}]", "groups: [{name: first, selector: pool=a, maxUnavailable: 1}]")
+	if w.badness == breaksPodsOfAPool {
+		groups = "groups: [{name: first, selector: pool=a}]"
+	}
+	if groups != "" && w.pace == together && w.chance(0.2) {
+		groups += "\ncanary.group: first"
 	}
 	identity := "machine-id"
 	if w.settings.newMachineIDs {
@@ -146,9 +154,11 @@ func (w *world) randomPolicy() string {
 		"identity: " + identity,
 		"drain.maxWait: " + oneOf(w, "10m", "40m"),
 		rarely("drain.degraded: evict"),
+		rarely("canary.soakTime: 4m"),
+		rarely("allowedVersions: ['flatcar/<4']"),
 		onTimeout,
 		"maxUnavailable: " + oneOf(w, "1", "1", "2", "3", "50%"),
-		"tolerateUnavailable: " + oneOf(w, "0", "1", "100%"),
+		"tolerateUnavailable: " + tolerated,
 		"order: " + oneOf(w, "control-plane-first", "workers-first"),
 		"settleTime: " + oneOf(w, "0s", "30s"),
 		"minUptime: " + oneOf(w, "0s", "2m"),
@@ -163,7 +173,7 @@ func (w *world) randomPolicy() string {
 		oneOf(w, "", "gates.prometheus.url: http://prometheus"),
 		rarely("minVersionAge: 5m"),
 		rarely("hooks: {beforeDrain: " + hookKey + ", afterReboot: " + hookKey + "}"),
-		oneOf(w, "", "", "", "", "groups: [{name: first, selector: topology.kubernetes.io/zone=z1}]", "groups: [{name: first, selector: pool=a, maxUnavailable: 1}]"),
+		groups,
 	}, "\n")
 }
 

@@ -106,6 +106,7 @@ func (w *world) checkNodeWrite(by string, m *machine, old *cluster.Node) {
 	}
 	if old.Cordoned != node.Cordoned {
 		m.cordonedByRota = node.Cordoned
+		m.noteCordon()
 	}
 	if !old.Cordoned && node.Cordoned && !record.Marks.Cordon {
 		w.violate("6: %s is cordoned with no claim", m.name)
@@ -181,7 +182,7 @@ func (w *world) checkEviction(p *pod) {
 func (w *world) checkShutdown(m *machine) {
 	var down int
 	for _, other := range w.machines {
-		if !other.up && !w.truth(other.accepted).released {
+		if !other.up && !other.crashed && !w.truth(other.accepted).released {
 			down++
 		}
 	}

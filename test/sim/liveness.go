@@ -92,6 +92,14 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 		return w.now.Sub(m.booted) < p.MinUptime+longestFault || m.agent.stalled || !m.up
 	case protocol.VersionBlocked:
 		return len(w.lease.Blocked()) > 0
+	case protocol.VersionSuspect:
+		return someMachine(func(o *machine) bool {
+			return o.booted.After(epoch) && (o.node == nil || !o.node.Ready || o.boots > 1 || o.reregistered) || o.node != nil && o.node.Turn != nil && o.node.Turn.MoveBack != nil
+		})
+	case protocol.VersionNotAllowed:
+		return len(p.AllowedVersions) > 0 && (m.staged >= "4" || m.forgotVersion || m.lied)
+	case protocol.Soaking:
+		return p.Canary.Group != "" || p.Canary.SoakTime > 0
 	case protocol.VersionTooNew:
 		return p.MinVersionAge > 0
 	case protocol.OutsideWindow:
@@ -116,14 +124,15 @@ func (w *world) finishRoll() {
 	for len(w.conditions) > 0 {
 		w.end(w.conditions[0])
 	}
-	w.calm, w.badVersion = false, "" // what follows is the person's doing too
+	w.calm, w.badVersion, w.mishap = false, "", "" // what follows is the person's doing too
 	for _, m := range w.machines {
-		m.start()
+		m.restore()
 	}
 	w.tidyUp()
 	w.reconcile()
 	for deadline := w.now.Add(patience); w.Violation == ""; {
 		if w.runUntil(w.now.Add(visitEvery)); w.rollIsOver() {
+			w.runUntil(w.now.Add(patience)) // a first node is kept from its autoscaler for up to a day
 			w.checkNothingLeft()
 			return
 		}
@@ -154,6 +163,16 @@ func (w *world) remedy(m *machine, status protocol.NodeStatus) {
 		w.annotateLease(protocol.KeyPaused, "")
 	case protocol.VersionBlocked:
 		w.annotateLease(protocol.KeyBlocked, "")
+	case protocol.VersionSuspect:
+		for _, watch := range w.lease.Roll.Watches {
+			if watch.Failed() {
+				w.annotateLease(protocol.KeyRelease, string(watch.Turn))
+			}
+		}
+		if m.node.Turn != nil && m.node.Turn.MoveBack != nil {
+			w.truth(m.node.Turn.ID).released = true
+			w.annotateLease(protocol.KeyRelease, string(m.node.Turn.ID))
+		}
 	case protocol.AwaitingApproval:
 		w.approve()
 	case protocol.Downgrade:

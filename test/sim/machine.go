@@ -49,6 +49,11 @@ type machine struct {
 	needSince time.Time
 	// admitted is when the turn that last got a grant began, and lastAdmitted is the same once the host has rebooted.
 	admitted, lastAdmitted time.Time
+	// crashed means that it has gone down with nobody asking, and lost that a mishap has struck it.
+	crashed, lost, reregistered   bool
+	boots                         int
+	notReadySince                 time.Time
+	tookBadVersion, hadMovablePod bool
 	// plannedToStay means that plan has shown it as getting no turn.
 	plannedToStay bool
 
@@ -78,7 +83,7 @@ func (m *machine) register() {
 }
 
 func (m *machine) deleteNode() {
-	m.object, m.node, m.agent.behind = nil, nil, true
+	m.object, m.node, m.agent.behind, m.reregistered = nil, nil, true, true
 	m.publish(nodeFeed, func(s *view.Snapshot) { s.Nodes.Delete(cluster.Key{Name: m.name}) })
 	for _, p := range m.podsOn(m) {
 		m.remove(p)
@@ -154,30 +159,43 @@ func (m *machine) shutDown() {
 		return
 	}
 	m.logf("%s: goes down", m.name)
-	m.up = false
+	m.powerOff()
 	m.checkShutdown(m)
+	m.soon(2*time.Minute, m.start)
+}
+
+// powerOff shows in the API only once the node controller has missed its heartbeats.
+func (m *machine) powerOff() {
+	m.up = false
 	boot := m.boot
 	m.after(50*time.Second, func() {
 		if !m.up && m.boot == boot {
+			m.notReadySince = m.now
 			m.reportReady(false)
 		}
 	})
-	m.soon(2*time.Minute, m.start)
 }
 
 func (m *machine) start() {
 	bad := m.staged != "" && m.staged == m.badVersion
+	if bad && (m.badness == neverBoots || m.badness == rollsBack) {
+		m.Reached["event has a version that "+string(m.badness)]++
+	}
 	if m.up || m.dead || bad && m.badness == neverBoots {
 		return
 	}
-	if m.staged != "" && (!bad || m.badness != rollsBack) {
+	updated := m.staged != "" && (!bad || m.badness != rollsBack)
+	if updated {
 		m.running = m.staged
 	}
+	m.boots++
 	m.needSince, m.lastAdmitted = time.Time{}, m.admitted
 	m.up, m.boot, m.booted = true, protocol.BootID(fmt.Sprint("boot", m.next())), m.now
 	m.staged, m.incoming, m.sentinel, m.ordered = "", "", m.loops, ""
 	m.logf("%s: boots %s as %s", m.name, m.running, m.boot)
-	m.agent.restart()
+	if m.agent.restart(); updated {
+		m.failLater()
+	}
 	m.soon(10*time.Second, m.during(func() {
 		m.reportReady(true)
 		// For a while, its pods still show as they were before.

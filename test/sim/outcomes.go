@@ -66,6 +66,8 @@ func (w *world) wouldComeBack(p *pod) bool {
 	switch {
 	case w.suited(a, p.index) == 0:
 		return false
+	case w.badVersion != "": // the pod that is stuck may be so only where it is now
+		return true
 	case a.ordered && slices.ContainsFunc(a.pods, func(other *pod) bool { return other.index < p.index && stuck(other) && !a.neverReady }):
 		return false
 	}
@@ -91,8 +93,10 @@ func (w *world) movesOneAtATime(p *pod) bool {
 func (w *world) judgeShutdown(m *machine) {
 	_, group := w.settings.policy.GroupOf(m.node.Labels)
 	for _, other := range w.machines {
+		if other == m || other.crashed { // a crash may come after the grant
+			continue
+		}
 		switch _, its := w.settings.policy.GroupOf(other.node.Labels); {
-		case other == m:
 		case m.controlPlane && other.controlPlane && !other.up:
 			w.violate("Serving: %s goes down while %s, of the same quorum, is down", m.name, other.name)
 		case group != nil && its == group && group.MaxUnavailable != nil && (!other.up && !w.truth(other.accepted).released || other.drainedByHand):
@@ -107,12 +111,10 @@ func (w *world) judgeShutdown(m *machine) {
 // judgeGrant is asked as a reboot is granted.
 func (w *world) judgeGrant(m *machine) {
 	if m.staged != "" && m.staged == w.badVersion {
-		if w.badGrants++; w.badGrants > 1 {
-			w.violate("Contained: a second node, %s, is granted the bad version", m.name)
-		}
+		w.judgeContained(m)
 	}
 	for _, other := range w.machines {
-		if other == m || other.booted.Before(epoch) && other.needSince.IsZero() {
+		if other == m || other.node == nil || other.booted.Before(epoch) && other.needSince.IsZero() {
 			continue
 		}
 		// Hosts that name no version and share an OS take the same updates.
@@ -124,7 +126,7 @@ func (w *world) judgeGrant(m *machine) {
 		_, its := w.settings.policy.GroupOf(other.node.Labels)
 		equal := !w.untidy && group == its && m.controlPlane == other.controlPlane && m.noEngine == other.noEngine && !w.mayNeedAPerson() &&
 			(other.node.Turn == nil || other.node.Turn.Failures == 0 && !other.inTurn())
-		if equal && m.booted.After(epoch) && !other.needSince.IsZero() && other.needSince.Before(m.lastAdmitted) && w.settings.policy.MinVersionAge == 0 {
+		if equal && m.booted.After(epoch) && !other.needSince.IsZero() && other.needSince.Before(m.lastAdmitted) && w.settings.policy.MinVersionAge+w.settings.policy.Canary.SoakTime == 0 {
 			w.violate("Fair: %s goes again, while %s has waited all along", m.name, other.name)
 		}
 	}
@@ -176,6 +178,7 @@ func (w *world) judgeStatus() {
 
 // runUnattended lets a calm world run with nobody but someone who approves, and who releases a node that is overdue.
 func (w *world) runUnattended() {
+	defer w.judgeBlocks()
 	if w.mayNeedAPerson() {
 		w.judgeHalt()
 		return
@@ -184,6 +187,9 @@ func (w *world) runUnattended() {
 	for deadline := w.now.Add(patience); w.Violation == "" && !w.rollIsOver(); w.runUntil(w.now.Add(visitEvery)) {
 		if w.coordinators[0].status.Checkpoint != nil {
 			w.approve()
+		}
+		if w.mayNeedAPerson() { // because of a mishap since
+			return
 		}
 		if w.now.After(deadline) {
 			w.violate("Ending: nothing is in the way, but the roll never ends: %s", w.coordinators[0].status.Summary)

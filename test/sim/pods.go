@@ -40,8 +40,7 @@ func (p *pod) canServe() bool {
 	if a.beside != nil {
 		return slices.ContainsFunc(a.beside.pods, func(other *pod) bool { return other.on == p.on && other.view.Active })
 	}
-	return !a.neverReady && !a.broken[p.index] && (!a.badRevision || p.revision == 0) &&
-		(a.kind != daemonSet || p.on.badness != breaksDaemons || p.on.running != p.on.badVersion)
+	return !a.neverReady && !a.broken[p.index] && (!a.badRevision || p.revision == 0) && !p.on.breaks(a)
 }
 
 func (w *world) podsOn(m *machine) (pods []*pod) {
@@ -68,7 +67,7 @@ func (w *world) createPod(a *app, index, revision int, change func(*corev1.Pod))
 	p := &pod{app: a, index: index, revision: revision, object: corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}}
 	object := &p.object
 	object.Namespace, object.Name, object.UID, object.OwnerReferences = "default", uid, types.UID(uid), a.ownerOfPods(revision)
-	object.Status.Phase = corev1.PodPending
+	object.Status.Phase, object.CreationTimestamp = corev1.PodPending, metav1.NewTime(w.now)
 	if a.kind == statefulSet {
 		object.Name, object.Labels[appsv1.StatefulSetRevisionLabel] = fmt.Sprint(a.name, "-", index), strconv.Itoa(revision)
 	}

@@ -23,7 +23,7 @@ func (w *world) schedule() {
 				continue
 			}
 			if open := slices.DeleteFunc(slices.Clone(w.machines), func(m *machine) bool { return !m.takes(p) }); len(open) > 0 {
-				w.bind(p, pick(w, open))
+				w.bind(p, w.prefer(open))
 			} else if len(p.object.Status.Conditions) == 0 {
 				p.object.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: "no node is available"}}
 				w.showPod(p)
@@ -31,6 +31,14 @@ func (w *world) schedule() {
 		}
 		w.updateBudget(a)
 	}
+}
+
+// prefer picks a machine with no soft taint if there is one, as the scheduler's weights all but ensure.
+func (w *world) prefer(open []*machine) *machine {
+	if untainted := slices.DeleteFunc(slices.Clone(open), func(m *machine) bool { return len(m.node.Taints) > 0 }); len(untainted) > 0 {
+		return pick(w, untainted)
+	}
+	return pick(w, open)
 }
 
 // suits reports whether a machine fits the node selector and the volume of one of an app's pods.

@@ -4,6 +4,7 @@ package sim
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // Events names the things that people do to an ordinary cluster.
 func Events() []string {
-	return []string{"scales", "rolls out", "relabels a pool", "drains a node", "leaves a volume attached", "asks over days", "has short windows", "runs unattended"}
+	return append(updateEvents(), "scales", "rolls out", "relabels a pool", "drains a node", "leaves a volume attached", "asks over days", "has short windows", "runs unattended")
 }
 
 // addRandomApp adds an app of any shape, and what its owner does to it during the roll.
@@ -135,14 +136,42 @@ func (w *world) mayNeedItsOwner(a *app) bool {
 
 // mayNeedAPerson is the same for the whole world.
 func (w *world) mayNeedAPerson() bool {
-	return w.badVersion != "" || slices.ContainsFunc(w.apps, w.mayNeedItsOwner) ||
+	return w.badVersion != "" || w.canaryGroupCannotProve() || w.mishapMayStrandPods() || slices.ContainsFunc(w.apps, w.mayNeedItsOwner) ||
 		slices.ContainsFunc(w.machines, func(m *machine) bool { return m.room > 0 || m.drainedByHand })
+}
+
+// canaryGroupCannotProve reports whether no node of canary.group may be able to go first.
+func (w *world) canaryGroupCannotProve() bool {
+	return w.settings.policy.Canary.Group != "" && (w.untidy || slices.ContainsFunc(w.machines, func(m *machine) bool {
+		if m.node == nil {
+			return true
+		}
+		_, group := w.settings.policy.GroupOf(m.node.Labels)
+		return group != nil && !m.noEngine && m.running == oldVersion && m.staged == ""
+	}) || !slices.ContainsFunc(w.machines, func(m *machine) bool {
+		_, group := w.settings.policy.GroupOf(m.node.Labels)
+		return group != nil && !m.noEngine && !m.controlPlane
+	}))
+}
+
+// mishapMayStrandPods reports whether the loss of a node may leave something that no roll can go on without.
+func (w *world) mishapMayStrandPods() bool {
+	return slices.ContainsFunc(w.machines, func(m *machine) bool {
+		_, group := w.settings.policy.GroupOf(map[string]string{poolLabel: m.pool})
+		strands := func(a *app) bool {
+			return a.storage == localVolume || a.shape != allowsAll || a.ordered || m.node != nil && a.kind != daemonSet
+		}
+		return m.lost && (m.controlPlane || group != nil || slices.ContainsFunc(w.apps, strands))
+	})
 }
 
 // tidyUp is the owners repairing every app that may be in the way.
 func (w *world) tidyUp() {
 	for _, m := range w.machines {
 		m.room = 0
+	}
+	if p := w.settings.policy; p.Canary.Group != "" || len(p.AllowedVersions) > 0 {
+		w.setPolicy(regexp.MustCompile(`(?m)^(canary.group|allowedVersions):.*`).ReplaceAllString(w.settings.policyText, ""))
 	}
 	for _, a := range w.apps {
 		if !w.mayNeedItsOwner(a) {

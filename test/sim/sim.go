@@ -93,6 +93,7 @@ type world struct {
 	// badVersion fails in the same way wherever it boots.
 	badVersion version
 	badness    badness
+	mishap     mishap
 
 	// What faults have set.
 	gateClosed, replacementsRefused, hooksStuck, denied, guarded, blind bool

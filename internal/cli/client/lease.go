@@ -26,29 +26,36 @@ func (c Client) RebootLease(ctx context.Context) (*coordinationv1.Lease, error) 
 	return lease, nil
 }
 
-// EditLease sets one annotation of the reboot Lease to the value that decide returns, or
-// removes it if that is empty. After a conflict it reads the Lease again, and calls decide again.
-func (c Client) EditLease(ctx context.Context, key string, decide func(*coordinationv1.Lease) (string, error)) (changed bool, err error) {
+// EditLease sets the annotations of the reboot Lease that decide returns, and removes those
+// whose value is empty. After a conflict it reads the Lease again, and calls decide again.
+func (c Client) EditLease(ctx context.Context, decide func(*coordinationv1.Lease) (map[string]string, error)) (changed bool, err error) {
 	err = retry.RetryOnConflict(conflictRetry, func() error {
 		lease, err := c.RebootLease(ctx)
 		if err != nil {
 			return err
 		}
-		value, err := decide(lease)
+		values, err := decide(lease)
 		if err != nil {
 			return err
 		}
-		// An annotation with an empty value must be removed too, because an empty rota/paused still pauses.
-		stored, present := lease.Annotations[key]
-		if changed = value != stored || present && stored == ""; !changed {
+		changes := map[string]*string{}
+		for key, value := range values {
+			// An annotation with an empty value must be removed too, because an empty rota/paused still pauses.
+			if stored, present := lease.Annotations[key]; value == "" && present {
+				changes[key] = nil
+			} else if value != stored {
+				changes[key] = &value
+			}
+		}
+		if changed = len(changes) > 0; !changed {
 			return nil
 		}
-		return c.annotateLease(ctx, lease.ResourceVersion, key, value)
+		return c.annotateLease(ctx, lease.ResourceVersion, changes)
 	})
 	return changed && err == nil, err
 }
 
-func (c Client) annotateLease(ctx context.Context, resourceVersion, key, value string) error {
+func (c Client) annotateLease(ctx context.Context, resourceVersion string, annotations map[string]*string) error {
 	options, send := c.patchOptions()
 	if !send {
 		return nil
@@ -56,10 +63,6 @@ func (c Client) annotateLease(ctx context.Context, resourceVersion, key, value s
 	type metadata struct {
 		ResourceVersion string             `json:"resourceVersion"`
 		Annotations     map[string]*string `json:"annotations"`
-	}
-	annotations := map[string]*string{key: nil}
-	if value != "" {
-		annotations[key] = &value
 	}
 	patch, err := json.Marshal(map[string]metadata{"metadata": {resourceVersion, annotations}})
 	if err != nil {

@@ -16,6 +16,7 @@ type Format string
 const (
 	Text Format = ""
 	Wide Format = "wide"
+	Name Format = "name"
 	JSON Format = "json"
 	YAML Format = "yaml"
 )
@@ -25,7 +26,7 @@ func (f Format) MachineReadable() bool { return f == JSON || f == YAML }
 
 // A Document is something that the plugin prints as JSON or YAML. Its fields are promised to scripts.
 type Document interface {
-	StatusDocument | PlanDocument | Result | configDocument | policy.Policy
+	StatusDocument | PlanDocument | Result | configDocument | versionsDocument | policy.Policy
 }
 
 // Encode writes a document as JSON, or else as YAML with the same keys in the same order.

@@ -76,6 +76,9 @@ func drawOverview(p *Page, document StatusDocument, now time.Time) {
 	for _, version := range document.BlockedByRota {
 		p.text(0, yellow, fmt.Sprintf("Rota blocked %s, because %s.", version.Release, version.Evidence))
 	}
+	for _, suspect := range document.Suspects {
+		p.text(0, yellow, fmt.Sprintf("%s is suspect, because %s.", cmp.Or(suspect.Version, "An update"), suspect.Evidence))
+	}
 	if document.Checkpoint != nil {
 		p.hint(yellow, fmt.Sprintf("Awaiting approval: %s. To go on:", Checkpoint(*document.Checkpoint)), "kubectl rota approve")
 	}

@@ -13,6 +13,9 @@ identity: machine-id
 timeZone: UTC
 windows: []
 blackouts: []
+allowedVersions: []
+blockedVersions: []
+canary: {soakTime: 0s, watchTime: 1h, group: ""}
 updates:
   staleAfter: 3d
 drain: {timeout: 15m, onTimeout: back-out, postDelay: 5s, barePods: block, emptyDir: evict, degraded: wait, maxWait: 1d, skipSelector: "", checkReplacements: false}

@@ -18,6 +18,12 @@ windows:
 blackouts:
   - 2027-12-24..2028-01-02
   - 2028-05-01
+allowedVersions: [flatcar/4593.2.5, "ubuntu/>=6.8.0-101"]
+blockedVersions: ["<4000"]
+canary:
+  soakTime: 2h
+  watchTime: 3h
+  group: rest
 updates:
   staleAfter: 1w
 drain:

@@ -19,28 +19,30 @@ type Step string
 
 // The writes to the Lease.
 const (
-	Admit   Step = "admit"
-	Commit  Step = "commit"
-	Free    Step = "free"
-	Abandon Step = "abandon" // frees the slot of a deleted Node
-	Rebuild Step = "rebuild"
-	Block   Step = "block" // blocks a version after a rollback
-	Note    Step = "note"  // records versions seen, an approval taken, or the end of a roll
+	Admit        Step = "admit"
+	Commit       Step = "commit"
+	Free         Step = "free"
+	Abandon      Step = "abandon" // frees the slot of a deleted Node
+	Rebuild      Step = "rebuild"
+	Block        Step = "block"          // blocks a version after a rollback
+	BlockForPods Step = "block-for-pods" // blocks a version after a move-back
+	Note         Step = "note"           // records versions seen, a proof, a watch, an approval taken, or the end of a roll
 )
 
 // The writes to a Node.
 const (
-	Prepare Step = "prepare"
-	Cordon  Step = "cordon"
-	Amend   Step = "amend" // changes the turn's record within its phase
-	Grant   Step = "grant"
-	Verify  Step = "verify"
-	Settle  Step = "settle"
-	Finish  Step = "finish"
-	BackOut Step = "back-out"
-	Release Step = "release"
-	Serve   Step = "serve" // removes a request whose min-version the node runs
-	Taint   Step = "taint" // adds or removes rota/pending
+	Prepare  Step = "prepare"
+	Cordon   Step = "cordon"
+	Amend    Step = "amend" // changes the turn's record within its phase
+	Grant    Step = "grant"
+	Verify   Step = "verify"
+	Settle   Step = "settle"
+	Finish   Step = "finish"
+	BackOut  Step = "back-out"
+	Release  Step = "release"
+	MoveBack Step = "move-back" // cordons the first node with an update, to evict the pods that fail there
+	Serve    Step = "serve"     // removes a request whose min-version the node runs
+	Taint    Step = "taint"     // adds or removes rota/pending
 )
 
 // WriteNode changes a Node from Before to After, unless it has changed since.

@@ -15,7 +15,7 @@ func (c *Checker) hasRoomFor(node *cluster.Node, running Running) bool {
 	}
 	slots, slot := c.ledger.Slots(), c.ledger.SlotFor(node, "")
 	turnWithoutSlot := len(running.Holders) > len(slots)
-	if turnWithoutSlot || len(running.Overdue) > 0 || slot.Alone || len(slots)+len(c.outOfItsGroup(node)) >= c.limit(node) {
+	if turnWithoutSlot || len(running.Overdue) > 0 || slot.Alone || c.ledger.GoesSecond(node) || len(slots)+len(c.outOfItsGroup(node)) >= c.limit(node) {
 		return false
 	}
 	if c.ledger.NearlyFull() {
@@ -24,7 +24,7 @@ func (c *Checker) hasRoomFor(node *cluster.Node, running Running) bool {
 	for _, held := range slots {
 		holder := c.HolderOf(held)
 		if held.Alone || held.Rebuilt || held.Zone != slot.Zone || held.Group != slot.Group || holder == nil ||
-			!held.Committed && c.ledger.NeedsCanary(holder) {
+			!held.Committed && (c.ledger.NeedsCanary(holder) || c.ledger.GoesSecond(holder) || isTesting(holder, held)) {
 			return false
 		}
 	}
@@ -32,6 +32,11 @@ func (c *Checker) hasRoomFor(node *cluster.Node, running Running) bool {
 	return slices.ContainsFunc(c.AllNodes(), func(n *cluster.Node) bool {
 		return n != node && n.Schedulable() && n.Role() == protocol.Worker && !c.ledger.HoldsSlot(n)
 	}) && !c.workloads.DependsOnHolders(node, c.ledger.HoldsSlot)
+}
+
+// isTesting reports whether a holder has been cordoned for a test, even if the pods that it had for that have left.
+func isTesting(holder *cluster.Node, slot protocol.Slot) bool {
+	return holder.Turn != nil && holder.Turn.ID == slot.Turn && holder.Turn.PodTest != nil
 }
 
 // limit is maxUnavailable for a node. If its group has its own, that counts, as a share of the group.

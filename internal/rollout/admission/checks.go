@@ -67,6 +67,9 @@ var checks = []check{
 	{Start | Prepare | Drain, (*Checker).becameCanary},
 	{Admit | Continue, (*Checker).minVersionIsNotStaged},
 	{Admit | Continue, (*Checker).versionIsRefused},
+	{Admit | Continue, (*Checker).updateIsSuspect},
+	{Admit | Continue, (*Checker).awaitsCanaryGroup},
+	{Admit | Continue, (*Checker).isSoaking},
 	{Grant, (*Checker).stagedVersionChanged},
 	// A node that is being drained waits for this to pass, which costs less than a second drain.
 	{Admit | Start | Prepare | Commit | Grant, (*Checker).rebootIsUnsafe},

@@ -23,11 +23,11 @@ type Expected struct {
 // Forecast lists the candidates in the order in which they would be admitted, and
 // then those that would not be. It orders them by the same functions as Admit.
 func (c *Checker) Forecast(queue Queue) (forecast []Expected) {
-	f := forecaster{Checker: *c, clock: c.Now(), notBefore: map[*cluster.Node]time.Time{}, tried: map[protocol.Release]bool{}}
+	f := forecaster{Checker: *c, clock: c.Now(), notBefore: map[*cluster.Node]time.Time{}, tried: map[trial]bool{}}
 	f.ledger = c.ledger.Copy()
 	for _, slot := range c.ledger.Slots() {
 		if holder := c.Node(slot.Node); holder != nil && holder.Turn != nil {
-			f.tried[holder.Turn.Goal()] = true
+			f.tried[trial{holder.Turn.Goal(), c.ledger.ScopeOf(holder)}] = true
 		}
 	}
 	queue = slices.Clone(queue)
@@ -75,14 +75,27 @@ type forecaster struct {
 	Checker
 	clock     time.Time
 	notBefore map[*cluster.Node]time.Time
-	// tried are the releases that an earlier node of the forecast boots.
-	tried map[protocol.Release]bool
+	// tried has what the earlier nodes of the forecast boot.
+	tried map[trial]bool
+}
+
+type trial struct {
+	protocol.Release
+	protocol.Scope
 }
 
 // goesUnaided reports whether a candidate needs nothing from a person but a resume or an approval.
-// An unhealthy cluster does not mend itself, unless a running turn is its cause.
+// An unhealthy cluster does not mend itself, unless a running turn is its cause, and canary.group must go first.
 func (f *forecaster) goesUnaided(candidate Candidate) bool {
 	unhealthy := slices.ContainsFunc(candidate.Conditions, func(c protocol.Condition) bool { return c.Reason == protocol.ClusterUnhealthy })
+	if awaits, begun := f.ledger.AwaitsCanaryGroup(candidate.Node); awaits && begun == nil {
+		tried := func(role protocol.Role) bool {
+			return f.tried[trial{candidate.Node.Target(), protocol.Scope{Role: role, Group: f.Policy.Canary.Group}}]
+		}
+		if !tried(protocol.Worker) && !tried(candidate.Node.Role()) {
+			return false
+		}
+	}
 	return candidate.Eligible() && (!unhealthy || len(f.ledger.Slots()) > 0)
 }
 
@@ -118,12 +131,12 @@ func (f *forecaster) admit(candidate Candidate) Expected {
 	node := candidate.Node
 	expected := Expected{
 		Candidate: candidate, Goes: true, NotBefore: f.notBefore[node],
-		Alone: f.ledger.AlwaysAlone(node) || f.ledger.NeedsCanary(node) && !f.tried[node.Target()],
+		Alone: f.ledger.AlwaysAlone(node) || f.ledger.NeedsCanary(node) && !f.tried[trial{node.Target(), f.ledger.ScopeOf(node)}],
 	}
 	if f.clock.After(f.Now()) {
 		expected.NotBefore = f.nextOpen(node, f.clock)
 	}
-	f.tried[node.Target()] = true
+	f.tried[trial{node.Target(), f.ledger.ScopeOf(node)}] = true
 	f.ledger.NoteAdmission(node.Zone())
 	return expected
 }

@@ -146,7 +146,7 @@ func (c *Checker) problemOf(node *cluster.Node) (problem nodeProblem, unhealthy 
 			}
 		}
 	}
-	if node.Cordoned {
+	if node.Cordoned && !node.IsSetAside() {
 		return nodeProblem{node: node, text: node.Name + " is cordoned", onlyCordoned: true}, true
 	}
 	return nodeProblem{}, false

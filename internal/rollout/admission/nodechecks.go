@@ -54,7 +54,7 @@ func (c *Checker) notReady(s Subject) *protocol.Condition {
 
 // cordonedByOthers leaves a node to whoever is working on it, unless someone requests its reboot.
 func (c *Checker) cordonedByOthers(s Subject) *protocol.Condition {
-	if !s.Cordoned || s.Record != nil && s.Record.Marks.Cordon || s.Requested() {
+	if !s.Cordoned || s.Record != nil && s.Record.Marks.Cordon || s.IsSetAside() || s.Requested() {
 		return nil
 	}
 	return fails(protocol.Cordoned, "Someone else cordoned the node; uncordon it, or run `kubectl rota request %s` to reboot it and leave it cordoned.", s.Name)

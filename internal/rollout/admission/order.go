@@ -12,9 +12,10 @@ import (
 
 // Position is a node's place in the policy's order of the control plane and the groups. Lower goes sooner.
 func Position(p *policy.Policy, node *cluster.Node) int {
-	switch {
+	switch index, group := p.GroupOf(node.Labels); {
+	case group != nil && group.Name == p.Canary.Group: // all others wait for it
+		return -2
 	case node.Role() == protocol.Worker:
-		index, _ := p.GroupOf(node.Labels)
 		return index
 	case p.Order == policy.WorkersFirst:
 		return len(p.Groups) + 1
@@ -23,15 +24,15 @@ func Position(p *policy.Policy, node *cluster.Node) int {
 }
 
 // rank orders the nodes that may go now, by its first element that differs. Lower goes sooner. Nodes of one rank are equals.
-type rank [4]int
+type rank [5]int
 
-// rank puts first, in this order: urgent nodes, nodes that were there when the roll began, the policy's order, and nodes with fewer failed turns.
+// rank puts first, in this order: urgent nodes, nodes that are cordoned on a bad version, nodes that were there when the roll began, the policy's order, and nodes with fewer failed turns.
 func (c *Checker) rank(node *cluster.Node) rank {
 	var failures int
 	if node.Turn != nil {
 		failures = node.Turn.Failures
 	}
-	return rank{laterIf(!node.Urgent()), laterIf(c.ledger.JoinedLate(node)), Position(&c.Policy, node), failures}
+	return rank{laterIf(!node.Urgent()), laterIf(!node.IsSetAside()), laterIf(c.ledger.JoinedLate(node)), Position(&c.Policy, node), failures}
 }
 
 // waiter is a node with the time since which it has waited, and the end of its last turn if that rebooted it.
@@ -70,9 +71,13 @@ func (c *Checker) bestRanked(nodes []*cluster.Node) (best []*cluster.Node) {
 	longest := slices.MinFunc(equals, func(a, b waiter) int { return a.since.Compare(b.since) }).since
 	equals = slices.DeleteFunc(equals, func(w waiter) bool { return w.rebooted.After(longest) })
 
-	roll := c.ledger.Roll()
-	if inZone := func(w waiter) bool { return w.node.Zone() == roll.Zone }; !roll.Started.IsZero() && slices.ContainsFunc(equals, inZone) {
-		equals = slices.DeleteFunc(equals, func(w waiter) bool { return !inZone(w) })
+	// A node with no pod for the first node would take an update that no pod has tried, so one that has some goes before it.
+	equals = prefer(equals, func(node *cluster.Node) bool {
+		proof := c.ledger.ProofFor(node)
+		return proof == nil || proof.Tested || !proof.NoPod && !proof.SoakingSince.IsZero() || c.ledger.NodeToTest(node) != nil
+	})
+	if roll := c.ledger.Roll(); !roll.Started.IsZero() {
+		equals = prefer(equals, func(node *cluster.Node) bool { return node.Zone() == roll.Zone })
 	}
 	slices.SortFunc(equals, func(a, b waiter) int {
 		if order := a.since.Compare(b.since); order != 0 {
@@ -84,6 +89,14 @@ func (c *Checker) bestRanked(nodes []*cluster.Node) (best []*cluster.Node) {
 		best = append(best, w.node)
 	}
 	return best
+}
+
+// prefer keeps the waiters that pass a test, or all if none does.
+func prefer(waiters []waiter, test func(*cluster.Node) bool) []waiter {
+	if preferred := slices.DeleteFunc(slices.Clone(waiters), func(w waiter) bool { return !test(w.node) }); len(preferred) > 0 {
+		return preferred
+	}
+	return waiters
 }
 
 const worstTieBreak = 3
@@ -135,7 +148,7 @@ func (c *Checker) holdLaterGroups(queue Queue) Queue {
 }
 
 // earliestPending finds a worker of the earliest group that still has one to go. The result is keyed by OS. The entry
-// for "" holds up all later groups. An OS's entry is a node whose version is blocked, which holds up only nodes of that OS.
+// for "" holds up all later groups. An OS's entry is a node whose version is blocked or suspect, which holds up only nodes of that OS.
 func (c *Checker) earliestPending(queue Queue) map[string]*cluster.Node {
 	earliest := map[string]*cluster.Node{}
 	for _, candidate := range queue {
@@ -144,7 +157,9 @@ func (c *Checker) earliestPending(queue Queue) map[string]*cluster.Node {
 			continue
 		}
 		var os string
-		if slices.ContainsFunc(candidate.Conditions, func(c protocol.Condition) bool { return c.Reason == protocol.VersionBlocked }) {
+		if slices.ContainsFunc(candidate.Conditions, func(c protocol.Condition) bool {
+			return c.Reason == protocol.VersionBlocked || c.Reason == protocol.VersionSuspect
+		}) {
 			os = node.Report.OS
 		}
 		if known := earliest[os]; known == nil || Position(&c.Policy, node) < Position(&c.Policy, known) {

@@ -3,7 +3,10 @@ package admission
 // The checks in this file are about the version that a reboot would bring.
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
@@ -45,8 +48,8 @@ func (c *Checker) versionIsRefused(s Subject) *protocol.Condition {
 	if report == nil {
 		return nil
 	}
-	if blocked := c.BlockedVersion(report); blocked != nil {
-		return blocked
+	if refused := cmp.Or(c.BlockedVersion(report), c.versionIsNotAllowed(report)); refused != nil {
+		return refused
 	}
 	if report.Need == "" && report.Staged == "" && !report.TargetUnknown() {
 		return nil
@@ -59,27 +62,43 @@ func (c *Checker) versionIsRefused(s Subject) *protocol.Condition {
 
 // BlockedVersion gives the blocked version that a host has staged, is installing or may have staged, or nil.
 func (c *Checker) BlockedVersion(report *protocol.Report) *protocol.Condition {
-	blocked := c.ledger.Blocked
 	if source := report.Installing(); source != nil {
-		if entry := blocked.Covering(report.Running().With(source.Incoming)); entry != nil {
-			return fails(protocol.VersionBlocked, "On the host, %s is installing version %s, which is blocked; unstage it once it is staged, or run `kubectl rota unblock %s`.",
-				source.Name, source.Incoming, entry.Version)
+		if block := c.ledger.BlockOf(report.Running().With(source.Incoming)); block != nil {
+			return fails(protocol.VersionBlocked, "On the host, %s is installing version %s, which is blocked because %s; unstage it once it is staged, or %s.",
+				source.Name, source.Incoming, block.Cause, block.Remedy())
 		}
 	}
-	if entry := blocked.Covering(report.Target()); entry != nil {
-		return fails(protocol.VersionBlocked, "Version %s is blocked but staged, so an unplanned reboot would still apply it; "+
-			"unstage it on the host as the runbook says, or run `kubectl rota unblock %s`.", report.Staged, entry.Version)
+	if block := c.ledger.BlockOf(report.Target()); block != nil {
+		return fails(protocol.VersionBlocked, "Version %s is blocked, because %s. It is staged, so an unplanned reboot would still apply it; "+
+			"unstage it on the host as the runbook says, or %s.", report.Staged, block.Cause, block.Remedy())
 	}
 	if !report.TargetUnknown() {
 		return nil
 	}
-	for _, release := range blocked.For(report.OS) {
-		if order, ok := release.Compare(report.Running()); !ok || order > 0 {
-			return fails(protocol.VersionBlocked, "The host cannot name the version that it has staged, and it may be %s, which is blocked; "+
-				"unstage it on the host as the runbook says, or run `kubectl rota unblock %[1]s`.", release.Version)
-		}
+	mayBeStaged := func(entry protocol.Release) bool {
+		operator, bound := entry.Bound()
+		order, ok := bound.Compare(report.Running())
+		return (entry.OS == "" || entry.IsAbout(report.Running())) && (!ok || order > 0 || strings.HasPrefix(operator, ">"))
+	}
+	if block := c.ledger.FindBlock(mayBeStaged); block != nil {
+		return fails(protocol.VersionBlocked, "The host cannot name the version that it has staged, and it may be %s, which is blocked; "+
+			"unstage it on the host as the runbook says, or %s.", block.Entry.Version, block.Remedy())
 	}
 	return nil
+}
+
+// versionIsNotAllowed applies allowedVersions to a host whose OS has an entry there.
+func (c *Checker) versionIsNotAllowed(report *protocol.Report) *protocol.Condition {
+	allowed := c.Policy.AllowedVersions
+	switch {
+	case report.Staged == "" && !report.TargetUnknown() || allowed.Has(report.Target()):
+		return nil
+	case !slices.ContainsFunc(allowed, func(entry protocol.Release) bool { return entry.IsAbout(report.Running()) }):
+		return nil
+	case report.Staged == "":
+		return fails(protocol.VersionNotAllowed, "The host cannot name the version that it has staged, so that may not be in allowedVersions; unstage it as the runbook says, and the host fetches it again.")
+	}
+	return fails(protocol.VersionNotAllowed, "Version %s is staged, but is not in the policy's allowedVersions; add %s there when this cluster may take it.", report.Staged, report.Target())
 }
 
 // versionIsTooNew applies minVersionAge. That counts from when the cluster first saw

@@ -52,6 +52,11 @@ func (a Attempts) Evicted(reached func(time.Time) bool) (pods []types.UID) {
 	return pods
 }
 
+// Refused reports whether the API server said no to a pod's last eviction.
+func (a Attempts) Refused(pod types.UID) bool {
+	return a[pod].Why == drain.Budget || a[pod].Why == drain.Refused
+}
+
 func (a Attempts) anySucceeded() bool {
 	for _, last := range a {
 		if last.Why == drain.Leaving {
@@ -98,6 +103,11 @@ func NewDrain(v workload.View, node *cluster.Node, turn *protocol.Turn, pods []*
 // failed the node's last one, or it has several budgets, for which the API server refuses its eviction.
 func (d Drain) isKnownBlocker(pod *cluster.Pod) bool {
 	return slices.Contains(d.turn.Blockers, string(d.view.Key(pod))) || string(pod.UID) == d.turn.Blocker || d.view.OverlappingBudgets(pod) != nil
+}
+
+// HasKnownBlocker reports whether a node has a pod that must leave, and that is known to be able to fail its drain.
+func HasKnownBlocker(v workload.View, node *cluster.Node, turn *protocol.Turn) bool {
+	return slices.ContainsFunc(MustLeave(v, node, turn, v.PodsOn(node.Name)), Drain{view: v, turn: turn}.isKnownBlocker)
 }
 
 func (d Drain) isLeaving(pod *cluster.Pod) bool {

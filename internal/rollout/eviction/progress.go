@@ -113,8 +113,8 @@ const maxBlockers = 64
 // from the last drain stay on the list while they have a pod here, since this one may not have asked for it.
 func (d Drain) Blockers() (keys []string) {
 	for _, pod := range d.pods {
-		why, key := d.attempts[pod.UID].Why, string(d.view.Key(pod))
-		blocks := why == drain.Budget || why == drain.Refused || d.holdOf(pod) != nil || d.isKnownBlocker(pod)
+		key := string(d.view.Key(pod))
+		blocks := d.attempts.Refused(pod.UID) || d.holdOf(pod) != nil || d.isKnownBlocker(pod)
 		if blocks && !d.isLeaving(pod) && len(keys) < maxBlockers && !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}

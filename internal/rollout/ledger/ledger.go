@@ -19,26 +19,46 @@ import (
 // Ledger is the Lease as the next write to it will leave it. Routine changes
 // collect in it, and whichever write a decision makes carries them along.
 type Ledger struct {
-	view    view.View
-	desired *cluster.Lease
-	// Blocked are the versions that no node is rebooted into.
-	Blocked protocol.Blocked
+	view      view.View
+	desired   *cluster.Lease
+	workloads Workloads
+	// Blocked are the versions that are blocked on the Lease. The policy may block more.
+	Blocked protocol.Versions
+	// Suspects are the updates that no node takes for now.
+	Suspects []protocol.Suspect
 }
 
 // Empty returns the ledger of a cluster whose Lease is missing or unreadable.
 func Empty(v view.View) *Ledger { return &Ledger{view: v, desired: new(cluster.Lease).Edit()} }
 
-// Workloads answers whether the workloads that the Lease lists are well again.
+// Workloads answers the ledger's questions about pods.
 type Workloads interface {
 	Recovered(protocol.Workload) bool
 	Whole(protocol.Workload) bool
+	OrdinaryPods(node *cluster.Node) (ready, unready int)
+	HasPodFor(node, first *cluster.Node) bool
+	CanTest(node, first *cluster.Node) bool
 }
 
-// Open returns the ledger of a readable Lease, with the routine changes made: new
-// versions are recorded, recovered workloads are dropped, and an approval is taken.
-func Open(v view.View, workloads Workloads) *Ledger {
+// Read returns the ledger of a readable Lease as it is stored, for a reader that knows no pods.
+func Read(v view.View) *Ledger {
 	l := &Ledger{view: v, desired: v.Lease.Edit(), Blocked: v.Lease.Blocked()}
-	l.recordVersions()
+	l.Suspects = l.findSuspects()
+	return l
+}
+
+// Open returns the ledger of a readable Lease, with the routine changes made: new versions are recorded,
+// recovered workloads are dropped, watches and proofs are brought up to date, and an approval is taken.
+func Open(v view.View, workloads Workloads) *Ledger {
+	l := &Ledger{view: v, desired: v.Lease.Edit(), workloads: workloads, Blocked: v.Lease.Blocked()}
+	inUse := l.recordVersions()
+	if v.Stale == nil {
+		l.updateWatches()
+	}
+	l.Suspects = l.findSuspects()
+	if v.Stale == nil && v.PolicyErr == nil {
+		l.updateProofs(inUse)
+	}
 	if v.Stale == nil {
 		l.desired.Roll.Unrecovered = slices.DeleteFunc(l.desired.Roll.Unrecovered, workloads.Recovered)
 		l.desired.Roll.Degraded = slices.DeleteFunc(l.desired.Roll.Degraded, workloads.Whole)
@@ -49,7 +69,9 @@ func Open(v view.View, workloads Workloads) *Ledger {
 
 // Copy returns a ledger that can be changed without changing this one.
 func (l *Ledger) Copy() *Ledger {
-	return &Ledger{view: l.view, desired: l.desired.Edit(), Blocked: l.Blocked}
+	other := *l
+	other.desired = l.desired.Edit()
+	return &other
 }
 
 // Slots are the turns that hold a place in the Lease.
@@ -91,9 +113,7 @@ func (l *Ledger) takeApproval() {
 		delete(l.desired.Annotations, protocol.KeyApprove)
 		name := strings.ToLower(protocol.Unquote(approve.Text))
 		if roll.Checkpoint != nil && (name == roll.Checkpoint.Name || name == "true") {
-			if roll.Checkpoint.Update && roll.Checkpoint.Release.Version == "" {
-				l.recordProof(roll.Checkpoint.Release.OS)
-			}
+			l.approveProofs(roll.Checkpoint.Release)
 			roll.Checkpoint = nil
 		}
 	}

@@ -25,7 +25,7 @@ func (l *Ledger) recordOutcome(slot protocol.Slot, record *protocol.Turn) {
 		roll.Losses++
 	case protocol.OutcomeReleased:
 		if record.Suspect {
-			l.desired.Block(record.Goal(), protocol.Evidence{Node: slot.Node, What: "did not come back healthy from its reboot into it"})
+			l.block(record.Goal(), protocol.Evidence{Node: slot.Node, What: "did not come back healthy from its reboot into it"})
 		}
 	case protocol.OutcomeRebooted:
 		l.recordSuccess(slot, record)
@@ -33,23 +33,25 @@ func (l *Ledger) recordOutcome(slot protocol.Slot, record *protocol.Turn) {
 	}
 }
 
-// recordSuccess proves the version that the node booted, and stops at a checkpoint if the policy has one here.
+// recordSuccess begins the proof and the watch of what the node booted, and stops at a checkpoint if the policy has one here.
 func (l *Ledger) recordSuccess(slot protocol.Slot, record *protocol.Turn) {
-	roll, booted, needed := &l.desired.Roll, bootedRelease(record), record.Need != ""
-	wasCanary := l.needsCanary(booted, record.Need) && (booted.Version != "" || needed || roll.Finished == 0)
+	roll, booted, needed := &l.desired.Roll, record.Brought(), record.Need != ""
+	inAnyScope := func(protocol.Proof) bool { return true }
+	wasCanary := l.isFirst(booted, record.Need, inAnyScope) && (booted.Version != "" || needed || roll.Finished == 0)
 
 	// With no report from the new boot, as after an opt-out, the host may have rolled back unseen.
 	if record.Booted != nil {
-		if version := roll.Version(booted); version != nil {
-			version.Proven = true
+		if canBeProven(booted, record.Need) {
+			l.beginProof(booted, protocol.Scope{Role: slot.Role, Group: slot.Group}, slot.Node, slot.UID)
 		}
 		if key := canaryKey(record.OS, needed); record.Target == "" && !slices.Contains(roll.Canaries, key) {
 			roll.Canaries = append(roll.Canaries, key)
 		}
-		if wasCanary && needed && booted.Version == "" {
-			l.recordProof(record.OS)
-		}
 	}
+	if record.MoveBack.IsBad() && record.MoveBack.By == record.ID {
+		return
+	}
+	l.beginWatch(slot, record)
 	// In the running mean, the newest turn weighs a third.
 	if took := l.view.Now().Sub(slot.Admitted).Seconds(); !slot.Rebuilt && took >= 0 {
 		roll.TurnSeconds = math.Round(10*(took+2*cmp.Or(roll.TurnSeconds, took))/3) / 10
@@ -64,16 +66,4 @@ func (l *Ledger) recordSuccess(slot protocol.Slot, record *protocol.Turn) {
 	if stops && (roll.Checkpoint == nil || booted.Version != "" || needed && roll.Checkpoint.Release.Version == "") {
 		roll.Checkpoint = &protocol.Checkpoint{Name: string(approval), After: slot.Node, Release: booted, Update: needed}
 	}
-}
-
-// bootedRelease is the new release that a turn brought. It has no version if the turn brought none.
-func bootedRelease(record *protocol.Turn) protocol.Release {
-	target := record.Goal()
-	switch {
-	case record.Booted != nil && !record.Origin().Same(target.With(*record.Booted)):
-		return target.With(*record.Booted)
-	case record.Untried:
-		return target.With("")
-	}
-	return target
 }

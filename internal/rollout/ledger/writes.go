@@ -19,21 +19,19 @@ func (l *Ledger) AlwaysAlone(node *cluster.Node) bool {
 
 // SlotFor describes the slot that a node would get now.
 func (l *Ledger) SlotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slot {
-	slot := protocol.Slot{
+	scope := l.ScopeOf(node)
+	return protocol.Slot{
 		Turn:       turn,
 		Node:       node.Name,
 		UID:        string(node.UID),
 		MachineID:  node.MachineID,
 		SystemUUID: node.SystemUUID,
 		Zone:       node.Zone(),
-		Role:       node.Role(),
+		Role:       scope.Role,
+		Group:      scope.Group,
 		Admitted:   l.view.Stamp(),
 		Alone:      l.AlwaysAlone(node) || l.NeedsCanary(node),
 	}
-	if _, group := l.view.Policy.GroupOf(node.Labels); group != nil {
-		slot.Group = group.Name
-	}
-	return slot
 }
 
 // Admit gives a node a slot.
@@ -41,13 +39,21 @@ func (l *Ledger) Admit(node *cluster.Node) action.WriteLease {
 	after, slot := l.Copy(), l.SlotFor(node, l.view.NextTurn)
 	after.desired.Slots = append(after.desired.Slots, slot)
 	after.NoteAdmission(slot.Zone)
+	after.desired.Roll.Watches = slices.DeleteFunc(after.desired.Roll.Watches, func(w protocol.Watch) bool { return w.UID == slot.UID })
 	return after.write(action.Admit, slot)
 }
 
 // Commit marks a node's slot as one whose grant may be written. The node may have
 // staged a new version since its admission, so this settles again whether it goes alone.
-func (l *Ledger) Commit(node *cluster.Node, turn protocol.TurnID) action.WriteLease {
-	after := l.Copy()
+// If none of its pods has reached the first node, the soak is known to be due only now, and the write records that instead.
+func (l *Ledger) Commit(node *cluster.Node, record *protocol.Turn) action.WriteLease {
+	after, turn := l.Copy(), record.ID
+	if proof := after.ProofFor(node); proof != nil {
+		after.endTest(proof, record.PodTest != nil && record.PodTest.Node == proof.Node)
+	}
+	if after.SoakOf(node) != nil {
+		return after.write(action.Note, protocol.Slot{})
+	}
 	slot := &after.desired.Slots[slices.IndexFunc(l.Slots(), func(s protocol.Slot) bool { return s.Turn == turn })]
 	slot.Committed, slot.Alone = true, slot.Alone || l.NeedsCanary(node)
 	return after.write(action.Commit, *slot)
@@ -70,12 +76,19 @@ func (l *Ledger) StopAfterRollback(node *cluster.Node, record *protocol.Turn) (w
 	after := l.Copy()
 	if record.Target != "" {
 		due = !l.Blocked.Has(record.Goal())
-		after.desired.Block(record.Goal(), protocol.Evidence{Node: node.Name, What: "rolled back from it to " + string(record.From)})
+		after.block(record.Goal(), protocol.Evidence{Node: node.Name, What: "rolled back from it to " + string(record.From)})
 	} else {
 		due = !l.desired.UserAnnotation(protocol.KeyPaused).Set
 		after.desired.Annotations[protocol.KeyPaused] = fmt.Sprintf("node %s rolled back from an update of unknown version", node.Name)
 	}
 	return after.write(action.Block, l.SlotFor(node, record.ID)), due
+}
+
+// BlockAfterMoveBack blocks the version on which a node's pods did not run. No write is due once that is done, or if there is no version.
+func (l *Ledger) BlockAfterMoveBack(node *cluster.Node, moved *protocol.MoveBack) (write action.WriteLease, due bool) {
+	after := l.Copy()
+	after.block(moved.Release, moved.Evidence(node.Name))
+	return after.write(action.BlockForPods, l.SlotFor(node, node.Turn.ID)), moved.Version != "" && !l.Blocked.Has(moved.Release)
 }
 
 // Rebuild recreates a lost Lease from the turns on a live list of Nodes (rules 6 and 7 of

@@ -36,7 +36,7 @@ func (d *describer) fleetVersions(running map[protocol.Release]int) map[series]p
 		var reached int
 		for _, release := range releases { // the newest first
 			reached += running[release]
-			if (2*reached >= total[key] || !d.Ledger.Roll().Unproven(release)) && !d.Ledger.Blocked.Has(release) {
+			if (2*reached >= total[key] || !d.Ledger.Roll().Unproven(release)) && d.Ledger.BlockOf(release) == nil {
 				fleet[key] = release
 				break
 			}

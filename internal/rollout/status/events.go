@@ -24,6 +24,8 @@ type EventReason string
 // The reasons of Events, besides the phases.
 const (
 	EventRolledBack      EventReason = "RolledBack"
+	EventVersionBlocked  EventReason = "VersionBlocked"
+	EventVersionSuspect  EventReason = "VersionSuspect"
 	EventNodeDeleted     EventReason = "NodeDeleted"
 	EventRequestServed   EventReason = "RequestServed"
 	EventRemasked        EventReason = "Remasked"
@@ -43,6 +45,9 @@ func EventOf(performed action.Action) (Event, bool) {
 		switch a.Step {
 		case action.Taint, action.Amend:
 			return event, false
+		case action.MoveBack:
+			event.Reason, event.Warning = EventVersionSuspect, true
+			event.Message = fmt.Sprintf("The update is suspect, because %s.", a.After.Turn.MoveBack.Evidence(a.After.Name))
 		case action.Serve:
 			event.Reason, event.Message = EventRequestServed, fmt.Sprintf("The node runs %s, as its request asked.", a.After.Report.Version)
 		default:
@@ -53,11 +58,18 @@ func EventOf(performed action.Action) (Event, bool) {
 		return event, true
 	case action.WriteLease:
 		event := Event{Node: a.Slot.Node, UID: a.Slot.UID, Warning: true}
+		if blocked, evidence := newlyBlocked(a); evidence != nil {
+			event.Reason, event.Message = EventVersionBlocked, fmt.Sprintf("Turn %s: %s is blocked, because %s.", a.Slot.Turn, blocked, evidence)
+			if a.Step == action.Block {
+				event.Reason = EventRolledBack
+			}
+			return event, true
+		}
 		switch a.Step {
 		case action.Block:
 			event.Reason, event.Message = EventRolledBack, fmt.Sprintf("Turn %s: the host came back on its old version; ", a.Slot.Turn)
 			if blocked := a.After.Blocked(); len(blocked) > len(a.Before.Blocked()) {
-				event.Message += fmt.Sprintf("%s is blocked.", blocked[len(blocked)-1])
+				event.Message += "the new one is blocked."
 			} else {
 				event.Message += "Rota is paused."
 			}
@@ -69,6 +81,16 @@ func EventOf(performed action.Action) (Event, bool) {
 		}
 	}
 	return Event{}, false
+}
+
+// newlyBlocked gives the version that a write to the Lease blocks, with its evidence, which is nil if it blocks none.
+func newlyBlocked(write action.WriteLease) (protocol.Release, *protocol.Evidence) {
+	for _, record := range write.After.Roll.Versions {
+		if record.Evidence != nil && write.Before != nil && !write.Before.Blocked().Has(record.Release) {
+			return record.Release, record.Evidence
+		}
+	}
+	return protocol.Release{}, nil
 }
 
 func transition(record *protocol.Turn) string {

@@ -16,6 +16,8 @@ func (d *describer) idleCondition(node *cluster.Node) protocol.Condition {
 		return *d.Pause()
 	case excluded != nil && (hostProblem == nil || mode != protocol.ModeRestore):
 		return *excluded
+	case node.IsSetAside() && node.Ready:
+		return d.setAside(node)
 	case !node.Ready && !node.Starting:
 		return protocol.NewCondition(protocol.NodeNotReady, "The node is not Ready, so nothing is known of its updates now; repair it.")
 	case hostProblem != nil:
@@ -37,6 +39,16 @@ func (d *describer) idleCondition(node *cluster.Node) protocol.Condition {
 		upToDate = protocol.NewCondition(protocol.UpToDate, "The host asks for no reboot, but its next boot runs %s; to have that now, run `kubectl rota request %s`.", node.Report.Staged, node.Name)
 	}
 	return d.notUpdating(node).Or(upToDate)
+}
+
+// setAside is the condition of a node on whose update pods do not run.
+func (d *describer) setAside(node *cluster.Node) protocol.Condition {
+	moved := node.Turn.MoveBack
+	if block := d.Ledger.BlockOf(moved.Release); block != nil {
+		return protocol.NewCondition(protocol.VersionBlocked, "Version %s is blocked, because %s. Rota keeps the node cordoned until it has another version, or you %s.",
+			moved.Version, block.Cause, block.Remedy())
+	}
+	return admission.DescribeSuspect(protocol.Suspect{Release: moved.Release, Evidence: moved.Evidence(node.Name)})
 }
 
 // findAgentsNotRunning says, by node, why an agent's pod does not run. Its last

@@ -47,6 +47,7 @@ func Describe(input Input) protocol.Status {
 		Blocked:    d.Ledger.Blocked,
 		Checkpoint: roll.Checkpoint,
 		Nodes:      d.describeNodes(),
+		Suspects:   d.Ledger.Suspects,
 		LastRoll:   roll.Last,
 	}
 	for _, version := range roll.Versions {

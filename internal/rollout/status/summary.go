@@ -45,6 +45,8 @@ func summarize(status protocol.Status) string {
 		return fmt.Sprintf("%s waiting for a turn, such as %s (%s).", phrase.Count(waiting, "node"), example.Name, example.Reason)
 	case len(down) > 0:
 		return fmt.Sprintf("Not Ready: %s. No node wants a turn.", phrase.List(down))
+	case len(status.Suspects) > 0:
+		return fmt.Sprintf("No node wants a turn, but %s.", status.Suspects[0].Evidence)
 	case behind > 0:
 		return fmt.Sprintf("No node wants a turn; %s of %d behind the newest version in use.", phrase.Count(behind, "node"), managed)
 	case unknown > 0:

@@ -27,6 +27,8 @@ type Roll struct {
 	admission.Running
 	Started bool
 	Queue   admission.Queue
+	// PodTest, if there is one, needs every node without its update to have the taint.
+	PodTest *protocol.PodTest
 	// AboutToEvict means that evictions follow these writes at once.
 	AboutToEvict bool
 }
@@ -50,15 +52,16 @@ func Writes(v view.View, roll Roll, resume time.Time) (writes []action.Action, _
 }
 
 // wronglyTainted lists the nodes that should lose the taint, and then those that should get it.
-// A long queue is tainted only while a host is down, because no step of a turn waits then.
+// A long queue is tainted only while a host is down, because no step of a turn waits then, or for a test.
 func wronglyTainted(v view.View, roll Roll) []*cluster.Node {
 	wanted := roll.nodesToTaint()
 	var remove, add []*cluster.Node
 	for _, node := range v.AllNodes() {
+		wants := wanted[node] || roll.PodTest != nil && node.CompetesWith(roll.PodTest)
 		switch tainted := node.HasPendingTaint(); {
-		case tainted && !wanted[node]:
+		case tainted && !wants:
 			remove = append(remove, node)
-		case !tainted && wanted[node]:
+		case !tainted && wants:
 			add = append(add, node)
 		}
 	}
@@ -66,7 +69,7 @@ func wronglyTainted(v view.View, roll Roll) []*cluster.Node {
 		holder := v.Node(name)
 		return holder != nil && holder.Turn != nil && holder.Accepted(holder.Turn)
 	})
-	if len(add) > longQueue && (roll.AboutToEvict || !hostIsDown) {
+	if len(add) > longQueue && roll.PodTest == nil && (roll.AboutToEvict || !hostIsDown) {
 		return remove
 	}
 	return append(remove, add...)

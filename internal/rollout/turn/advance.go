@@ -35,8 +35,10 @@ type Result struct {
 	Lost []protocol.Slot
 	// AboutToCordon means that a turn will cordon its node as soon as an answer comes.
 	AboutToCordon bool
-	// Releasing means that rota/release names a turn that is still under way.
-	Releasing bool
+	// Releasing means that rota/release names a turn that is still under way, and Overruling that a move-back has yet to act on a person's word.
+	Releasing, Overruling bool
+	// PodTest is that of a node that is handing its pods to the first node, or nil.
+	PodTest *protocol.PodTest
 }
 
 // InTurn reports whether a node is busy with a turn, and so cannot be admitted.
@@ -97,7 +99,7 @@ func (a *advance) advanceNode(node *cluster.Node, slot *protocol.Slot) {
 		a.merge(node.Name, doing("Freeing its slot.", a.Ledger.Free(action.Free, *slot, record)))
 	case slot != nil:
 		a.merge(node.Name, newTurn(a.Context, node, *slot).start())
-	case record != nil && record.Phase == protocol.Released:
+	case record != nil && (record.Phase == protocol.Released || hasLooseEnds(node)):
 		a.move(node, nil)
 	}
 }
@@ -106,13 +108,19 @@ func (a *advance) advanceNode(node *cluster.Node, slot *protocol.Slot) {
 func (a *advance) move(node *cluster.Node, slot *protocol.Slot) {
 	memory := a.memory[node.Turn.ID]
 	t := turn{Context: a.Context, node: node, record: node.Turn, slot: slot, memory: &memory, mayBeLost: a.toleratesLoss()}
+	a.result.Overruling = a.result.Overruling || (t.record.Phase == protocol.Done || t.record.Phase == protocol.Settling) && a.Ledger.Overrules(node)
+	if t.record.Phase == protocol.Draining && slot != nil && t.testedNode() != nil {
+		a.result.PodTest = t.record.PodTest
+	}
 	a.merge(node.Name, t.move())
 	a.result.Memory[node.Turn.ID] = memory
 }
 
 func (a *advance) merge(node string, s step) {
 	r := &a.result
-	r.Conditions[node], r.Actions = s.condition, append(r.Actions, s.actions...)
+	if r.Actions = append(r.Actions, s.actions...); s.condition.Reason != "" {
+		r.Conditions[node] = s.condition
+	}
 	if s.blocksCluster {
 		r.Blockers = append(r.Blockers, s.condition)
 	}

@@ -72,6 +72,9 @@ func (t turn) startBackOff(after *cluster.Node) {
 
 // backingOut keeps the slot until the workloads that the turn evicted have recovered.
 func (t turn) backingOut() step {
+	if s, waits := t.awaitMoveBack(); waits {
+		return s
+	}
 	cause := t.record.Cause
 	s, waits := t.awaitRecovery()
 	if !waits {

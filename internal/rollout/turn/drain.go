@@ -21,7 +21,11 @@ func (t turn) draining() step {
 	if !listed {
 		pods = t.PodsOn(t.node.Name)
 	}
-	if leaving := eviction.MustLeave(t.View, t.node, t.record, pods); len(leaving) > 0 {
+	leaving := eviction.MustLeave(t.View, t.node, t.record, pods)
+	if s, waits := t.testPods(leaving); waits {
+		return s
+	}
+	if len(leaving) > 0 {
 		t.memory.drainedSince, t.memory.emptyOn = time.Time{}, ""
 		if listed {
 			t.memory.drainedSince = t.Now().Add(cacheGrace)
@@ -43,6 +47,10 @@ func (t turn) draining() step {
 		return step{condition: *condition, overdue: t.drainIsLate()}
 	}
 
+	if s, waits := t.awaitPodsOnFirstNode(); waits {
+		return s
+	}
+
 	// The grant is written on the version of the Node under which the live list
 	// was empty, so nobody can have uncordoned the node for a moment in between.
 	if listed {
@@ -53,7 +61,7 @@ func (t turn) draining() step {
 	case t.memory.emptyOn == t.node.ResourceVersion && t.slot.Committed:
 		return t.grant()
 	case listed && !t.slot.Committed:
-		return doing(lastChecks, t.Ledger.Commit(t.node, t.record.ID))
+		return doing(lastChecks, t.Ledger.Commit(t.node, t.record))
 	}
 	t.memory.listedOn = t.node.ResourceVersion
 	return doing(lastChecks, action.ListPods{Node: t.node.Name})
@@ -65,6 +73,9 @@ func (t turn) drainIsLate() bool {
 	since := t.record.Since()
 	if len(t.Policy.Hooks.BeforeDrain) > 0 {
 		since = t.record.Times[protocol.Preparing]
+	}
+	if test := t.record.PodTest; test != nil && !test.Passed.IsZero() { // the test has had its own timeout
+		since = test.Passed
 	}
 	return t.Reached(since.Add(t.Policy.Drain.Timeout))
 }

@@ -20,10 +20,11 @@ var autoscalerKeys = []string{"cluster-autoscaler.kubernetes.io/scale-down-disab
 // of docs/guarantees.md): kops, for one, keeps control-plane nodes out of load balancers for good.
 func setMarks(after *cluster.Node) {
 	marks := &after.Turn.Marks
-	marks.Cordon, after.Cordoned = !after.Cordoned, true
+	marks.Cordon, after.Cordoned = marks.Cordon || !after.Cordoned, true
 	if _, excluded := after.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
 		marks.LoadBalancer, after.Labels[corev1.LabelNodeExcludeBalancers] = true, ""
 	}
+	restoreAutoscalerKeys(after) // which the last turn may have left set
 	marks.Autoscalers = map[string]*string{}
 	for _, key := range autoscalerKeys {
 		if old, had := after.Annotations[key]; !had {
@@ -37,13 +38,16 @@ func setMarks(after *cluster.Node) {
 }
 
 // returnToService lifts the cordon and the load-balancer label, if the turn set them, and ends any hook.
+// A node on whose version pods do not run keeps its cordon.
 func returnToService(after *cluster.Node) {
 	marks := &after.Turn.Marks
-	after.Cordoned = after.Cordoned && !marks.Cordon
+	if !after.Turn.MoveBack.IsBad() {
+		after.Cordoned, marks.Cordon = after.Cordoned && !marks.Cordon, false
+	}
 	if marks.LoadBalancer {
 		delete(after.Labels, corev1.LabelNodeExcludeBalancers)
 	}
-	marks.Cordon, marks.LoadBalancer = false, false
+	marks.LoadBalancer = false
 	endHook(after)
 }
 
@@ -61,6 +65,16 @@ func restoreAutoscalerKeys(after *cluster.Node) {
 	after.Turn.Marks.Autoscalers = nil
 }
 
+// keepAutoscalerKeys takes back, in an edit of a node, what restoreAutoscalerKeys has done.
+func keepAutoscalerKeys(after, before *cluster.Node) {
+	after.Turn.Marks.Autoscalers = before.Turn.Marks.Autoscalers
+	for key := range after.Turn.Marks.Autoscalers {
+		if value, set := before.Annotations[key]; set {
+			after.Annotations[key] = value
+		}
+	}
+}
+
 func undoMarks(after *cluster.Node) {
 	returnToService(after)
 	restoreAutoscalerKeys(after)
@@ -75,6 +89,7 @@ func Erase(node *cluster.Node) (after *cluster.Node, goingDown bool) {
 		if goingDown || node.UserAnnotation(protocol.KeyKeepCordoned).Set {
 			after.Turn.Marks.Cordon = false
 		}
+		after.Turn.MoveBack = nil
 		undoMarks(after)
 	}
 	ours := func(key, _ string) bool { return strings.HasPrefix(key, "rota/") }

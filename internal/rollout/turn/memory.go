@@ -22,6 +22,8 @@ type progress struct {
 	drainedSince time.Time
 	// healthySince is when the rebooted node and its workloads were first seen healthy, without a break since.
 	healthySince time.Time
+	// handedOver is when the pod of its test was last seen on the node, and movedBack when its unready pods were last evicted.
+	handedOver, movedBack time.Time
 	// listedOn is the Node's resourceVersion when its pods were last listed live,
 	// and emptyOn is that version if the list had no pod left to evict.
 	listedOn, emptyOn string

@@ -20,6 +20,12 @@ func newTurn(c Context, node *cluster.Node, slot protocol.Slot) turn {
 		record.Failures, record.NotBefore = last.Failures, last.NotBefore
 		record.Blockers, record.Blocker = last.Blockers, last.Blocker
 		record.NoOpReboots = admission.NoOpReboots(node)
+		if last.Phase == protocol.Done {
+			record.Marks = last.Marks
+		}
+		if last.MoveBack.IsBad() {
+			record.MoveBack = last.MoveBack
+		}
 	}
 	return turn{Context: c, node: node, record: record, slot: &slot}
 }
@@ -99,6 +105,7 @@ func (t turn) preparing() step {
 	}
 
 	after := t.editWithBaseline(protocol.Draining)
+	after.Turn.PodTest = t.planPodTest()
 	endHook(after)
 	setMarks(after)
 	return doing("Cordoning the node.", t.write(action.Cordon, after))

@@ -48,18 +48,33 @@ func (t turn) rebootDue() time.Time {
 func (t turn) rebootIsLate() bool { return t.Reached(t.rebootDue().Add(t.Policy.RebootTimeout)) }
 
 // bootedRecord gives the turn's record with the version that the host came back on. It gives the record
-// as it is if that is already in it, or if the agent has not reported the new boot.
+// as it is if that is already in it and the host has not fallen back since, or if the agent has not reported the new boot.
 func (t turn) bootedRecord() protocol.Turn {
 	record, report := *t.record, t.node.Report
-	if record.Booted != nil || report == nil || report.BootID == record.BootID {
+	if t.hasFallenBack() {
+		record.Target, record.Booted = *record.Booted, new(report.Version)
+		if record.Outcome == protocol.OutcomeRebooted {
+			record.Outcome = protocol.OutcomeRolledBack
+		}
 		return record
 	}
-	record.Booted = new(report.Version)
+	if record.Booted != nil || record.Phase == protocol.Done || report == nil || report.BootID == record.BootID {
+		return record
+	}
+	record.Booted, record.BootedID, record.Machine = new(report.Version), report.BootID, t.node.Machine(t.Policy.Identity)
 	record.Untried = report.Source(func(s protocol.Source) bool { return s.Untried && s.Target == record.Target }) != nil
 	if record.NoOpReboots = (protocol.NoOpReboots{}); record.Need != "" && report.Version == record.From {
 		record.NoOpReboots = protocol.NoOpReboots{Reboots: t.record.NoOpReboots.Reboots + 1, Target: record.Target}
 	}
 	return record
+}
+
+// hasFallenBack reports whether the host has booted its new version, and has since gone back to the old one.
+// After the turn, another machine may have taken the Node over, so the record must name this one.
+func (t turn) hasFallenBack() bool {
+	record := t.record
+	return record.Need == protocol.NeedUpdate && record.Booted != nil && t.node.RunsExactly(record.Origin()) && t.node.Report.BootID != record.BootID && t.node.Report.BootID != record.BootedID &&
+		!record.Origin().Same(record.Origin().With(*record.Booted)) && (record.Phase != protocol.Done || record.Machine == t.node.Machine(t.Policy.Identity))
 }
 
 // withBootedVersion gives the turn with its record completed by bootedRecord, for the next write to carry.
@@ -69,12 +84,12 @@ func (t turn) withBootedVersion() turn {
 }
 
 // justRolledBack reports whether the host has come back on its old version, and the record does not say so yet.
-func (t turn) justRolledBack() bool { return t.record.Booted == nil && t.bootedRecord().RolledBack() }
+func (t turn) justRolledBack() bool { return !t.record.RolledBack() && t.bootedRecord().RolledBack() }
 
 // recordRollback blocks the version on the Lease before it writes the turn's record, so that no crash can lose the block.
 func (t turn) recordRollback() step {
 	const message = "The host came back on its old version."
-	if block, due := t.Ledger.StopAfterRollback(t.node, t.record); due {
+	if block, due := t.Ledger.StopAfterRollback(t.node, t.withBootedVersion().record); due {
 		return doing(message, block)
 	}
 	return doing(message, t.write(action.Amend, t.withBootedVersion().edit(t.record.Phase)))

@@ -24,10 +24,10 @@ func (t turn) release() step {
 	return doing("Releasing the turn.", t.write(action.Release, after))
 }
 
-// brokeOnUnprovenVersion reports whether the node is overdue from its reboot, or is not healthy after it, on a version that no other node has proven.
+// brokeOnUnprovenVersion reports whether the node is overdue from its reboot, or is not healthy after it, on a version that is not proven for its scope.
 func (t turn) brokeOnUnprovenVersion() bool {
 	phase := t.record.Phase
-	return t.Ledger.Roll().Unproven(t.record.Goal()) && !t.record.Untried && phase != protocol.BackingOut && (t.rebooted() || t.accepted() && t.rebootIsLate()) &&
+	return t.Ledger.Unproven(t.node, t.record.Goal()) && !t.record.Untried && phase != protocol.BackingOut && (t.rebooted() || t.accepted() && t.rebootIsLate()) &&
 		(phase != protocol.Settling || t.missingOnNode() != "")
 }
 

@@ -52,6 +52,8 @@ func (t turn) move() step {
 	beforeReboot := phase == protocol.Preparing || phase == protocol.Draining || phase == protocol.Rebooting
 	replaced := t.replaced()
 	switch {
+	case phase == protocol.Done:
+		return t.afterTurn()
 	case t.Ledger.ReleaseRequested(t.record.ID) && phase != protocol.Released:
 		return t.release()
 	case replaced && t.slot.Committed && phase != protocol.BackingOut:
@@ -103,6 +105,9 @@ func (t turn) edit(phase protocol.Phase) *cluster.Node {
 // editAsDone returns a copy of the Node with the turn ended, and all its marks undone.
 func (t turn) editAsDone(outcome protocol.Outcome) *cluster.Node {
 	after := t.edit(protocol.Done)
+	if t.record.MoveBack.IsOpen() { // the turn has been released, or its machine replaced
+		after.Turn.MoveBack = t.record.MoveBack.With(protocol.VerdictCleared)
+	}
 	undoMarks(after)
 	after.Turn.Outcome, after.Turn.Baseline, after.Turn.Request = outcome, protocol.Baseline{}, nil
 	after.Turn.Unrecovered = t.Unrecovered(t.record)

@@ -37,6 +37,9 @@ func (t turn) verifying() step {
 // editAsBackInService returns a copy of the rebooted Node with Rota's cordon lifted.
 func (t turn) editAsBackInService(phase protocol.Phase) *cluster.Node {
 	after := t.withBootedVersion().edit(phase)
+	if moved := t.record.MoveBack; moved.IsBad() && !t.node.RunsExactly(moved.Release) {
+		after.Turn.MoveBack = nil
+	}
 	if after.UserAnnotation(protocol.KeyKeepCordoned).Set {
 		after.Turn.Marks.Cordon = false // the cordon now belongs to the person who asked for it
 	}
@@ -47,6 +50,10 @@ func (t turn) editAsBackInService(phase protocol.Phase) *cluster.Node {
 
 // settling ends the turn once the node and the workloads that it displaced have been healthy for settleTime, without a break.
 func (t turn) settling() step {
+	if s, waits := t.judgeOwnPods(); waits {
+		t.memory.healthySince = time.Time{}
+		return s
+	}
 	if s, waits := t.awaitHealth(); waits {
 		t.memory.healthySince = time.Time{}
 		return s
@@ -60,6 +67,8 @@ func (t turn) settling() step {
 	after := t.editAsDone(protocol.OutcomeRebooted)
 	if t.record.RolledBack() {
 		after.Turn.Outcome = protocol.OutcomeRolledBack
+	} else if t.record.Booted != nil && t.Ledger.WillBeProving(t.node, t.record) { // an autoscaler would remove the empty node before any pod had tried it
+		keepAutoscalerKeys(after, t.node)
 	}
 	after.Turn.Failures, after.Turn.NotBefore, after.Turn.Blockers, after.Turn.Blocker = 0, time.Time{}, nil, ""
 	return doing("Ending the turn.", t.write(action.Finish, after))

@@ -43,12 +43,16 @@ func (r replacement) elsewhere(among func(*cluster.Node) bool) *cluster.Node {
 		return nil
 	}
 	for _, node := range r.view.AllNodes() {
-		if node.Name != r.of.Node && among(node) && r.fits(node) &&
-			!slices.ContainsFunc(r.placement.Terms, func(term cluster.Term) bool { return !r.satisfies(term, node) }) {
+		if node.Name != r.of.Node && among(node) && r.startsOn(node) {
 			return node
 		}
 	}
 	return nil
+}
+
+// startsOn is fits, with affinity and anti-affinity to the pods that run now.
+func (r replacement) startsOn(node *cluster.Node) bool {
+	return r.fits(node) && !slices.ContainsFunc(r.placement.Terms, func(term cluster.Term) bool { return !r.satisfies(term, node) })
 }
 
 // sharesAnAttachment reports whether another pod of the workload keeps one of the volumes on the pod's node.

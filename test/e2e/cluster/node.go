@@ -65,6 +65,15 @@ func (n *Node) Stage(ctx context.Context, version string) error {
 	return err
 }
 
+// FallBack reboots the node unasked, and has the boot loader start an earlier version.
+func (n *Node) FallBack(ctx context.Context, version string) error {
+	n.mu.Lock()
+	n.nextVersion = version
+	n.mu.Unlock()
+	_, err := n.Run(ctx, "systemd-run", "--on-active=100ms", "--timer-property=AccuracySec=10ms", "systemctl", "reboot")
+	return err
+}
+
 // Down reports whether the node has shut down and not yet begun to boot.
 func (n *Node) Down() bool {
 	n.mu.Lock()
