@@ -124,11 +124,8 @@ func TestAgentExitsCleanlyOnSIGTERMAndLeavesLocksmithdMasked(t *testing.T) {
 func TestBothKilledWhileBackingOut(t *testing.T) {
 	s := start(t, 2)
 	node, next := s.Nodes[0], s.Nodes[1]
-	s.Deploy(on(node, "web", 1))
+	web := deploySlow(s, on(node, "web", 1))
 	s.DeployStubborn(on(node, "db", 1))
-	for _, n := range s.Nodes { // so that the evicted pod's replacement has nowhere to go
-		editNode(s, n, `{"spec":{"taints":[{"key":"full","effect":"NoSchedule"}]}}`)
-	}
 	s.Stage(node)
 	turn := s.AwaitPhase(node, protocol.Draining)
 	s.AwaitReason(node, protocol.DisruptionBudget, "1 pod left") // after the head start
@@ -142,7 +139,7 @@ func TestBothKilledWhileBackingOut(t *testing.T) {
 	assert.Equal(t, "turn", s.AwaitPhase(node, protocol.BackingOut).ID, turn.ID)
 
 	s.Annotate(next, protocol.KeyHold, "true")
-	editNode(s, next, `{"spec":{"taints":null}}`)
+	warmUp(s, web)
 	s.AwaitOutcome(node, protocol.OutcomeBackedOut)
 	s.ExpectCordoned(node, false)
 	s.ExpectNoReboot()

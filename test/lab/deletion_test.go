@@ -10,7 +10,7 @@ import (
 )
 
 func TestNodeDeletedInMidDrainFreesItsSlot(t *testing.T) {
-	s := start(t, 2)
+	s := start(t, 3) // the third keeps the app serving
 	gone, next := s.Nodes[0], s.Nodes[1]
 	unblock := s.BlockDrains()
 	s.Stage(gone)

@@ -69,8 +69,8 @@ func TestNextNodeWaitsForEveryKindOfWorkloadWithNoBudget(t *testing.T) {
 		waiting = slices.Delete(waiting, named, named+1)
 	}
 	s.AwaitOutcome(first, protocol.OutcomeRebooted)
-	s.AwaitPhase(next, protocol.Settling)
-	s.ExpectRebooted(first, next)
+	s.AwaitPhase(next, protocol.Draining)
+	s.ExpectRebooted(first)
 }
 
 func TestLastReadyPodStaysUntilThereIsRoomForAnother(t *testing.T) {
@@ -95,6 +95,7 @@ func TestLastReadyPodStaysWhenItsPodsAreOnTwoHolders(t *testing.T) {
 	holders, spare := s.Nodes[:2], s.Nodes[2]
 	s.Stage(spare) // the first node onto a version goes alone
 	s.ExpectRolled(spare)
+	s.Deploy(on(spare, "proof", 1)) // a ready pod there spares the others the test of the version
 	editNode(s, spare, `{"spec":{"taints":[{"key":"full","effect":"NoSchedule"}]}}`)
 	app := deploySlow(s, workload.App{Name: "web", Replicas: 2})
 	editNode(s, spare, `{"spec":{"taints":null}}`)

@@ -108,7 +108,7 @@ func TestABlockedVersionIsNotBootedInMidInstallOrHalfUnstaged(t *testing.T) {
 	s.Run("request", node.Name)
 	s.AwaitReason(node, protocol.VersionBlocked, "is installing", lab.NextVersion)
 	s.Must(node.Host.Resume())
-	s.AwaitReason(node, protocol.VersionBlocked, "blocked but staged")
+	s.AwaitReason(node, protocol.VersionBlocked, "is blocked", "It is staged")
 
 	// These steps leave the blocked version first in the boot order, for another 45 seconds.
 	s.Must(node.Host.ResetStatus())
@@ -117,7 +117,7 @@ func TestABlockedVersionIsNotBootedInMidInstallOrHalfUnstaged(t *testing.T) {
 	awaitReport(s, node, `"updater":"idle"`)
 	s.Run("opt-in", "--frozen", node.Name)
 	awaitReport(s, node, `"awaiting":"a reboot into the update that is already staged"`)
-	s.AwaitReason(node, protocol.VersionBlocked, "blocked but staged")
+	s.AwaitReason(node, protocol.VersionBlocked, "is blocked", "It is staged")
 	s.ExpectNeverCordoned(node)
 
 	// The runbook's steps do change it. They send no signal, so a restart spares the test the agent's next look.

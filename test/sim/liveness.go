@@ -69,7 +69,9 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 	case protocol.InProgress, protocol.AwaitingHook, protocol.VolumesAttached, protocol.Overdue, protocol.TurnReleased:
 		return m.inTurn()
 	case protocol.WorkloadsRecovering:
-		return slices.ContainsFunc(w.apps, (*app).lacksPods)
+		// An eviction that a back-out cut short may still arrive. Nothing shows that a custom resource was scaled down.
+		mayArrive := m.inTurn() && record.Phase == protocol.BackingOut && w.now.Sub(record.Since()) < 2*time.Minute
+		return mayArrive || slices.ContainsFunc(w.apps, func(a *app) bool { return a.lacksPods() || a.kind == custom && !a.changed.IsZero() })
 	case protocol.LastReadyPod:
 		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool {
 			return p.view.Ready && !slices.ContainsFunc(p.app.pods, func(other *pod) bool { return other.on != m && other.dependable() })
@@ -77,7 +79,7 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 	case protocol.ReplacementRefused:
 		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return !w.wouldComeBack(p) || p.app.lacksPods() })
 	case protocol.DisruptionBudget, protocol.DrainFailing:
-		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return p.refusal() != "" || p.app.lacksPods() })
+		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return p.refusal() != "" || p.app.lacksPods() || !p.view.Active })
 	case protocol.Paused:
 		return w.lease.UserAnnotation(protocol.KeyPaused).Set
 	case protocol.Cordoned:
@@ -94,7 +96,7 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 		return len(w.lease.Blocked()) > 0
 	case protocol.VersionSuspect:
 		return someMachine(func(o *machine) bool {
-			return o.booted.After(epoch) && (o.node == nil || !o.node.Ready || o.boots > 1 || o.reregistered) || o.node != nil && o.node.Turn != nil && o.node.Turn.MoveBack != nil
+			return o.boots > 0 && (o.node == nil || !o.node.Ready || o.boots > 1 || o.reregistered) || o.node != nil && o.node.Turn != nil && o.node.Turn.MoveBack != nil
 		})
 	case protocol.VersionNotAllowed:
 		return len(p.AllowedVersions) > 0 && (m.staged >= "4" || m.forgotVersion || m.lied)

@@ -63,8 +63,11 @@ func (w *world) wouldComeBack(p *pod) bool {
 	stuck := func(other *pod) bool {
 		return other.on != nil && other.view.Active && !other.view.Ready && !other.canServe()
 	}
+	takes := func(m *machine) bool {
+		return m.suits(a, p.index) && (m == p.on || !a.apart || !slices.ContainsFunc(a.pods, func(other *pod) bool { return other.on == m && other.view.Active }))
+	}
 	switch {
-	case w.suited(a, p.index) == 0:
+	case !slices.ContainsFunc(w.machines, takes):
 		return false
 	case w.badVersion != "": // the pod that is stuck may be so only where it is now
 		return true
@@ -82,7 +85,7 @@ func (w *world) movesOneAtATime(p *pod) bool {
 		if sibling := a.at(index); sibling != nil && sibling.on != nil && sibling.on != p.on {
 			return true
 		}
-		if !a.together && slices.ContainsFunc(w.machines, func(m *machine) bool { return m != p.on && m.suits(a, index) }) {
+		if !a.together && slices.ContainsFunc(w.machines, func(m *machine) bool { return m != p.on && m.node != nil && m.suits(a, index) }) {
 			return true
 		}
 	}

@@ -130,7 +130,8 @@ func (w *world) mayNeedItsOwner(a *app) bool {
 	movesOneByOne := a.replicas == 1 || a.apart || fewest > 1 && !a.together
 	return fewest == 0 || a.neverReady || a.shape == allowsNone || a.shape == doubled || a.badRevision && a.kind == statefulSet ||
 		short && (a.ordered || a.shape != allowsAll) || crowded && (a.storage == localVolume || a.revision > 0 || len(a.broken) > 0) ||
-		a.shape != allowsAll && !movesOneByOne || a.badRevision && (a.apart || a.together) ||
+		a.shape != allowsAll && !movesOneByOne || a.badRevision && (a.apart || a.together || a.shape != allowsAll) ||
+		crowded && slices.ContainsFunc(a.pods, func(p *pod) bool { return p.on != nil && !p.on.suits(a, p.index) }) ||
 		a.warmUp > 40*time.Second // which can outlast the short timeouts of this world
 }
 

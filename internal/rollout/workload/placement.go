@@ -55,6 +55,11 @@ func (r replacement) startsOn(node *cluster.Node) bool {
 	return r.fits(node) && !slices.ContainsFunc(r.placement.Terms, func(term cluster.Term) bool { return !r.satisfies(term, node) })
 }
 
+// isKeptOff reports whether anti-affinity to the pods that run now rules a node out.
+func (r replacement) isKeptOff(node *cluster.Node) bool {
+	return slices.ContainsFunc(r.placement.Terms, func(term cluster.Term) bool { return term.Anti && !r.satisfies(term, node) })
+}
+
 // sharesAnAttachment reports whether another pod of the workload keeps one of the volumes on the pod's node.
 func (r replacement) sharesAnAttachment() bool {
 	return slices.ContainsFunc(r.volumes, func(volume *cluster.Volume) bool {
