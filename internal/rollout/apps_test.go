@@ -33,6 +33,7 @@ import (
 //	--local           each pod has a volume on the node that it started on
 //	--crashing        its containers keep restarting
 //	--injected        its pods tolerate the taint that `taint` sets, though their template does not
+//	--apart           its pods have anti-affinity to each other
 //	--critical, --read-write-once, --empty-dir, --coordinator, --select=LABEL
 type app struct {
 	args
@@ -84,6 +85,11 @@ func (a *app) spec() corev1.PodSpec {
 	var spec corev1.PodSpec
 	if a.has("tolerant") {
 		spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}
+	if a.has("apart") {
+		spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+			TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}},
+		}}}}
 	}
 	if a.has("critical") {
 		spec.Priority, spec.PriorityClassName = new(int32(2_000_000_000)), "system-cluster-critical"

@@ -91,17 +91,21 @@ func TestLastReadyPodStaysUntilThereIsRoomForAnother(t *testing.T) {
 }
 
 func TestLastReadyPodStaysWhenItsPodsAreOnTwoHolders(t *testing.T) {
-	s := startUnder(t, 3, "maxUnavailable: 3")
-	holders, spare := s.Nodes[:2], s.Nodes[2]
-	s.Stage(spare) // the first node onto a version goes alone
-	s.ExpectRolled(spare)
-	s.Deploy(on(spare, "proof", 1)) // a ready pod there spares the others the test of the version
-	editNode(s, spare, `{"spec":{"taints":[{"key":"full","effect":"NoSchedule"}]}}`)
+	s := startUnder(t, 4, "maxUnavailable: 3")
+	holders, spares := s.Nodes[:2], s.Nodes[2:]
+	s.Deploy(on(spares[1], "proof", 1))
+	for _, spare := range spares { // the first two nodes onto a version go alone, and prove it
+		s.Stage(spare)
+		s.AwaitOutcome(spare, protocol.OutcomeRebooted)
+	}
+	for _, spare := range spares {
+		editNode(s, spare, `{"spec":{"taints":[{"key":"full","effect":"NoSchedule"}]}}`)
+	}
 	app := deploySlow(s, workload.App{Name: "web", Replicas: 2})
-	editNode(s, spare, `{"spec":{"taints":null}}`)
+	editNode(s, spares[0], `{"spec":{"taints":null}}`)
 
 	stageInOrder(s, holders[0], holders[1])
-	awaitReboots(s, 2)
+	awaitReboots(s, 3)
 	keeper := holders[len(holders[0].Host.Reboots())] // the one that has not gone
 	s.AwaitReason(keeper, protocol.LastReadyPod, s.Namespace+"/web")
 	assert.Equal(t, "reboots of "+keeper.Name, len(keeper.Host.Reboots()), 0)
