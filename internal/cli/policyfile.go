@@ -42,7 +42,7 @@ func readPolicy(path string, in io.Reader) (policy.Policy, error) {
 		return policy.Policy{}, fmt.Errorf("%s: %w", name, err)
 	}
 	parsed, err := policy.Parse(data)
-	if faults, ok := errors.AsType[policy.Faults](err); ok {
+	if faults, ok := errors.AsType[policy.FileErrors](err); ok {
 		var lines multiError
 		for _, fault := range faults[:min(len(faults), maxFaultsShown)] {
 			lines = append(lines, fmt.Errorf("%s: %w", name, fault))

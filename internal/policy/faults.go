@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// Faults are all that is wrong with a policy, in the order of the file.
-type Faults []error
+// FileErrors are all that is wrong with a policy, in the order of the file.
+type FileErrors []error
 
 // faultsInALine is how many faults fit in the one line that status has for them.
 const faultsInALine = 3
 
-func (f Faults) Error() string {
+func (f FileErrors) Error() string {
 	var texts []string
 	for _, fault := range f[:min(len(f), faultsInALine)] {
 		texts = append(texts, fault.Error())
@@ -24,8 +24,8 @@ func (f Faults) Error() string {
 }
 
 // add appends a fault, or several. It ignores nil.
-func (f *Faults) add(err error) {
-	if several, ok := errors.AsType[Faults](err); ok {
+func (f *FileErrors) add(err error) {
+	if several, ok := errors.AsType[FileErrors](err); ok {
 		*f = append(*f, several...)
 	} else if err != nil {
 		*f = append(*f, err)
@@ -33,7 +33,7 @@ func (f *Faults) add(err error) {
 }
 
 // orNil keeps an empty list from being taken for an error.
-func (f Faults) orNil() error {
+func (f FileErrors) orNil() error {
 	if len(f) == 0 {
 		return nil
 	}

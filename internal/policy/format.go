@@ -136,7 +136,7 @@ func list[T any](entry format[T], separator *regexp.Regexp) format[[]T] {
 				return nil, nil
 			}
 			var values []T
-			var faults Faults
+			var faults FileErrors
 			for _, item := range itemsOf(node) {
 				for _, part := range split(yamldoc.Resolve(item), separator) {
 					if len(values) == maxEntries {

@@ -46,7 +46,7 @@ func readGroups(node *yaml.Node) ([]Group, error) {
 		return nil, nil
 	}
 	var groups []Group
-	var faults Faults
+	var faults FileErrors
 	nameLines := map[string]int{}
 	for _, item := range itemsOf(node) {
 		if len(groups) == maxGroups {

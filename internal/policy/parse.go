@@ -22,7 +22,7 @@ var bareTag = regexp.MustCompile(`(?m)^[^#"'\n]*[-:,\[] *! `)
 
 // Parse reads a policy file. A file that is empty, or has only comments, gives
 // Default. An error is one line that says where the problem is, what it is, and how to fix it.
-// It is of type Faults if the file is YAML, and keys or values are wrong.
+// It is of type FileErrors if the file is YAML, and keys or values are wrong.
 func Parse(data []byte) (Policy, error) {
 	if len(data) > maxSize {
 		return Policy{}, fmt.Errorf("the policy is %d bytes, over the limit of %d; check that it is the right file", len(data), maxSize)
@@ -56,7 +56,7 @@ func Parse(data []byte) (Policy, error) {
 	}
 	policy := Default()
 	r := newReader(policyKeys, &policy)
-	var faults Faults
+	var faults FileErrors
 	faults.add(r.readMapping("", root))
 	faults.add(checkCanaryGroup(r))
 	if faults.add(checkPrometheus(r)); len(faults) > 0 {

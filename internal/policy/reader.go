@@ -26,7 +26,7 @@ func newReader[S any](keys table[S], target *S) reader[S] {
 }
 
 func (r reader[S]) readMapping(prefix string, mapping *yaml.Node) error {
-	var faults Faults
+	var faults FileErrors
 	for i := 0; i < len(mapping.Content); i += 2 {
 		label, value := mapping.Content[i], mapping.Content[i+1]
 		faults.add(r.read(prefix+strings.TrimSpace(yamldoc.Resolve(label).Value), label.Line, yamldoc.Resolve(value)))
@@ -40,7 +40,7 @@ func (r reader[S]) read(name string, line int, value *yaml.Node) error {
 			return err
 		}
 		err := k.read(r.target, value)
-		var found, faults Faults
+		var found, faults FileErrors
 		found.add(err)
 		r.failed[k.name] = err != nil
 		for _, fault := range found {

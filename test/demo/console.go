@@ -57,7 +57,7 @@ func obey(ctx context.Context, l *lab.Lab, line string) error {
 	case command == "boot" && len(names) > 0:
 		do = func(node *lab.Node) error { return node.Boot(ctx) }
 	default:
-		return errors.New(consoleHelp)
+		return fmt.Errorf("that is no command.\n%s", consoleHelp)
 	}
 
 	nodes, err := named(l, words[1:])

@@ -133,10 +133,12 @@ func (w *world) randomPolicy() string {
 		tolerated = "1"
 	}
 	var onTimeout string
-	if w.pace == daily {
+	switch w.pace {
+	case daily:
 		windows, approval = shortWindow, ""
-	} else if w.pace == together {
+	case together:
 		approval, onTimeout = rarely(approval), rarely("drain.onTimeout: wait") // which retries too often for a run of days
+	default:
 	}
 	groups := oneOf(w, "", "", "", "", "groups: [{name: first, selector: topology.kubernetes.io/zone=z1}]", "groups: [{name: first, selector: pool=a, maxUnavailable: 1}]")
 	if w.badness == breaksPodsOfAPool {

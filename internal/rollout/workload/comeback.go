@@ -26,7 +26,7 @@ func (r replacement) whyNever(when moment) string {
 		return ""
 	case replacer != nil && replacer.Refused():
 		return fmt.Sprintf("its controller cannot create pods (%s)", phrase.Clause(replacer.Failure))
-	case own != nil && !r.fits(own) && !slices.ContainsFunc(r.view.AllNodes(), func(n *cluster.Node) bool { return inService(n) && r.fits(n) && !r.isKeptOff(n) }):
+	case own != nil && !r.fits(own) && !r.hasAPlace():
 		return "its node selector, affinity, tolerations and volumes fit no node that is in service, not even its own"
 	}
 	return r.awaitedSibling(when)

@@ -55,6 +55,11 @@ func (r replacement) startsOn(node *cluster.Node) bool {
 	return r.fits(node) && !slices.ContainsFunc(r.placement.Terms, func(term cluster.Term) bool { return !r.satisfies(term, node) })
 }
 
+// hasAPlace reports whether some node that is in service would take the replacement.
+func (r replacement) hasAPlace() bool {
+	return slices.ContainsFunc(r.view.AllNodes(), func(n *cluster.Node) bool { return inService(n) && r.fits(n) && !r.isKeptOff(n) })
+}
+
 // isKeptOff reports whether anti-affinity to the pods that run now rules a node out.
 func (r replacement) isKeptOff(node *cluster.Node) bool {
 	return slices.ContainsFunc(r.placement.Terms, func(term cluster.Term) bool { return term.Anti && !r.satisfies(term, node) })

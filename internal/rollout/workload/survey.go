@@ -66,7 +66,9 @@ func (s *Survey) isSafe(pod *cluster.Pod) bool {
 		_, workload, ok := s.workloadOf(pod)
 		first := slices.IndexFunc(workload.Pods, s.dependable)
 		spread := first >= 0 && slices.ContainsFunc(workload.Pods[first:], func(other *cluster.Pod) bool { return other.Node != workload.Pods[first].Node && s.dependable(other) })
-		safe = !ok || (workload.Wants < 2 || spread) && s.replacementOf(pod, workload).whyNever(beforeCordon) == ""
+		// The answer must not depend on the node of the pod that happens to be asked first.
+		r := s.replacementOf(pod, workload)
+		safe = !ok || (workload.Wants < 2 || spread) && len(r.placement.Terms) == 0 && r.hasAPlace() && r.whyNever(beforeCordon) == ""
 		s.safe[pod.Owner.UID] = safe
 	}
 	return safe
