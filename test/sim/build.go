@@ -82,19 +82,19 @@ func (w *world) build() {
 	}
 }
 
-// describe starts the trace with what the seed has built.
+// describe traces the world: as the seed has built it, and again at a violation.
 func (w *world) describe() {
 	if !w.tracing {
 		return
 	}
 	w.logf("WORLD calm %t, bad version %q (%s), mishap %q", w.calm, w.badVersion, w.badness, w.mishap)
 	for _, m := range w.machines {
-		w.logf("WORLD %s: zone %s, pool %s, room %d, control plane %t, sentinel %t, cordoned %t", m.name, m.zone, m.pool, m.room, m.controlPlane, m.noEngine, m.node.Cordoned)
+		w.logf("WORLD %s: zone %s, pool %s, room %d, control plane %t, sentinel %t, cordoned %t", m.name, m.zone, m.pool, m.room, m.controlPlane, m.noEngine, m.node != nil && m.node.Cordoned)
 	}
 	for _, a := range w.apps[1:] {
 		var pods []string
 		for _, p := range a.pods {
-			pods = append(pods, p.view.Name+" on "+p.view.Node)
+			pods = append(pods, fmt.Sprintf("%s on %s, ready %t", p.view.Name, p.view.Node, p.view.Ready))
 		}
 		w.logf("WORLD %s %s: ordered %t, pool %q, together %t, apart %t, storage %d, budget %d, broken %v, crashes %t, never ready %t, warm-up %s: %q",
 			a.kind, a.name, a.ordered, a.pool, a.together, a.apart, a.storage, a.shape, a.broken, a.crashes, a.neverReady, a.warmUp, pods)

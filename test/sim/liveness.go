@@ -44,8 +44,10 @@ func (w *world) checkObstacles() {
 	}
 }
 
-// dependable leaves out a pod that keeps crashing, and one that was left on a host which hangs on its way down.
-func (p *pod) dependable() bool { return p.serving() && p.on.ordered == "" && !p.app.broken[p.index] }
+// dependable leaves out a pod that keeps crashing, and one that was left on a host which has been told to reboot.
+func (p *pod) dependable() bool {
+	return p.serving() && p.on.ordered == "" && (!p.on.inTurn() || p.on.node.Turn.Phase != protocol.Rebooting) && !p.app.broken[p.index]
+}
 
 func (a *app) lacksPods() bool {
 	return len(slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return !p.dependable() })) < a.replicas

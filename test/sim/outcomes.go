@@ -61,7 +61,7 @@ func (w *world) someoneDrainedANode() bool {
 func (w *world) wouldComeBack(p *pod) bool {
 	a := p.app
 	stuck := func(other *pod) bool {
-		return other.on != nil && other.view.Active && !other.view.Ready && !other.canServe()
+		return other.on != nil && other.view.Active && !other.view.Ready && !other.canServe() && w.now.Sub(other.object.CreationTimestamp.Time) > inFlight
 	}
 	takes := func(m *machine) bool {
 		return m.suits(a, p.index) && (m == p.on || !a.apart || !slices.ContainsFunc(a.pods, func(other *pod) bool { return other.on == m && other.view.Active }))
@@ -155,7 +155,11 @@ func (w *world) judgeStatus() {
 		if status.Reason == protocol.UpToDate && !m.node.Ready {
 			w.violate("True: %s is down, and shows as up to date", m.name)
 		}
-		if w.calm && status.Phase == protocol.Draining && w.now.Sub(status.Since) > w.settings.policy.Drain.Timeout+time.Minute && !status.NeedsPerson {
+		limit := w.settings.policy.Drain.Timeout + time.Minute
+		if m.inTurn() && m.node.Turn.PodTest != nil { // the pod that it hands over has its own time to get ready
+			limit += w.settings.policy.Recovery.Timeout
+		}
+		if w.calm && status.Phase == protocol.Draining && w.now.Sub(status.Since) > limit && !status.NeedsPerson {
 			w.violate("True: the drain of %s is stuck, and status asks for nobody", m.name)
 		}
 	}

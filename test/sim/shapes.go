@@ -125,7 +125,11 @@ func (w *world) mayNeedItsOwner(a *app) bool {
 	for index := range a.replicas {
 		fewest = min(fewest, w.suited(a, index))
 	}
-	crowded := a.apart && a.replicas+a.revision > w.suited(a, -1)
+	homes := map[*machine]bool{}
+	for _, home := range a.homes {
+		homes[home] = true
+	}
+	crowded := a.apart && (a.replicas+a.revision > w.suited(a, -1) || len(homes) < len(a.homes))
 	short := len(a.broken) > 0 || crowded
 	movesOneByOne := a.replicas == 1 || a.apart || fewest > 1 && !a.together
 	return fewest == 0 || a.neverReady || a.shape == allowsNone || a.shape == doubled || a.badRevision && a.kind == statefulSet ||

@@ -210,6 +210,7 @@ func (w *world) logf(format string, args ...any) {
 
 func (w *world) violate(format string, args ...any) {
 	if w.Violation == "" {
+		w.describe()
 		w.logf("VIOLATION: "+format, args...)
 		w.Violation = fmt.Sprintf(format, args...)
 	}

@@ -146,7 +146,7 @@ func (m *machine) hasFailedVisibly() bool {
 	case m.node == nil:
 		return m.settings.policy.OnNodeLost == policy.Halt // the other choice is to go on after one such loss
 	}
-	return !m.node.Ready && m.now.After(m.notReadySince) || m.up && m.node.Report.BootID == m.boot && m.now.After(m.booted)
+	return !m.node.Ready && m.now.After(m.notReadySince) || m.up && m.node.Report.BootID == m.boot && m.now.Sub(m.booted) > inFlight
 }
 
 // judgeContained is asked as a node is granted the bad version.
