@@ -105,13 +105,19 @@ func (v View) TrialOn(first *cluster.Node, records []protocol.Workload, stillCor
 			if pod.Active && !v.Leaving[pod.UID] && (pod.Node != "" || pod.NotReadyReason != "") {
 				placed++
 			}
-			if pod.Active && pod.Node == first.Name && !pod.Ready {
+			if pod.Active && pod.Node == first.Name && !pod.Ready && !isOfAnUntriedTemplate(pod, workload) {
 				trial.Failing = append(trial.Failing, pod)
 			}
 		}
 		trial.Unplaced = trial.Unplaced || placed < wanted
 	}
 	return trial
+}
+
+// isOfAnUntriedTemplate reports whether a pod is of a rollout that has no ready pod yet, and so may fail on any node.
+func isOfAnUntriedTemplate(pod *cluster.Pod, workload cluster.Workload) bool {
+	alike := func(other *cluster.Pod) bool { return other.Owner == pod.Owner && other.Revision() == pod.Revision() }
+	return count(workload.Pods, alike) < len(workload.Pods) && !slices.ContainsFunc(workload.Pods, func(other *cluster.Pod) bool { return alike(other) && other.Ready })
 }
 
 // Late keeps the failing pods that have had recovery.timeout to get ready, counted from no earlier than a time.
