@@ -29,6 +29,7 @@ import (
 //	--rejected=TEXT   new pods cannot be created, for this cause
 //	--replicas=N      it is scaled to this
 //	--revision=R      its Deployment has rolled out anew
+//	--rolling         and its first ReplicaSet still has its pods
 //	--volume[=NODE]   its pods share a volume, local to that node if one is given
 //	--local           each pod has a volume on the node that it started on
 //	--crashing        its containers keep restarting

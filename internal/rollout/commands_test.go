@@ -152,7 +152,7 @@ var commands = map[string]func(*world, args){
 		changed := w.apps[a.words[0]]
 		maps.Copy(changed.options, a.options)
 		maps.DeleteFunc(changed.options, func(name, _ string) bool { return slices.Contains(a.words[1:], name) })
-		if a.has("revision") {
+		if a.has("revision") && !a.has("rolling") {
 			for _, pod := range w.podsOf(changed) {
 				delete(w.pods, pod.Name)
 			}

@@ -4,6 +4,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/cluster"
 )
@@ -53,6 +54,11 @@ func (w *world) showController(a *app, state *cluster.State) {
 			set.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: a.options["rejected"]}}
 		}
 		state.ReplicaSets.Put(cluster.ReplicaSetOf(set))
+		if a.has("rolling") {
+			old := set.DeepCopy()
+			old.Name, old.UID = a.name+"-rs", types.UID(a.name+"-rs")
+			state.ReplicaSets.Put(cluster.ReplicaSetOf(old))
+		}
 	}
 }
 

@@ -19,6 +19,7 @@ const moveBackRetry = 10 * time.Second
 // beginMoveBack is the step of a turn, this node's or a later one's, whose pods are late on a node. It does nothing during a pause.
 func (t turn) beginMoveBack(node *cluster.Node, release protocol.Release, late []*cluster.Pod) (s step, begins bool) {
 	last := node.Turn.MoveBack
+	late = slices.DeleteFunc(late, t.HasUntriedTemplate) // a pod of the old template that runs elsewhere would prove nothing
 	if len(late) == 0 || t.Pause() != nil || last != nil && (last.By == t.record.ID || last.Verdict != protocol.VerdictCleared) {
 		return step{}, false
 	}

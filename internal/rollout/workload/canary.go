@@ -105,7 +105,7 @@ func (v View) TrialOn(first *cluster.Node, records []protocol.Workload, stillCor
 			if pod.Active && !v.Leaving[pod.UID] && (pod.Node != "" || pod.NotReadyReason != "") {
 				placed++
 			}
-			if pod.Active && pod.Node == first.Name && !pod.Ready && !isOfAnUntriedTemplate(pod, workload) {
+			if pod.Active && pod.Node == first.Name && !pod.Ready {
 				trial.Failing = append(trial.Failing, pod)
 			}
 		}
@@ -114,8 +114,9 @@ func (v View) TrialOn(first *cluster.Node, records []protocol.Workload, stillCor
 	return trial
 }
 
-// isOfAnUntriedTemplate reports whether a pod is of a rollout that has no ready pod yet, and so may fail on any node.
-func isOfAnUntriedTemplate(pod *cluster.Pod, workload cluster.Workload) bool {
+// HasUntriedTemplate reports whether a pod is of a rollout that has no ready pod yet, and so may fail on any node.
+func (v View) HasUntriedTemplate(pod *cluster.Pod) bool {
+	_, workload, _ := v.workloadOf(pod)
 	alike := func(other *cluster.Pod) bool { return other.Owner == pod.Owner && other.Revision() == pod.Revision() }
 	return count(workload.Pods, alike) < len(workload.Pods) && !slices.ContainsFunc(workload.Pods, func(other *cluster.Pod) bool { return alike(other) && other.Ready })
 }
