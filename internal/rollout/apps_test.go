@@ -19,6 +19,7 @@ import (
 // app is some pods, and the controller and budget that go with them. Its options:
 //
 //	--kind=K          of the owner: Deployment if not given, StatefulSet, DaemonSet, Job, Custom, none (bare), static
+//	--ordered         the StatefulSet makes its pods in order
 //	--min-available=N give it a budget
 //	--two-budgets     and a second one like it
 //	--slow            new containers are not ready until `ready`

@@ -44,8 +44,11 @@ func (w *world) showController(a *app, state *cluster.State) {
 	case "DaemonSet":
 		state.DaemonSets.Put(cluster.DaemonSetOf(&appsv1.DaemonSet{ObjectMeta: a.meta(), Spec: appsv1.DaemonSetSpec{Template: template}}))
 	case "StatefulSet":
-		// The pods of this world do not keep their ordinals, so OrderedReady is left to the simulator and the lab.
+		// The pods of this world do not keep their ordinals, so --ordered suits only a story in which none of them is replaced.
 		spec := appsv1.StatefulSetSpec{Replicas: replicas, Template: template, PodManagementPolicy: appsv1.ParallelPodManagement}
+		if a.has("ordered") {
+			spec.PodManagementPolicy, spec.Ordinals = appsv1.OrderedReadyPodManagement, &appsv1.StatefulSetOrdinals{Start: 1}
+		}
 		state.StatefulSets.Put(cluster.StatefulSetOf(&appsv1.StatefulSet{ObjectMeta: a.meta(), Spec: spec}))
 	case "Deployment":
 		state.Deployments.Put(cluster.DeploymentOf(&appsv1.Deployment{ObjectMeta: a.meta(), Spec: appsv1.DeploymentSpec{Replicas: replicas, Template: template}}))

@@ -61,7 +61,8 @@ func (w *world) someoneDrainedANode() bool {
 func (w *world) wouldComeBack(p *pod) bool {
 	a := p.app
 	stuck := func(other *pod) bool {
-		return other.on != nil && other.view.Active && !other.view.Ready && !other.canServe() && w.now.Sub(other.object.CreationTimestamp.Time) > inFlight
+		created := other.object.CreationTimestamp.Time
+		return other.on != nil && other.view.Active && !other.view.Ready && !other.canServe() && (!created.After(epoch) || w.now.Sub(created) > inFlight)
 	}
 	takes := func(m *machine) bool {
 		return m.suits(a, p.index) && (m == p.on || !a.apart || !slices.ContainsFunc(a.pods, func(other *pod) bool { return other.on == m && other.view.Active }))
