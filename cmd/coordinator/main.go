@@ -22,6 +22,7 @@ func main() {
 			program.KubeconfigFlag(flags, &options.Kubeconfig)
 			flags.StringVar(&options.Namespace, "namespace", protocol.DefaultNamespace, "namespace of Rota's policy, Leases and status")
 			program.OptionalStringVar(flags, &options.Listen, "listen", ":8080", "address for /healthz, /readyz and /metrics")
+			flags.StringVar(&options.FleetLockListen, "fleetlock-listen", "", "`address` of the FleetLock endpoint that holds zincati's reboots, such as :8081; off by default")
 		},
 		// Nearly all of the heap is the view of the cluster, which Go would let double.
 		GCPercent: 50,

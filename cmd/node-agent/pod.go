@@ -63,7 +63,7 @@ func (o *options) runAsPod(ctx context.Context) error {
 // serveProbes serves the health probes of the running agent. While no agent is running, as when
 // standing by, the process counts as ready.
 func (o *options) serveProbes(ctx context.Context, working *atomic.Pointer[agent.Agent]) error {
-	return program.Serve(ctx, o.listen, program.Probes(func() error {
+	return program.Serve(ctx, "listen", o.listen, program.Probes(func() error {
 		if a := working.Load(); a != nil {
 			return a.Ready()
 		}

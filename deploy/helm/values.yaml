@@ -47,6 +47,12 @@ monitoring:
 checkReplacements:
   enabled: false
 
+# The FleetLock endpoint, which holds zincati's reboots on Fedora CoreOS.
+fleetlock:
+  enabled: false
+  # A free address of the Service network. A host does not use the cluster's DNS, so zincati needs a fixed one.
+  clusterIP: ""
+
 # The SELinux type spc_t for the agent, which it needs where SELinux confines pods.
 # Flatcar before 3745 lacks that type.
 selinux:

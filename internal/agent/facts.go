@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,9 +43,17 @@ func readFacts(config Config) (Facts, error) {
 		Sentinel:   readSentinel(root, config.Sentinel),
 		HasCheck:   len(config.Check) > 0,
 	}
-	if root.UsesApt() {
+	facts.Family = root.Family()
+	facts.Stamp = root.Stamp(facts.Family.Files())
+	switch family := facts.Family; {
+	case family.Apt:
 		apt, err := root.Apt(kernel)
-		facts.Apt = &updater.Apt{Apt: apt, Fault: fault(protocol.FaultApt, err), Running: release.With(kernel), Sentinel: facts.Sentinel}
+		facts.Apt, facts.PackagesLocked = &updater.Apt{Apt: apt, Fault: fault(protocol.FaultApt, err)}, apt.Locked
+	case family.Dnf:
+		facts.PackagesLocked, err = root.RpmLocked()
+		facts.FilesFault = cmp.Or(facts.FilesFault, fault(protocol.FaultDnf, err))
+	case family.Suse && config.Sentinel == host.DefaultSentinel:
+		facts.RebootNeeded = readSentinel(root, host.RebootNeeded)
 	}
 	return facts, nil
 }

@@ -20,10 +20,12 @@ const (
 	// Each repeat of a reboot call needs a Node write first, so the wait between calls doubles.
 	firstRebootRetry        = 5 * time.Second
 	maxRebootRetryDoublings = 6
-	// checkInterval is the wait between runs of the check command, and checkRetry is the wait after
-	// a failed run.
+	// checkInterval is the wait between runs of the check command, or of any other program on an
+	// idle host. checkRetry is the wait after the check command has failed.
 	checkInterval = 5 * time.Minute
 	checkRetry    = 30 * time.Second
+	// After a failed read of the updaters, the wait starts at hostRetry and doubles up to checkInterval.
+	maxReadRetryDoublings = 8
 	// updateInterval is the wait between calls of update-engine's AttemptUpdate.
 	updateInterval = 3 * time.Minute
 	// markRetry is the wait between reads of the partition flags while update-engine is about to
@@ -41,15 +43,17 @@ type Memory struct {
 	report     protocol.Report
 	units      unitMemory
 	partitions partitionMemory
+	updaters   updaterMemory
+	nextBoot   nextBootMemory
 	// failedDownloads is the count of failed downloads that was on the Node when this process first
 	// read it. It is nil until then.
 	failedDownloads *int
-	// aptLockedSince is zero unless dpkg's lock is held.
-	aptLockedSince time.Time
-	check          checkMemory
-	nextUpdate     time.Time
-	logind         logindAnswer
-	attempt        attempt
+	// lockedSince is zero unless the package manager's lock is held.
+	lockedSince time.Time
+	check       checkMemory
+	nextUpdate  time.Time
+	logind      logindAnswer
+	attempt     attempt
 }
 
 type unitMemory struct {
@@ -57,7 +61,7 @@ type unitMemory struct {
 	asked ReadUnits
 	at    time.Time // when the units were last read; zero before the first read
 
-	// changeFault is why the last Mask or Unmask failed. No other is tried before retryAt.
+	// changeFault is why the last Mask, Unmask or ChangeBootc failed. No other is tried before retryAt.
 	changeFault *protocol.Fault
 	retryAt     time.Time
 
@@ -75,6 +79,34 @@ type partitionMemory struct {
 	firstFault bool
 	asked      ReadPartitions
 	at         time.Time // zero before the first try
+}
+
+type updaterMemory struct {
+	// Updaters is the last answer, if answered is set. fault is why the reads since then have failed, and failures counts them.
+	host.Updaters
+	answered bool
+	fault    *protocol.Fault
+	failures int
+	zincati  updater.ZincatiChecks
+	asked    ReadUpdaters
+	at       time.Time
+}
+
+// current is the last answer, or none if a read has failed since.
+func (u updaterMemory) current() host.Updaters {
+	if u.fault != nil {
+		return host.Updaters{}
+	}
+	return u.Updaters
+}
+
+type nextBootMemory struct {
+	// fault is why the last ChangeNextBoot failed. No other is tried before retryAt.
+	fault   *protocol.Fault
+	retryAt time.Time
+	// reset is the unstaged version that Rota has had update-engine forget. That sends no signal,
+	// so for a moment update-engine may still seem to have it staged.
+	reset protocol.Version
 }
 
 type checkMemory struct {
@@ -128,12 +160,47 @@ func (e Mask) Done(m Memory, fault *protocol.Fault, states UnitStates, now time.
 
 // Done records the outcome, and the states of the units afterwards.
 func (e Unmask) Done(m Memory, fault *protocol.Fault, states UnitStates, now time.Time) Memory {
-	if e.Unit == protocol.UpdateEngine {
+	switch e.Unit {
+	case protocol.UpdateEngine:
 		m.units.engineWasMasked, m.units.engineStarted = false, now
-	} else {
+	case protocol.Locksmithd:
 		m.units.locksmithdWasMasked = false
+	default:
 	}
 	m.units.noteChange(fault, states, now)
+	return m
+}
+
+// Done records the outcome, and the states of the units afterwards.
+func (ChangeBootc) Done(m Memory, fault *protocol.Fault, states UnitStates, now time.Time) Memory {
+	m.units.noteChange(fault, states, now)
+	m.units.retryAt, m.updaters.asked = now.Add(checkInterval), ReadUpdaters{}
+	return m
+}
+
+// Done records the outcome and the states of the units afterwards, and has the next boot read again.
+func (e ChangeNextBoot) Done(m Memory, fault *protocol.Fault, states UnitStates, now time.Time) Memory {
+	if e.Kind == ResetEngine {
+		m.nextBoot.reset = m.units.Unstaged.Version
+	}
+	m.nextBoot.fault, m.nextBoot.retryAt = fault, now.Add(checkInterval)
+	m.partitions.asked, m.updaters.asked = ReadPartitions{}, ReadUpdaters{}
+	m.units.note(states, now)
+	return m
+}
+
+// Done records the answer, or the fault.
+func (e ReadUpdaters) Done(m Memory, answer host.Updaters, fault *protocol.Fault, now time.Time) Memory {
+	u := &m.updaters
+	u.asked, u.at, u.fault = e, now, fault
+	if fault != nil {
+		u.failures++
+		return m
+	}
+	u.Updaters, u.answered, u.failures = answer, true, 0
+	if answer.Ostree != nil && answer.Ostree.Zincati != nil {
+		u.zincati = u.zincati.Observe(*answer.Ostree.Zincati, m.units.at.Add(-m.units.Others[host.ZincatiService].ActiveFor), now)
+	}
 	return m
 }
 
@@ -200,7 +267,10 @@ func (e WriteReport) Done(m Memory) Memory {
 
 // Done records the result of the call, and when to retry it. The fault is nil if logind took the
 // reboot.
-func (Reboot) Done(m Memory, result RebootResult, fault *protocol.Fault, now time.Time) Memory {
+func (e Reboot) Done(m Memory, result RebootResult, fault *protocol.Fault, now time.Time) Memory {
+	if e.Unlock.Deployment != "" {
+		m.units.Unlocked, m.updaters.asked = e.Unlock, ReadUpdaters{}
+	}
 	m.attempt.result, m.attempt.fault = result, fault
 	m.attempt.retryAt = now.Add(firstRebootRetry << min(m.attempt.retries, maxRebootRetryDoublings))
 	return m

@@ -1,8 +1,13 @@
 package agent
 
-import "github.com/rota/rota/internal/protocol"
+import (
+	"slices"
 
-// changeUnits returns the next Mask or Unmask that the mode calls for. It returns nil if there is
+	"github.com/rota/rota/internal/host"
+	"github.com/rota/rota/internal/protocol"
+)
+
+// changeUnits returns the next Mask, Unmask or ChangeBootc that the mode calls for. It returns nil if there is
 // none, or if the last one failed and its retry is not due yet.
 func (s *step) changeUnits(mode protocol.Mode) Effect {
 	units := &s.Memory.units
@@ -40,6 +45,11 @@ func (s *step) nextChange(mode protocol.Mode) (change Effect, awaiting string) {
 		return Mask{Unit: protocol.Locksmithd, Again: units.locksmithdWasMasked || s.maskedBefore(protocol.Locksmithd)}, ""
 	case units.Fault != nil:
 		return nil, ""
+	}
+	if hold := s.holdUpdater(mode); hold != nil {
+		return hold, ""
+	}
+	switch {
 	case mode == protocol.ModeFrozen:
 		return s.freeze()
 	case restoreWaits:
@@ -49,10 +59,54 @@ func (s *step) nextChange(mode protocol.Mode) (change Effect, awaiting string) {
 	case !s.node.Current:
 		// The label may have changed since it was read, so nothing is unmasked.
 		return nil, "the API server"
-	case units.Masked.Has(protocol.UpdateEngine):
-		return Unmask{Unit: protocol.UpdateEngine, Start: true}, ""
-	case mode == protocol.ModeRestore && units.Masked.Has(protocol.Locksmithd):
+	}
+	for _, unit := range units.Masked {
+		if unit == protocol.UpdateEngine || slices.Contains(host.Fetchers(), unit) {
+			return Unmask{Unit: unit, Start: true}, ""
+		}
+	}
+	if mode == protocol.ModeRestore {
+		return s.restoreRebooters()
+	}
+	return nil, ""
+}
+
+// holdUpdater returns the next change that keeps an updater other than update-engine from rebooting
+// the host or, on a frozen host, from fetching. A unit that the host does not use is left alone.
+func (s *step) holdUpdater(mode protocol.Mode) Effect {
+	if !mode.TakesTurns() || len(s.Memory.units.Others) == 0 {
+		return nil
+	}
+	controls := s.describeSources().Controls
+	if mode == protocol.ModeFrozen {
+		controls.Hold = slices.Concat(controls.Hold, controls.Fetchers)
+	}
+	for _, unit := range controls.Hold {
+		if state := s.Memory.units.Others[unit].State; state == protocol.UnitRunning || state == protocol.UnitStopped && s.Memory.units.Masked.Has(unit) {
+			return Mask{Unit: unit, Again: s.maskedBefore(unit)}
+		}
+	}
+	if controls.HoldBootc {
+		return ChangeBootc{Hold: true}
+	}
+	return nil
+}
+
+// restoreRebooters returns the next change that lets the host reboot itself again, or what must happen first.
+func (s *step) restoreRebooters() (change Effect, awaiting string) {
+	units, timer := s.Memory.units, host.SysupdateReboot.Timer()
+	switch engine := s.describeEngine(); {
+	// locksmithd would reboot the host for an update that update-engine only believes to be staged.
+	case s.unstaged().Version != "" || engine.Unstaged != "" && engine.Off == "":
+		return nil, "its updater to look for updates again"
+	case units.Unlocked.BootID == s.facts.BootID && s.Memory.report.Refused:
+		return nil, "the staged deployment to be locked again"
+	case units.Masked.Has(protocol.Locksmithd):
 		return s.restoreLocksmithd()
+	case units.Masked.Has(timer):
+		return Unmask{Unit: timer, Start: true}, ""
+	case slices.Contains(units.DropIns, host.Bootc.Service()):
+		return ChangeBootc{Hold: false}, ""
 	}
 	return nil, ""
 }

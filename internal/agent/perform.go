@@ -13,8 +13,6 @@ import (
 	"github.com/rota/rota/pkg/updateengine"
 )
 
-const zincati protocol.Unit = "zincati.service"
-
 // perform carries out one effect, and records its outcome in the agent's memory.
 func (a *Agent) perform(ctx context.Context, effect Effect) {
 	hostCtx, cancel := context.WithTimeout(ctx, hostTimeout)
@@ -30,6 +28,23 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 			slog.Info("Cannot read the partition flags with cgpt; inferring whether this boot is marked good from how long update-engine has run", "error", err)
 		}
 		a.memory = effect.Done(a.memory, flags, fault(protocol.FaultUpdater, err), time.Now())
+	case ReadUpdaters:
+		answer, source, err := host.ReadUpdaters(ctx, root, bus, effect.Family, effect.NeedsRestarting)
+		a.memory = effect.Done(a.memory, answer, fault(source, err), time.Now())
+	case ChangeBootc:
+		change, message := host.ReleaseBootc, "Removing the drop-in that keeps bootc from rebooting"
+		if effect.Hold {
+			change, message = host.HoldBootc, "Adding a drop-in that keeps bootc from rebooting"
+		}
+		a.logChange(ctx, slog.LevelInfo, message, slog.String("file", host.BootcDropIn))
+		err := change(ctx, root, bus)
+		states := a.unitStates(ctx)
+		a.memory = effect.Done(a.memory, fault(protocol.FaultSystemd, err), states, time.Now())
+	case ChangeNextBoot:
+		slog.Info(string(effect.Kind), "version", cmp.Or(effect.Unstaged.Version, a.memory.units.Unstaged.Version, a.memory.report.Staged))
+		failure := a.changeNextBoot(ctx, effect)
+		states := a.unitStates(ctx)
+		a.memory = effect.Done(a.memory, failure, states, time.Now())
 	case Mask:
 		if effect.Again {
 			a.logChange(ctx, slog.LevelWarn, "A unit that Rota masked has been unmasked or started; masking it again", slog.Any("unit", effect.Unit))
@@ -65,10 +80,48 @@ func (a *Agent) perform(ctx context.Context, effect Effect) {
 			logReport(ctx, effect.Report)
 		}
 	case Reboot:
-		slog.Info("Rebooting the host", "turn", a.memory.attempt.turn)
-		err := bus.Reboot(hostCtx)
-		a.memory = effect.Done(a.memory, rebootResult(err), fault(protocol.FaultLogind, err), time.Now())
+		result, failure := a.reboot(ctx, effect)
+		a.memory = effect.Done(a.memory, result, failure, time.Now())
 	}
+}
+
+func (a *Agent) reboot(ctx context.Context, effect Reboot) (RebootResult, *protocol.Fault) {
+	if effect.Unlock.Deployment != "" {
+		slog.Info("Unlocking the staged deployment", "deployment", effect.Unlock.Deployment)
+		if err := host.Unlock(ctx, a.config.Root, a.config.Bus, effect.Unlock); err != nil {
+			return RebootRefused, fault(protocol.FaultOstree, err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
+	defer cancel()
+	slog.Info("Rebooting the host", "turn", a.memory.attempt.turn)
+	err := a.config.Bus.Reboot(ctx)
+	return rebootResult(err), fault(protocol.FaultLogind, err)
+}
+
+func (a *Agent) changeNextBoot(ctx context.Context, change ChangeNextBoot) *protocol.Fault {
+	// This bounds all the steps together, so that the agent's watchdog is still fed in time.
+	ctx, cancel := context.WithTimeout(ctx, 2*host.ScriptTimeout)
+	defer cancel()
+	root, bus := a.config.Root, a.config.Bus
+	var failure *protocol.Fault
+	switch change.Kind {
+	case Relock:
+		return fault(protocol.FaultOstree, host.Relock(ctx, root, bus, change.Deployment))
+	case UnstageDeployment:
+		return fault(protocol.FaultOstree, host.UnstageDeployment(ctx, root, bus, change.Unstaged, change.Deployment))
+	case UnstagePartition:
+		return fault(protocol.FaultUpdater, host.UnstagePartition(ctx, root, bus, change.Unstaged))
+	case ResetEngine:
+		failure = fault(protocol.FaultUpdater, host.ResetEngine(ctx, root, bus, change.RemoveSentinel))
+	case RestartZincati:
+		failure = fault(protocol.FaultSystemd, bus.RestartZincati(ctx))
+	case ForgetUnstaged:
+	}
+	if failure != nil {
+		return failure
+	}
+	return fault(protocol.FaultFiles, root.ForgetUnstaged())
 }
 
 // logChange logs a change to a unit, unless it is the retry of a failed one. That failure is
@@ -79,40 +132,50 @@ func (a *Agent) logChange(ctx context.Context, level slog.Level, message string,
 	}
 }
 
-// unitStates reads the units from systemd, and the record of masks. It has its own deadline,
+// unitStates reads the units from systemd, and the host's record. It has its own deadline,
 // because after a Mask or Unmask that timed out it would otherwise fail too, and report the bus as
 // down.
 func (a *Agent) unitStates(ctx context.Context) UnitStates {
 	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
 	defer cancel()
-	locksmithd, locksmithdErr := a.config.Bus.Unit(ctx, protocol.Locksmithd)
-	engine, engineErr := a.config.Bus.Unit(ctx, protocol.UpdateEngine)
-	masked, recordErr := a.config.Root.Masked()
+	root, bus := a.config.Root, a.config.Bus
+	units, err := bus.Units(ctx, a.units()...)
+	record, recordErr := root.Record()
 	states := UnitStates{
-		Locksmithd:  locksmithd,
-		Engine:      engine,
-		Masked:      masked,
-		Fault:       fault(protocol.FaultSystemd, cmp.Or(locksmithdErr, engineErr)),
+		Locksmithd:  units[protocol.Locksmithd],
+		Engine:      units[protocol.UpdateEngine],
+		Others:      units,
+		Masked:      record.Masked,
+		Changes:     record.Changes,
+		AptReboots:  root.AptReboots(),
+		Fault:       fault(protocol.FaultSystemd, err),
 		RecordFault: fault(protocol.FaultFiles, recordErr),
 	}
-	if a.config.Root.AptReboots() {
-		states.OtherRebooters = append(states.OtherRebooters, "unattended-upgrades")
-	}
-	if status, err := a.config.Bus.Unit(ctx, zincati); err == nil && status.State == protocol.UnitRunning {
-		states.OtherRebooters = append(states.OtherRebooters, "zincati")
+	delete(states.Others, protocol.Locksmithd)
+	delete(states.Others, protocol.UpdateEngine)
+	if err == nil {
+		states.Scheduled = bus.ScheduledShutdown(ctx)
 	}
 	return states
 }
 
-// watchHost starts watching the bus and the sentinel file, and returns a wake-up channel for each.
+// units lists those that may update or reboot this host.
+func (a *Agent) units() []protocol.Unit {
+	return append([]protocol.Unit{protocol.Locksmithd, protocol.UpdateEngine}, a.config.Root.Family().Units()...)
+}
+
+// watchHost starts watching the bus and the files that ask for a reboot, and returns a wake-up channel for each.
 func (a *Agent) watchHost(ctx context.Context) (signals, files <-chan struct{}) {
 	signals, signal := newWakeChannel()
-	go a.config.Bus.Watch(ctx, signal, protocol.Locksmithd, protocol.UpdateEngine, zincati)
+	go a.config.Bus.Watch(ctx, signal, a.units()...)
 	files, touch := newWakeChannel()
-	if a.config.Sentinel != "" {
+	for _, file := range []host.Sentinel{a.config.Sentinel, a.config.Root.Family().Sentinel()} {
+		if file == "" {
+			continue
+		}
 		go func() {
-			if err := a.config.Root.WatchSentinel(ctx, a.config.Sentinel, touch); err != nil {
-				slog.Warn("Cannot watch the sentinel; reading it once a minute instead", "error", err)
+			if err := a.config.Root.WatchSentinel(ctx, file, touch); err != nil {
+				slog.Warn("Cannot watch a file; reading it once a minute instead", "file", file, "error", err)
 			}
 		}()
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/rota/rota/internal/agent/updater"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -20,7 +21,7 @@ func (s *step) describeHost() protocol.Report {
 		report.Updater = protocol.UpdaterIdle
 	}
 	report.OS, report.Version, report.OSVersion = s.facts.OS, s.running().Version, ""
-	if report.Updater == protocol.UpdaterAbsent {
+	if _, isImage := s.imageVersion(); !isImage {
 		report.OSVersion = s.facts.Version
 	}
 	if bootTime := s.now.Add(-s.facts.Uptime); bootTime.Sub(report.BootTime).Abs() > bootTimeTolerance {
@@ -44,7 +45,7 @@ func (s *step) describeHost() protocol.Report {
 
 	updates := s.describeSources()
 	report.Sources, report.Need, report.Staged = updates.Sources, updates.Need, updates.Staged
-	// apt also takes its lock for each routine check. To save Node writes, that is reported as an
+	// Most updaters look the same during a routine check as during an install. To save Node writes, that is reported as an
 	// install only if the node is due to reboot.
 	if source := report.Installing(); source != nil && source.Incoming == "" && report.Need == "" && !s.requested() && !s.inTurn() {
 		source.Installing = false
@@ -60,13 +61,21 @@ func (s *step) describeHost() protocol.Report {
 		// If the host has a unit of that name, it is some other program.
 		report.Units[protocol.UpdateEngine] = protocol.UnitAbsent
 	}
-	report.Masked, report.OtherRebooters = units.Masked, units.OtherRebooters
+	report.Masked, report.DropIns, report.Scheduled = units.Masked, units.DropIns, units.Scheduled
+	if units.AptReboots {
+		updates.Rebooters = append(updates.Rebooters, updater.AptRebooter)
+	}
+	report.OtherRebooters, report.Remedies = nil, nil
+	for _, rebooter := range updates.Rebooters {
+		report.OtherRebooters, report.Remedies = append(report.OtherRebooters, rebooter.Name), append(report.Remedies, rebooter.Remedy)
+	}
 	report.Remasks = max(report.Remasks, units.remasks)
 	report.Mode, report.Awaiting = s.modeProgress()
 	report.Inhibitor = s.Memory.logind.inhibitor
 	// Only the first fault is reported. systemd's is near the front, because it is the one that
 	// says when the bus itself is unreachable.
-	report.Fault = cmp.Or(s.rebootFault(), units.Fault, units.changeFault, units.RecordFault, s.Memory.logind.fault, updates.Fault, s.Memory.partitions.fault, s.facts.FilesFault)
+	report.Fault = cmp.Or(s.rebootFault(), units.Fault, units.changeFault, units.RecordFault, s.Memory.logind.fault,
+		s.Memory.updaters.fault, updates.Fault, s.Memory.partitions.fault, s.Memory.nextBoot.fault, s.facts.FilesFault)
 	return report
 }
 

@@ -136,6 +136,7 @@ func logReport(ctx context.Context, report protocol.Report) {
 	if source := report.Installing(); source != nil {
 		add("installing", string(source.Incoming))
 	}
+	add("unstaged", string(report.Unstaged().Version))
 	add("locksmithd", string(report.Units[protocol.Locksmithd]))
 	add("acknowledged", string(report.Acknowledged))
 	if report.Inhibitor != nil {

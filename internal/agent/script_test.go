@@ -68,6 +68,12 @@ type world struct {
 	systemdFault, logindSays *protocol.Fault
 	reboot                   agent.RebootResult
 	callTime                 time.Duration // how long a call on the bus takes
+
+	// ostree is nil on any other host. Its deployments are named after their versions.
+	ostree  *host.Ostree
+	changes host.Changes
+	// scriptFault fails each script that reads ostree, and changeFault each that changes the next boot.
+	scriptFault, changeFault *protocol.Fault
 }
 
 func newWorld() *world {
@@ -239,7 +245,7 @@ func (w *world) set(t *testing.T, key, value string) {
 	case "reboot":
 		w.reboot = agent.RebootResult(value)
 	default:
-		t.Fatalf("unknown argument %q", key)
+		w.setNextBoot(t, key, value)
 	}
 }
 
@@ -329,9 +335,18 @@ func (w *world) perform(t *testing.T, p *process, effect agent.Effect, write str
 		w.pass(w.callTime)
 		p.memory = effect.Done(p.memory, w.inhibitor, w.logindSays, w.now)
 		return "ask logind"
+	case agent.ReadUpdaters:
+		answer := host.Updaters{Ostree: &host.Ostree{Deployments: slices.Clone(w.ostree.Deployments)}}
+		p.memory = effect.Done(p.memory, answer, w.scriptFault, w.now)
+		return "read the deployments"
+	case agent.ChangeNextBoot:
+		line := w.changeNextBoot(effect)
+		p.memory = effect.Done(p.memory, w.changeFault, w.unitStates(), w.now)
+		return line
 	case agent.Reboot:
+		unlock := w.unlock(effect.Unlock)
 		p.memory = effect.Done(p.memory, w.reboot, faultUnlessOK(protocol.FaultLogind, string(w.reboot)), w.now)
-		return "REBOOT: " + string(w.reboot)
+		return unlock + "REBOOT: " + string(w.reboot)
 	case agent.WriteReport:
 		line := "write" + changes(t, p.node.Annotations[protocol.KeyReport], effect.Report.Encode())
 		if effect.ResourceVersion != strconv.Itoa(w.version) {
@@ -377,6 +392,7 @@ func (w *world) unitStates() agent.UnitStates {
 		Locksmithd: host.UnitStatus{State: w.locksmithd},
 		Engine:     host.UnitStatus{State: w.engine, Off: w.engine == protocol.UnitMasked, ActiveFor: w.now.Sub(w.engineStart)},
 		Masked:     w.masked,
+		Changes:    w.changes,
 	}
 }
 

@@ -1,22 +1,18 @@
 package agent
 
 import (
-	"time"
+	"cmp"
 
 	"github.com/rota/rota/internal/agent/updater"
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 )
 
-// sources lists the host's sources of updates. update-engine or apt comes first, because the report
-// takes the first need that it finds, and only those two can name a version.
+// sources lists the host's sources of updates. Its updater comes first, because the report takes
+// the first need that it finds, and only an updater can name a version.
 func (s *step) sources() (sources []updater.Source) {
-	if s.hasEngine() {
-		sources = append(sources, s.engine())
-	} else if s.facts.Apt != nil {
-		apt := *s.facts.Apt
-		apt.RebootWanted, apt.LockedSince = s.requested() || s.Memory.check.Needed, s.Memory.aptLockedSince
-		sources = append(sources, apt)
+	if own := s.ownUpdater(); own != nil {
+		sources = append(sources, own)
 	}
 	if s.facts.Sentinel.Path != "" {
 		sources = append(sources, s.facts.Sentinel)
@@ -25,6 +21,56 @@ func (s *step) sources() (sources []updater.Source) {
 		sources = append(sources, s.Memory.check.Check)
 	}
 	return sources
+}
+
+// ownUpdater returns the one source that updates the host's OS, or nil.
+func (s *step) ownUpdater() updater.Source {
+	family, known, current := s.facts.Family, s.Memory.updaters.Updaters, s.Memory.updaters.current()
+	units := updater.Units{Units: s.Memory.units.Others, Masked: s.Memory.units.Masked}
+	packaged := func() updater.Packaged {
+		return updater.Packaged{
+			Running: s.running(), Sentinel: s.facts.Sentinel, Units: units,
+			RebootWanted: s.requested() || s.Memory.check.Needed, LockedSince: s.Memory.lockedSince,
+		}
+	}
+	switch {
+	case s.hasEngine():
+		return s.engine()
+	case family.Ostree:
+		return updater.Ostree{State: current.Ostree, Units: units, Zincati: s.Memory.updaters.zincati, Unstaged: s.unstaged().Version}
+	case s.hasSysupdate():
+		return updater.Sysupdate{State: current.Sysupdate, Units: units}
+	case s.facts.Apt != nil:
+		apt := *s.facts.Apt
+		apt.Packaged = packaged()
+		return apt
+	case family.Dnf && (known.Dnf != nil || !s.Memory.updaters.answered):
+		return updater.Dnf{State: current.Dnf, Packaged: packaged(), Locked: s.facts.PackagesLocked}
+	case family.Suse:
+		return updater.Suse{State: current.Suse, File: s.facts.RebootNeeded, Units: units}
+	}
+	return nil
+}
+
+// hasSysupdate reports whether systemd-sysupdate is set up on the host. Until it has answered, the last report stands.
+func (s *step) hasSysupdate() bool {
+	if !s.Memory.updaters.answered {
+		return s.facts.Family.ImageVersion != "" && updater.Find(s.lastReport(), updater.SysupdateName).Name != ""
+	}
+	return s.Memory.updaters.Sysupdate != nil
+}
+
+// imageVersion returns the running version of a host that is updated as a whole. It reports false for any other host.
+func (s *step) imageVersion() (version protocol.Version, isImage bool) {
+	switch ostree := s.Memory.updaters.Ostree; {
+	case s.hasEngine():
+		return s.facts.Version, true
+	case ostree != nil:
+		return ostree.Booted().Version, true
+	case s.facts.Family.Ostree: // ostree has not answered this process
+		return s.Memory.report.Version, true
+	}
+	return s.facts.Family.ImageVersion, s.hasSysupdate()
 }
 
 func (s *step) describeSources() updater.Summary {
@@ -69,6 +115,7 @@ func (s *step) hasEngine() bool {
 func (s *step) engine() updater.Engine {
 	unit := s.Memory.units.Engine
 	engine := updater.Engine{Daemon: s.facts.Engine, Off: unit.Off, Partitions: s.Memory.partitions.flags}
+	engine.Unstaged = cmp.Or(s.unstaged().Version, s.Memory.nextBoot.reset)
 	if unit.ActiveFor > 0 {
 		engine.Started = s.Memory.units.at.Add(-unit.ActiveFor)
 	}
@@ -93,47 +140,4 @@ func (s *step) updaterState() protocol.UpdaterState {
 		return s.facts.Engine.State
 	}
 	return protocol.UpdaterUnknown
-}
-
-// readPartitions returns a ReadPartitions if the partition flags may have changed since they were
-// last read, and otherwise nil. Each read starts transient units on the host, so a host on which
-// nothing is happening is not polled.
-func (s *step) readPartitions(mode protocol.Mode) Effect {
-	units := s.Memory.units
-	// A running locksmithd is masked first, because it could reboot the host during the read.
-	maskFirst := units.Locksmithd.State == protocol.UnitRunning && units.changeFault == nil
-	if !mode.TakesTurns() || !s.hasEngine() || units.Fault != nil || s.facts.Engine.State == "" || maskFirst {
-		return nil
-	}
-	last := s.Memory.partitions
-	read := ReadPartitions{mode: mode, updater: s.updaterState(), turn: s.turn.ID}
-	// A routine check counts as idle. The only flag that it can change is the good mark, which is
-	// polled below.
-	if read.updater == protocol.UpdaterChecking {
-		read.updater = protocol.UpdaterIdle
-	}
-	if s.facts.Sentinel.Exists {
-		read.sentinel = s.facts.Sentinel.Modified.UnixNano()
-	}
-
-	var again time.Duration
-	switch started := s.engine().Started; {
-	case last.at.IsZero() || last.asked != read:
-		return read
-	case last.flags == nil:
-		return nil
-	case last.firstFault: // it may have been a restart of the bus, and a turn waits for the flags
-		again = hostRetry
-	case !last.flags.Marked && last.at.Before(started.Add(updater.MarkingTime)):
-		again = markRetry
-	case last.fault != nil || !last.flags.Marked || last.flags.OtherFirst && read.updater != protocol.UpdaterStaged:
-		// A person must fix this on the host, and the fix sends no signal, so keep polling.
-		again = recheckInterval
-	default:
-		return nil
-	}
-	if s.reached(last.at.Add(again)) {
-		return read
-	}
-	return nil
 }

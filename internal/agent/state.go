@@ -33,12 +33,19 @@ type Facts struct {
 	OS      string
 	Version protocol.Version
 	Kernel  protocol.Version
-	// FilesFault is why OS and Version could not be read.
+	// FilesFault is why OS, Version or PackagesLocked could not be read.
 	FilesFault *protocol.Fault
 	// Sentinel has no path if the agent watches none.
 	Sentinel updater.Sentinel
+	Family   host.Family
+	// Stamp changes whenever one of the family's updaters has installed something.
+	Stamp string
 	// Apt is nil unless the OS is of Debian's family.
 	Apt *updater.Apt
+	// PackagesLocked means that some program holds dpkg's or rpm's lock.
+	PackagesLocked bool
+	// RebootNeeded is SUSE's file. It has no path on any other host, or if the sentinel is not the default one.
+	RebootNeeded updater.Sentinel
 	// HasCheck says that there is a check command to run.
 	HasCheck bool
 	Engine   updater.Daemon
@@ -47,13 +54,17 @@ type Facts struct {
 	Signals int
 }
 
-// UnitStates is one reading of the host's units, of the record of what Rota masked, and of which
-// other programs are set to reboot the host.
+// UnitStates is one reading of the host's units, of the record of what Rota changed, and of what
+// else is set to reboot the host.
 type UnitStates struct {
 	Locksmithd, Engine host.UnitStatus
-	Masked             host.Masked
-	OtherRebooters     []string
-	// Fault is why systemd could not be asked, and RecordFault is why Masked could not be read.
+	// Others are the units of the host's family of updaters.
+	Others host.Units
+	Masked host.Masked
+	host.Changes
+	AptReboots bool
+	Scheduled  *protocol.Shutdown
+	// Fault is why systemd could not be asked, and RecordFault is why the record could not be read.
 	Fault, RecordFault *protocol.Fault
 }
 
@@ -90,6 +101,18 @@ type ReadPartitions struct {
 	turn     protocol.TurnID
 }
 
+// ReadUpdaters runs the programs that know of the host's updates, such as ostree or dnf.
+type ReadUpdaters struct {
+	Family host.Family
+	// NeedsRestarting is false if an admin's own check command or sentinel decides whether packages need a reboot.
+	NeedsRestarting bool
+
+	// These are the other inputs at the time of the read. When any of them changes, another read is due.
+	stamp   string
+	turn    protocol.TurnID
+	granted bool
+}
+
 // Mask adds a unit to the host's record, masks and stops it, and then reads the UnitStates.
 type Mask struct {
 	Unit protocol.Unit
@@ -102,6 +125,33 @@ type Unmask struct {
 	Unit  protocol.Unit
 	Start bool
 }
+
+// ChangeBootc adds the drop-in that keeps bootc from rebooting, or removes it, and then reads the UnitStates.
+type ChangeBootc struct{ Hold bool }
+
+// ChangeNextBoot changes what the next boot runs, or undoes that, and then reads the UnitStates.
+type ChangeNextBoot struct {
+	Kind NextBootChange
+	// Unstaged is the entry for the record, when an update is unstaged.
+	Unstaged host.Unstaged
+	// Deployment is the one to unstage or to lock.
+	Deployment host.DeploymentID
+	// RemoveSentinel means that the sentinel file is the one that update-engine left.
+	RemoveSentinel bool
+}
+
+// NextBootChange is a kind of ChangeNextBoot. Its value is the line that the agent logs.
+type NextBootChange string
+
+// The kinds of ChangeNextBoot. An update that was unstaged comes back through ResetEngine, RestartZincati or ForgetUnstaged.
+const (
+	UnstagePartition  NextBootChange = "Taking a blocked version out of the boot order"
+	UnstageDeployment NextBootChange = "Removing the deployment of a blocked version"
+	ResetEngine       NextBootChange = "Having update-engine look for updates again"
+	RestartZincati    NextBootChange = "Restarting zincati, so that it looks for updates again"
+	ForgetUnstaged    NextBootChange = "Letting an unstaged version come back"
+	Relock            NextBootChange = "Locking the staged deployment again, since the host is not rebooting"
+)
 
 // StartCheck starts the check command in the background. Its result goes to Memory.Checked.
 type StartCheck struct{}
@@ -125,10 +175,16 @@ type WriteReport struct {
 }
 
 // Reboot asks logind to reboot the host.
-type Reboot struct{}
+type Reboot struct {
+	// Unlock, if it names a deployment, is unlocked first. If that fails, logind is not called, and the reboot counts as refused.
+	Unlock host.Unlocked
+}
 
 func (ReadUnits) effect()      {}
 func (ReadPartitions) effect() {}
+func (ReadUpdaters) effect()   {}
+func (ChangeBootc) effect()    {}
+func (ChangeNextBoot) effect() {}
 func (Mask) effect()           {}
 func (Unmask) effect()         {}
 func (StartCheck) effect()     {}

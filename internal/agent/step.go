@@ -14,10 +14,10 @@ func Step(node Node, facts Facts, memory Memory, now time.Time) Decision {
 	if memory.report.BootID != facts.BootID {
 		memory = Memory{report: protocol.Report{BootID: facts.BootID}}
 	}
-	if facts.Apt == nil || !facts.Apt.Locked {
-		memory.aptLockedSince = time.Time{}
-	} else if memory.aptLockedSince.IsZero() {
-		memory.aptLockedSince = now
+	if !facts.PackagesLocked {
+		memory.lockedSince = time.Time{}
+	} else if memory.lockedSince.IsZero() {
+		memory.lockedSince = now
 	}
 	s := step{Decision: Decision{Memory: memory}, node: node, facts: facts, now: now}
 	s.Effect = s.decide()
@@ -40,7 +40,7 @@ type step struct {
 func (s *step) decide() Effect {
 	// Once the accept is written the reboot must follow, whatever has changed on the Node since.
 	if attempt := s.Memory.attempt; attempt.turn != "" && attempt.result == "" {
-		return Reboot{}
+		return s.reboot()
 	}
 
 	readable := s.decodeAnnotations()
@@ -60,6 +60,9 @@ func (s *step) decide() Effect {
 		if units.at.IsZero() {
 			return readUnits
 		}
+		if read := s.readUpdaters(); read != nil {
+			return read
+		}
 		return s.write(s.describeHost(), nil)
 	}
 
@@ -72,6 +75,9 @@ func (s *step) decide() Effect {
 	if read := s.readPartitions(mode); read != nil {
 		return read
 	}
+	if read := s.readUpdaters(); read != nil {
+		return read
+	}
 	if change := s.changeUnits(mode); change != nil {
 		return change
 	}
@@ -80,6 +86,9 @@ func (s *step) decide() Effect {
 	}
 	if writable && !s.engineIsStarting() {
 		if effect := s.reportAndAccept(mode); effect != nil {
+			return effect
+		}
+		if effect := s.changeNextBoot(mode); effect != nil {
 			return effect
 		}
 	}
@@ -123,11 +132,11 @@ func (s *step) requested() bool {
 	return protocol.Requested(s.node.Annotations, s.node.Labels, s.running())
 }
 
-// running returns the running version of what a reboot can update: the OS on a host with
-// update-engine, and otherwise the kernel.
+// running returns the running version of what a reboot can update: the image on a host that is
+// updated as a whole, and otherwise the kernel.
 func (s *step) running() protocol.Release {
-	if s.hasEngine() {
-		return protocol.Release{OS: s.facts.OS, Version: s.facts.Version}
+	if version, isImage := s.imageVersion(); isImage {
+		return protocol.Release{OS: s.facts.OS, Version: version}
 	}
 	return protocol.Release{OS: s.facts.OS, Version: s.facts.Kernel}
 }

@@ -13,8 +13,8 @@ func (s *step) reportAndAccept(mode protocol.Mode) Effect {
 
 	// Do not take part in a turn during an install, or before the boot is marked good. The
 	// coordinator checks this too, but against an older report, and coordinators of older releases
-	// do not check it.
-	safe := report.Installing() == nil && !report.Unmarked()
+	// do not check it. The same goes for updaters that cannot be read, whose update may have changed unseen.
+	safe := report.Installing() == nil && !report.Unmarked() && s.Memory.updaters.fault == nil
 	mayTakePart := mode.TakesTurns() && s.turn.BootID == s.facts.BootID && safe
 	acknowledge := mayTakePart && s.turn.Phase == protocol.Preparing && report.Acknowledged != s.turn.ID
 	accept := mayTakePart && s.turn.Expects(report.Cleaned()) && s.mayAccept()

@@ -238,5 +238,7 @@ func (o *optOutRun) noteNextSteps() {
 	o.note(fmt.Sprintf("To restore a host, run these on it as root, each only if %s lists its unit:", maskRecordPath))
 	o.note(fmt.Sprintf("systemctl unmask %[1]s && systemctl start %[1]s", protocol.UpdateEngine))
 	o.note(fmt.Sprintf("systemctl unmask %[1]s && systemctl start %[1]s  # reboots at once, undrained, if an update is staged", protocol.Locksmithd))
+	o.note(`For any other unit under "units": systemctl unmask UNIT && systemctl start UNIT`)
+	o.note(`For a unit under "dropIns": rm /etc/systemd/system/UNIT.d/50-rota.conf && systemctl daemon-reload`)
 	o.note(fmt.Sprintf("And then: rm %s", maskRecordPath))
 }

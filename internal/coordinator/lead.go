@@ -12,6 +12,7 @@ import (
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/clustercache"
+	"github.com/rota/rota/internal/fleetlock"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
 	"github.com/rota/rota/internal/rollout/action"
@@ -39,6 +40,7 @@ type leader struct {
 	notifier  *notifier
 	wake      signal
 	metrics   *metrics
+	locks     *fleetlock.Server
 	record    func(status.Event)
 
 	// priority is the highest of all that has changed since the last pass.
@@ -52,13 +54,14 @@ type leader struct {
 }
 
 // lead runs passes until ctx ends.
-func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, access *access, metrics *metrics) {
+func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, access *access, metrics *metrics, locks *fleetlock.Server) {
 	defer metrics.latest.Store(nil)
 	l := &leader{
 		access:    access,
 		publisher: &publisher{client: client, namespace: self.Namespace, wake: newSignal(), metrics: metrics},
 		wake:      access.changed,
 		metrics:   metrics,
+		locks:     locks,
 		record:    recordEvents(ctx, client),
 	}
 	l.notifier = &notifier{client: client, namespace: self.Namespace, wake: newSignal(), report: l.publisher.offerTargets}
@@ -107,6 +110,8 @@ func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, a
 
 // pass runs one pass, and returns when the next is due if nothing changes.
 func (l *leader) pass(ctx context.Context) time.Time {
+	// A request to FleetLock does not wake the leader, since anyone may send one. The next heartbeat finds it.
+	l.engine.Snapshot.FleetLockAsked = l.locks.Asked()
 	decision := l.engine.Pass(ctx)
 	now := time.Now()
 	if l.priority = rollout.Low; decision.HasSteps() {
@@ -185,7 +190,10 @@ func logAction(act action.Action) {
 	case action.WriteLease:
 		slog.Info("Wrote the reboot Lease", "step", a.Step, "node", a.Slot.Node, "turn", a.Slot.Turn)
 	case action.WriteNode:
-		if a.Step == action.Taint || a.Step == action.Serve {
+		if a.Step == action.Unstage {
+			slog.Info("Set which version a node is to unstage", "node", a.After.Name, "version", a.After.Annotations[protocol.KeyUnstage])
+		}
+		if a.Step == action.Taint || a.Step == action.Serve || a.Step == action.Unstage {
 			return
 		}
 		record := a.After.Turn

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/clustercache"
+	"github.com/rota/rota/internal/fleetlock"
 	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -27,6 +28,8 @@ type Options struct {
 	Kubeconfig string
 	Namespace  string
 	Listen     string
+	// FleetLockListen is empty unless the FleetLock endpoint is on.
+	FleetLockListen string
 }
 
 // Run stands for election, and leads whenever it wins, until ctx ends.
@@ -51,7 +54,11 @@ func Run(ctx context.Context, options Options) error {
 	}
 	metrics, routes := newMetrics(), program.Probes(access.ready)
 	routes.Handle("GET /metrics", metrics.handler())
-	if err := program.Serve(ctx, options.Listen, routes); err != nil {
+	if err := program.Serve(ctx, "listen", options.Listen, routes); err != nil {
+		return err
+	}
+	locks := &fleetlock.Server{}
+	if err := program.Serve(ctx, "fleetlock-listen", options.FleetLockListen, locks); err != nil {
 		return err
 	}
 	self := cluster.Key{Namespace: options.Namespace, Name: podName}
@@ -61,7 +68,7 @@ func Run(ctx context.Context, options Options) error {
 
 	identity := podName + "_" + strings.ToLower(rand.Text()[:8])
 	for ctx.Err() == nil {
-		if err := serveTerm(ctx, client, self, identity, access, metrics); err != nil {
+		if err := serveTerm(ctx, client, self, identity, access, metrics, locks); err != nil {
 			return err
 		}
 	}
@@ -70,7 +77,7 @@ func Run(ctx context.Context, options Options) error {
 
 // serveTerm returns when leadership is lost. Election only saves work: two
 // leaders are safe, since every write is a compare-and-swap.
-func serveTerm(ctx context.Context, client *clustercache.Clients, self cluster.Key, identity string, access *access, metrics *metrics) error {
+func serveTerm(ctx context.Context, client *clustercache.Clients, self cluster.Key, identity string, access *access, metrics *metrics, locks *fleetlock.Server) error {
 	var term sync.Mutex
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
@@ -87,7 +94,7 @@ func serveTerm(ctx context.Context, client *clustercache.Clients, self cluster.K
 				term.Lock()
 				defer term.Unlock()
 				slog.Info("Leading")
-				lead(ctx, client, self, access, metrics)
+				lead(ctx, client, self, access, metrics, locks)
 			},
 			OnStoppedLeading: func() {},
 		},

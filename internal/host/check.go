@@ -30,7 +30,7 @@ const (
 // that a reboot is needed and 1 that it is not. Anything else is an error.
 func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error) {
 	status, err := b.ask(ctx, question{
-		command: command, answers: []int32{0, 1},
+		command: command, answers: []int32{0, 1}, timeout: checkTimeout,
 		name: fmt.Sprintf("the check command %q", command[0]), advice: ", but must exit with 0 if a reboot is needed and 1 if not",
 	})
 	return err == nil && status == 0, err
@@ -40,13 +40,14 @@ func (b Bus) Check(ctx context.Context, command Command) (needed bool, err error
 type question struct {
 	command Command
 	answers []int32
+	timeout time.Duration
 	// name is what errors call it, and advice follows an exit status that is not an answer.
 	name, advice string
 }
 
 // ask runs a question's command on the host as a transient unit.
 func (b Bus) ask(ctx context.Context, q question) (answer int32, err error) {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout+3*checkGrace)
+	ctx, cancel := context.WithTimeout(ctx, q.timeout+3*checkGrace)
 	defer cancel()
 	ctx, conn, err := b.connectSystemd(ctx)
 	if err != nil {
@@ -56,7 +57,7 @@ func (b Bus) ask(ctx context.Context, q question) (answer int32, err error) {
 
 	unit := "rota-check-" + strings.ToLower(rand.Text()[:8]) + ".service"
 	start := func(ctx context.Context, _, mode string, done chan<- string) (int, error) {
-		return conn.StartTransientUnitContext(ctx, unit, mode, checkProperties(q.command.withAbsolutePath(), q.answers), done)
+		return conn.StartTransientUnitContext(ctx, unit, mode, q.properties(), done)
 	}
 	// Errors name the program and not the unit. The unit's name is random, so a lasting fault would
 	// otherwise change the report on every run.
@@ -70,7 +71,7 @@ func (b Bus) ask(ctx context.Context, q question) (answer int32, err error) {
 	var failure string
 	switch status, known := service["ExecMainStatus"].(int32); {
 	case service["Result"] == "timeout":
-		failure = fmt.Sprint("took more than ", checkTimeout)
+		failure = fmt.Sprint("took more than ", q.timeout)
 	case service["ExecMainCode"] != codeExited:
 		failure = fmt.Sprintf("did not exit by itself (%v)", service["Result"])
 	case known && slices.Contains(q.answers, status):
@@ -95,18 +96,19 @@ func (c Command) withAbsolutePath() Command {
 	return append(Command{"/usr/bin/env", "--"}, c...)
 }
 
-func checkProperties(command Command, answers []int32) []systemd.Property {
+func (q question) properties() []systemd.Property {
+	command := q.command.withAbsolutePath()
 	argv := []string{command[0]}
 	for _, word := range command[1:] {
 		argv = append(argv, strings.ReplaceAll(word, "$", "$$")) // or systemd would expand variables
 	}
 	const ignoreFailure = false
 	return []systemd.Property{
-		systemd.PropDescription("Rota's check whether a reboot is needed"),
+		systemd.PropDescription("A command of Rota's node agent"),
 		systemd.PropType("oneshot"),
 		systemd.PropExecStart(argv, ignoreFailure),
-		{Name: "SuccessExitStatus", Value: dbus.MakeVariant(struct{ Statuses, Signals []int32 }{Statuses: answers})},
-		{Name: "TimeoutStartUSec", Value: dbus.MakeVariant(uint64(checkTimeout / time.Microsecond))},
+		{Name: "SuccessExitStatus", Value: dbus.MakeVariant(struct{ Statuses, Signals []int32 }{Statuses: q.answers})},
+		{Name: "TimeoutStartUSec", Value: dbus.MakeVariant(uint64(q.timeout / time.Microsecond))},
 		{Name: "TimeoutStopUSec", Value: dbus.MakeVariant(uint64(checkGrace / time.Microsecond))},
 		// Keep the unit until this connection closes, so that its result can be read. systemd then
 		// removes it, even if it failed.

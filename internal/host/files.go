@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -49,13 +48,6 @@ func (r Root) Release() (protocol.Release, error) {
 		return protocol.Release{}, err
 	}
 	return protocol.Release{OS: cmp.Or(protocol.Clean(fields["ID"]), "linux"), Version: protocol.ParseVersion(fields["VERSION_ID"])}, nil
-}
-
-// UsesApt reports whether the OS is Debian, or derives from it.
-func (r Root) UsesApt() bool {
-	fields, _ := r.osRelease() // Release reports the error
-	family := strings.Fields(fields["ID"] + " " + fields["ID_LIKE"])
-	return slices.Contains(family, "debian") || slices.Contains(family, "ubuntu")
 }
 
 // osRelease reads os-release from the first of its two places that exists.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/godbus/dbus/v5"
 
@@ -68,6 +69,29 @@ func (b Bus) Reboot(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	return fmt.Errorf("calling logind to reboot: %w", err)
+}
+
+// ScheduledShutdown gives the shutdown that some program has scheduled, as `shutdown -r 02:00` does, or nil.
+// It only feeds a warning, so a logind that does not answer at once counts as having none.
+func (b Bus) ScheduledShutdown(ctx context.Context) *protocol.Shutdown {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	conn, err := b.connect(ctx)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	var scheduled struct {
+		Kind         string
+		Microseconds uint64
+	}
+	err = conn.Object(logindName, logindPath).CallWithContext(ctx, properties+".Get", 0, logindManager, "ScheduledShutdown").Store(&scheduled)
+	// logind gives the time 0 or the largest integer for none. A "dry-" shutdown only warns the host's users.
+	at := time.UnixMicro(int64(scheduled.Microseconds))
+	if err != nil || at.Unix() <= 0 || at.Year() > 3000 || scheduled.Kind == "" || strings.HasPrefix(scheduled.Kind, "dry-") {
+		return nil
+	}
+	return &protocol.Shutdown{Kind: scheduled.Kind, At: at.Truncate(time.Second)}
 }
 
 func (b Bus) callLogind(ctx context.Context, method string, args ...any) *dbus.Call {

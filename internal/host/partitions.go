@@ -14,12 +14,15 @@ type Partitions struct {
 	OtherFirst bool
 }
 
-// readFlags only reads. It exits with 2 if it cannot tell, and otherwise with flagsRead plus a bit for each
-// answer. One script gives both, because a turn waits for each transient unit that the host has to start.
-const readFlags = `own=$(rootdev -s /usr) || exit 2
+// findPartitions names the running /usr partition and the other one, and defines "flag OPTION PARTITION".
+const findPartitions = `own=$(rootdev -s /usr) || exit 2
 case $own in *3) other=${own%3}4 ;; *4) other=${own%4}3 ;; *) exit 2 ;; esac
 flag() { value=$(cgpt show "$1" "$2") && [ "$value" -ge 0 ] && echo "$value"; }
-marked=$(flag -S "$own") && ours=$(flag -P "$own") && theirs=$(flag -P "$other") &&
+`
+
+// readFlags only reads. It exits with 2 if it cannot tell, and otherwise with flagsRead plus a bit for each
+// answer. One script gives both, because a turn waits for each transient unit that the host has to start.
+const readFlags = findPartitions + `marked=$(flag -S "$own") && ours=$(flag -P "$own") && theirs=$(flag -P "$other") &&
 good=$(flag -S "$other") && tries=$(flag -T "$other") || exit 2
 status=16
 [ "$marked" = 1 ] && status=$((status + 1))
@@ -33,7 +36,7 @@ const flagsRead, markedBit, otherFirstBit = 16, 1, 2
 // them. It fails on a host without cgpt, or without the two partitions.
 func (b Bus) Partitions(ctx context.Context) (Partitions, error) {
 	status, err := b.ask(ctx, question{
-		command: Command{"/bin/sh", "-c", readFlags}, name: "the script",
+		command: Command{"/bin/sh", "-c", readFlags}, name: "the script", timeout: ScriptTimeout,
 		answers: []int32{flagsRead, flagsRead | markedBit, flagsRead | otherFirstBit, flagsRead | markedBit | otherFirstBit},
 	})
 	if err != nil {

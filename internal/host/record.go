@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
@@ -21,7 +23,7 @@ const (
 	recordFormat = 1
 )
 
-// ErrRecord marks a failure to read or write the record of what Rota masked.
+// ErrRecord marks a failure to read or write the record of what Rota has changed on the host.
 var ErrRecord = errors.New("the host's " + recordPath)
 
 // Masked lists the units that Rota masked, as opposed to those that an admin did.
@@ -30,16 +32,46 @@ type Masked []protocol.Unit
 // Has reports whether the unit is listed.
 func (m Masked) Has(unit protocol.Unit) bool { return slices.Contains(m, unit) }
 
-type recordFile struct {
-	Format int    `json:"format"`
-	Units  Masked `json:"units"`
+// Changes are what Rota has changed on the host besides its masks.
+type Changes struct {
+	// DropIns lists the units that have Rota's drop-in.
+	DropIns []protocol.Unit `json:"dropIns,omitempty"`
+	// Unlocked is the ostree deployment that Rota has unlocked for a reboot.
+	Unlocked Unlocked `json:"unlocked,omitzero"`
+	// Unstaged is the update that Rota has taken out of the next boot.
+	Unstaged Unstaged `json:"unstaged,omitzero"`
 }
 
-// Masked reads the host's record of the units that Rota masked. A missing record is an empty one.
-func (r Root) Masked() (Masked, error) {
+// Unlocked records an unlocked deployment. It means nothing in a later boot.
+type Unlocked struct {
+	BootID     protocol.BootID `json:"bootID"`
+	Deployment DeploymentID    `json:"deployment"`
+}
+
+// Unstaged records an unstaged update. It means nothing in a later boot, in which the updater starts afresh.
+type Unstaged struct {
+	BootID  protocol.BootID  `json:"bootID"`
+	Version protocol.Version `json:"version"`
+	At      time.Time        `json:"at"`
+}
+
+// Record is all that Rota has changed on the host. Each change enters it before it is made,
+// and leaves it after it is undone, so a crash at any point leaves the host restorable.
+type Record struct {
+	Masked Masked `json:"units"`
+	Changes
+}
+
+type recordFile struct {
+	Format int `json:"format"`
+	Record
+}
+
+// Record reads the host's record. A missing record is an empty one.
+func (r Root) Record() (Record, error) {
 	content, err := r.read(recordPath)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return Record{}, nil
 	}
 	var file recordFile
 	if err == nil {
@@ -47,27 +79,46 @@ func (r Root) Masked() (Masked, error) {
 	}
 	switch {
 	case file.Format > recordFormat:
-		return nil, fmt.Errorf("%w has format %d; upgrade the agent", ErrRecord, file.Format)
+		return Record{}, fmt.Errorf("%w has format %d; upgrade the agent", ErrRecord, file.Format)
 	case err != nil:
-		return nil, fmt.Errorf("%w cannot be read (%w); repair or remove the file", ErrRecord, err)
+		return Record{}, fmt.Errorf("%w cannot be read (%w); repair or remove the file", ErrRecord, err)
 	case file.Format != recordFormat:
-		return nil, fmt.Errorf(`%w lacks "format":%d; repair or remove the file`, ErrRecord, recordFormat)
+		return Record{}, fmt.Errorf(`%w lacks "format":%d; repair or remove the file`, ErrRecord, recordFormat)
 	}
-	return file.Units, nil
+	return file.Record, nil
 }
 
-// record adds a unit to the record, or removes it. It never overwrites a record that it cannot
-// read.
+// Masked reads the units that the record lists as masked.
+func (r Root) Masked() (Masked, error) {
+	record, err := r.Record()
+	return record.Masked, err
+}
+
+// record adds a unit to the record's masks, or removes it.
 func (r Root) record(unit protocol.Unit, masked bool) error {
-	before, err := r.Masked()
-	if err != nil || before.Has(unit) == masked {
+	return r.editRecord(func(record *Record) { record.Masked = withUnit(record.Masked, unit, masked) })
+}
+
+// withUnit returns a list that has the unit, or one that lacks it. It does not change the list that it is given.
+func withUnit(units []protocol.Unit, unit protocol.Unit, listed bool) []protocol.Unit {
+	switch {
+	case slices.Contains(units, unit) == listed:
+		return units
+	case listed:
+		return append(slices.Clip(units), unit)
+	}
+	return slices.DeleteFunc(slices.Clone(units), func(other protocol.Unit) bool { return other == unit })
+}
+
+// editRecord writes the record if the edit changes it. It never overwrites a record that it cannot read.
+func (r Root) editRecord(edit func(*Record)) error {
+	before, err := r.Record()
+	after := before
+	if edit(&after); err != nil || reflect.DeepEqual(before, after) {
 		return err
 	}
-	units := slices.DeleteFunc(append(Masked{}, before...), func(other protocol.Unit) bool { return other == unit })
-	if masked {
-		units = append(units, unit)
-	}
-	if err := r.writeRecord(recordFile{Format: recordFormat, Units: units}); err != nil {
+	after.Masked = append(Masked{}, after.Masked...) // an empty list is written as [], and not as null
+	if err := r.writeRecord(recordFile{Format: recordFormat, Record: after}); err != nil {
 		// Drop the temporary file's random name from the error, or a lasting fault would change the
 		// report on every try.
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

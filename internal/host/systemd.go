@@ -29,24 +29,46 @@ type UnitStatus struct {
 	Off bool
 	// ActiveFor is the time since it finished starting, or zero.
 	ActiveFor time.Duration
+	// Ended is when it last stopped in this boot, or zero. Failed means that it ended with an error.
+	Ended  time.Time
+	Failed bool
 
 	// maskedOnDisk means that a persistent mask exists, even if systemd has not loaded it or the
 	// unit still runs.
 	maskedOnDisk bool
 }
 
+// Units holds the status of some units. One that was not asked about has the zero status.
+type Units map[protocol.Unit]UnitStatus
+
+// Running reports whether a unit is running, or for a timer, whether it is waiting to fire.
+func (u Units) Running(unit protocol.Unit) bool { return u[unit].State == protocol.UnitRunning }
+
 // Unit asks systemd about a unit, and changes nothing.
 func (b Bus) Unit(ctx context.Context, unit protocol.Unit) (UnitStatus, error) {
+	units, err := b.Units(ctx, unit)
+	return units[unit], err
+}
+
+// Units asks systemd about each unit. With an error, the units that it has not read are UnitUnknown.
+func (b Bus) Units(ctx context.Context, names ...protocol.Unit) (Units, error) {
+	units := Units{}
+	for _, unit := range names {
+		units[unit] = UnitStatus{State: protocol.UnitUnknown}
+	}
 	conn, err := b.connect(ctx)
 	if err != nil {
-		return UnitStatus{State: protocol.UnitUnknown}, err
+		return units, err
 	}
 	defer conn.Close()
-	status, err := unitStatus(ctx, conn, unit)
-	if err != nil {
-		return UnitStatus{State: protocol.UnitUnknown}, fmt.Errorf("asking systemd about %s: %w", unit, err)
+	for _, unit := range names {
+		status, err := unitStatus(ctx, conn, unit)
+		if err != nil {
+			return units, fmt.Errorf("asking systemd about %s: %w", unit, err)
+		}
+		units[unit] = status
 	}
-	return status, nil
+	return units, nil
 }
 
 func unitPath(unit protocol.Unit) dbus.ObjectPath {
@@ -84,6 +106,10 @@ func unitStatus(ctx context.Context, conn *dbus.Conn, unit protocol.Unit) (statu
 		tested, _ := all["ConditionTimestampMonotonic"].(uint64)
 		status.State, status.Off = protocol.UnitStopped, load == "masked" || tested != 0 && all["ConditionResult"] == false
 	}
+	if ended, _ := all["InactiveEnterTimestamp"].(uint64); ended != 0 {
+		status.Ended = time.UnixMicro(int64(ended))
+	}
+	status.Failed = active == "failed"
 	if since, _ := all["ActiveEnterTimestampMonotonic"].(uint64); active == "active" && since != 0 {
 		var now unix.Timespec
 		err = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)

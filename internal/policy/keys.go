@@ -40,6 +40,7 @@ var policyKeys = table[Policy]{
 	newKey("minUptime", "2m", delayFormat, func(p *Policy) *time.Duration { return &p.MinUptime }),
 	newKey("minVersionAge", "2d", delayFormat, func(p *Policy) *time.Duration { return &p.MinVersionAge }),
 	newKey("allowDowngrade", "true", boolFormat, func(p *Policy) *bool { return &p.AllowDowngrade }),
+	newKey("onBlocked", "keep", oneOf(Keep, Unstage), func(p *Policy) *Choice { return &p.OnBlocked }),
 	newKey("onNodeLost", "halt", oneOf(Halt, Continue), func(p *Policy) *Choice { return &p.OnNodeLost }),
 	newKey("identity", "system-uuid", oneOf(MachineID, SystemUUID, NodeUID), func(p *Policy) *Identity { return &p.Identity }),
 	newKey("timeZone", "Europe/Berlin", scalar(parseZone, (*time.Location).String), func(p *Policy) **time.Location { return &p.TimeZone }),

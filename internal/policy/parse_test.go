@@ -72,7 +72,7 @@ func fullPolicy(t *testing.T) policy.Policy {
 		Paused: true, MaxUnavailable: policy.Amount{Value: 10, Percent: true}, TolerateUnavailable: policy.Amount{Value: 2},
 		Order: policy.WorkersFirst, Approval: policy.ApproveFirstNode,
 		SettleTime: 90 * time.Second, RebootTimeout: 90 * time.Minute, MinUptime: 10 * time.Minute, MinVersionAge: 48 * time.Hour,
-		AllowDowngrade: true, OnNodeLost: policy.Continue, Identity: policy.SystemUUID, TimeZone: berlin,
+		AllowDowngrade: true, OnBlocked: policy.Unstage, OnNodeLost: policy.Continue, Identity: policy.SystemUUID, TimeZone: berlin,
 		Windows: []policy.Window{
 			{Days: [7]bool{time.Saturday: true}, Start: 22 * time.Hour, End: 26 * time.Hour},
 			{Days: [7]bool{false, true, true, true, true, true, false}, Start: time.Hour, End: 5 * time.Hour},

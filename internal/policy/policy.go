@@ -30,6 +30,8 @@ type Policy struct {
 	// MinVersionAge is how long a new version must wait, from when this cluster first saw it.
 	MinVersionAge  time.Duration
 	AllowDowngrade bool
+	// OnBlocked is Keep or Unstage. It says what happens to a blocked version that a host has staged.
+	OnBlocked Choice
 	// OnNodeLost is Halt or Continue.
 	OnNodeLost Choice
 	// Identity is what tells that another machine has taken over a Node.
@@ -93,6 +95,8 @@ const (
 	Wait     Choice = "wait"
 	Block    Choice = "block"
 	Evict    Choice = "evict"
+	Keep     Choice = "keep"
+	Unstage  Choice = "unstage"
 )
 
 // Canary is the part of the policy that says how a new version is proven.
@@ -197,6 +201,7 @@ func Default() Policy {
 		RebootTimeout:       15 * time.Minute,
 		// Flatcar marks a boot good only 45 s after its updater starts.
 		MinUptime:  2 * time.Minute,
+		OnBlocked:  Keep,
 		OnNodeLost: Halt,
 		Identity:   MachineID,
 		TimeZone:   time.UTC,

@@ -102,7 +102,7 @@ func TestProbesTellAliveFromReady(t *testing.T) {
 func TestServeRefusesATakenPort(t *testing.T) {
 	other := httptest.NewServer(http.NotFoundHandler())
 	defer other.Close()
-	if err := Serve(t.Context(), other.Listener.Addr().String(), nil); err == nil || !strings.Contains(err.Error(), "--listen") {
+	if err := Serve(t.Context(), "listen", other.Listener.Addr().String(), nil); err == nil || !strings.Contains(err.Error(), "--listen") {
 		t.Errorf("got %v, want an error that names --listen", err)
 	}
 }

@@ -10,24 +10,24 @@ import (
 	"time"
 )
 
-// Serve serves HTTP on the --listen address in the background until ctx ends. It does nothing
+// Serve serves HTTP on the address of a flag, in the background until ctx ends. It does nothing
 // if the address is empty, and returns an error at once if the address cannot be bound.
-func Serve(ctx context.Context, address string, handler http.Handler) error {
+func Serve(ctx context.Context, flag, address string, handler http.Handler) error {
 	if address == "" {
 		return nil
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
-		return fmt.Errorf("--listen %q needs a free host:port or :port: %w", address, err)
+		return fmt.Errorf("--%s %q needs a free host:port or :port: %w", flag, address, err)
 	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			slog.Error("Stopped listening", "error", err)
 		}
 	}()
-	slog.Info("Listening", "address", listener.Addr().String())
+	slog.Info("Listening", "address", listener.Addr().String(), "flag", flag)
 	return nil
 }
 

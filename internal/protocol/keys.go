@@ -28,6 +28,8 @@ const (
 	KeyHold    = "rota/hold"
 	KeyReport  = "rota/report"
 	KeyTurn    = "rota/turn"
+	// KeyUnstage is set by the coordinator. It names a blocked version, for the agent to take out of the next boot.
+	KeyUnstage = "rota/unstage"
 
 	KeyMinVersion   = "rota/min-version"
 	KeyUrgent       = "rota/urgent"

@@ -19,8 +19,8 @@ type Report struct {
 	// when the clock has stepped by several seconds.
 	BootTime time.Time `json:"bootTime,omitzero"`
 	OS       string    `json:"os,omitempty"` // os-release's ID
-	// Version is the one that a reboot can change: the OS's on a host with
-	// update-engine, and otherwise the kernel's, with the OS's in OSVersion.
+	// Version is the one that a reboot can change: the image's on a host that is updated
+	// as a whole, and otherwise the kernel's, with the OS's in OSVersion.
 	Version   Version `json:"version,omitempty"`
 	OSVersion Version `json:"osVersion,omitempty"`
 	// Unplanned is the time of the last boot that Rota did not order. It is carried from each
@@ -42,6 +42,8 @@ type Report struct {
 	Units map[Unit]UnitState `json:"units,omitempty"`
 	// Masked are the units that the host's record says Rota masked.
 	Masked []Unit `json:"masked,omitempty"`
+	// DropIns are the units that the record says Rota gave a drop-in, so that they do not reboot the host.
+	DropIns []Unit `json:"dropIns,omitempty"`
 	// Mode is the value of rota/managed, once the host is fully in that mode. Until then, Awaiting
 	// may say why not. It completes the sentence "it waits for ...".
 	Mode     Mode   `json:"mode,omitempty"`
@@ -51,6 +53,10 @@ type Report struct {
 	Remasks int `json:"remasks,omitempty"`
 	// OtherRebooters are the other programs that are set to reboot the host, such as zincati.
 	OtherRebooters []string `json:"rivals,omitempty"`
+	// Remedies are clauses that say how to keep those programs from rebooting, and leave their updates on.
+	Remedies []string `json:"remedies,omitempty"`
+	// Scheduled is a shutdown that some program has scheduled with logind.
+	Scheduled *Shutdown `json:"scheduledShutdown,omitempty"`
 	// Inhibitor is a block on shutdown. Once the agent has seen one, it watches it until it ends.
 	Inhibitor *Inhibitor `json:"inhibitor,omitempty"`
 
@@ -89,14 +95,21 @@ type Need string
 // The needs of a host.
 const (
 	NeedUpdate   Need = "update"   // the next boot is to run another version
-	NeedSentinel Need = "sentinel" // the sentinel file exists
-	NeedCheck    Need = "check"    // the check command says so
+	NeedSentinel Need = "sentinel" // a file that asks for a reboot exists
+	NeedCheck    Need = "check"    // the check command, or dnf's needs-restarting, says so
 )
 
 // Inhibitor is who has asked logind to block shutdown, and why.
 type Inhibitor struct {
 	Who string `json:"who"`
 	Why string `json:"why,omitempty"`
+}
+
+// Shutdown is a reboot or a power-off that is to come.
+type Shutdown struct {
+	// Kind is logind's word for it, such as "reboot" or "poweroff".
+	Kind string    `json:"kind"`
+	At   time.Time `json:"at"`
 }
 
 // Unit is the name of a systemd unit.
@@ -131,13 +144,16 @@ type FaultSource string
 
 // The sources of a fault.
 const (
-	FaultBus     FaultSource = "dbus"
-	FaultUpdater FaultSource = "update-engine"
-	FaultSystemd FaultSource = "systemd"
-	FaultLogind  FaultSource = "logind"
-	FaultApt     FaultSource = "apt"
-	FaultCheck   FaultSource = "check-command"
-	FaultFiles   FaultSource = "files"
+	FaultBus       FaultSource = "dbus"
+	FaultUpdater   FaultSource = "update-engine"
+	FaultSystemd   FaultSource = "systemd"
+	FaultLogind    FaultSource = "logind"
+	FaultApt       FaultSource = "apt"
+	FaultOstree    FaultSource = "ostree"
+	FaultSysupdate FaultSource = "systemd-sysupdate"
+	FaultDnf       FaultSource = "dnf"
+	FaultCheck     FaultSource = "check-command"
+	FaultFiles     FaultSource = "files"
 )
 
 // Running is the release that the host runs.
@@ -154,6 +170,9 @@ func (r Report) Update() Version {
 	}
 	return r.Staged
 }
+
+// VersionUnreadable reports whether a fault keeps the agent from naming the version that the host runs.
+func (r Report) VersionUnreadable() bool { return r.Version == "" && r.Fault != nil }
 
 // AcceptStands reports whether the host may be going down for this turn.
 func (r Report) AcceptStands(turn TurnID) bool { return r.Accepted == turn && !r.Refused }
@@ -188,6 +207,10 @@ func (r Report) Cleaned() Report {
 	}
 	r.OSVersion, r.Mode, r.Awaiting = cleanToken(r.OSVersion), cleanToken(r.Mode), Clean(r.Awaiting)
 	r.Masked, r.OtherRebooters = cleanTokens(r.Masked), cleanTokens(r.OtherRebooters)
+	r.DropIns, r.Remedies = cleanTokens(r.DropIns), cleanTexts(r.Remedies, MaxText)
+	if r.Scheduled != nil {
+		r.Scheduled = &Shutdown{Kind: cleanToken(r.Scheduled.Kind), At: r.Scheduled.At.UTC()}
+	}
 	if r.Inhibitor != nil {
 		r.Inhibitor = &Inhibitor{Who: cleanToken(r.Inhibitor.Who), Why: Clean(r.Inhibitor.Why)}
 	}
@@ -213,10 +236,12 @@ func leaseSafe[T ~string](text T) T {
 	return T(plain[:min(len(plain), most)])
 }
 
-func cleanTokens[T ~string](texts []T) (cleaned []T) {
+func cleanTokens[T ~string](texts []T) []T { return cleanTexts(texts, maxToken) }
+
+func cleanTexts[T ~string](texts []T, limit int) (cleaned []T) {
 	const most = 8
 	for _, text := range texts[:min(len(texts), most)] {
-		cleaned = append(cleaned, cleanToken(text))
+		cleaned = append(cleaned, T(CleanTo(string(text), limit)))
 	}
 	return cleaned
 }

@@ -43,6 +43,12 @@ type Source struct {
 	Incoming   Version `json:"incoming,omitempty"`
 	// Unmarked means that this boot is not marked good yet, so a reboot would roll the host back.
 	Unmarked bool `json:"unmarked,omitempty"`
+	// Unstaged is the version that the agent has taken out of the next boot, as rota/unstage asked.
+	Unstaged Version `json:"unstaged,omitempty"`
+	// CannotUnstage, if set, is a clause that says why the agent would leave Target staged.
+	CannotUnstage string `json:"cannotUnstage,omitempty"`
+	// FleetLock means that the updater asks a FleetLock server before it reboots the host.
+	FleetLock bool `json:"fleetLock,omitempty"`
 
 	// Since is the time from which the source has been expected to check for updates. It is zero
 	// while no checks are expected, as when the source is off or its update is waiting for a
@@ -67,9 +73,10 @@ type Ability string
 
 // The abilities.
 const (
-	CanHold   Ability = "hold"   // keep it from rebooting the host
-	CanFreeze Ability = "freeze" // switch its updates off
-	CanCheck  Ability = "check"  // have it look for an update now
+	CanHold    Ability = "hold"    // keep it from rebooting the host
+	CanFreeze  Ability = "freeze"  // switch its updates off
+	CanCheck   Ability = "check"   // have it look for an update now
+	CanUnstage Ability = "unstage" // take its update out of the next boot
 )
 
 // Source gives the first source that matches, or nil.
@@ -81,19 +88,30 @@ func (r Report) Source(matches func(Source) bool) *Source {
 }
 
 // Can reports whether the agent has an ability for any source. An agent of an older release reports
-// no sources, and has every ability if its host has update-engine.
+// no sources. It cannot unstage, and has the other abilities if its host has update-engine.
 func (r Report) Can(ability Ability) bool {
 	if r.Sources == nil {
-		return r.Updater != UpdaterAbsent
+		return r.Updater != UpdaterAbsent && ability != CanUnstage
 	}
-	return r.Source(func(s Source) bool { return slices.Contains(s.Can, ability) }) != nil
+	return r.Source(func(s Source) bool { return s.Has(ability) }) != nil
 }
+
+// Has reports whether the agent has an ability for this source.
+func (s Source) Has(ability Ability) bool { return slices.Contains(s.Can, ability) }
 
 // Installing gives a source that is writing an update, or nil.
 func (r Report) Installing() *Source { return r.Source(func(s Source) bool { return s.Installing }) }
 
 // Unmarked reports whether a reboot now would roll the host back.
 func (r Report) Unmarked() bool { return r.Source(func(s Source) bool { return s.Unmarked }) != nil }
+
+// Unstaged gives the release that the agent has taken out of the next boot. It has no version if there is none.
+func (r Report) Unstaged() Release {
+	if source := r.Source(func(s Source) bool { return s.Unstaged != "" }); source != nil {
+		return Release{r.OS, source.Unstaged}
+	}
+	return Release{OS: r.OS}
+}
 
 // TargetUnknown reports whether something is staged whose version the host cannot name.
 func (r Report) TargetUnknown() bool {
@@ -106,6 +124,7 @@ func cleanSources(sources []Source) []Source {
 		s.Name, s.Can, s.Need = cleanToken(s.Name), cleanTokens(s.Can), cleanToken(s.Need)
 		s.Off, s.Problem, s.Log = Clean(s.Off), Clean(s.Problem), cleanToken(s.Log)
 		s.Target, s.Incoming = leaseSafe(ParseVersion(string(s.Target))), leaseSafe(ParseVersion(string(s.Incoming)))
+		s.Unstaged, s.CannotUnstage = leaseSafe(ParseVersion(string(s.Unstaged))), Clean(s.CannotUnstage)
 		s.Since, s.Checked = s.Since.UTC(), s.Checked.UTC()
 		cleaned[i] = s
 	}

@@ -25,6 +25,18 @@ func ParseVersion(text string) Version {
 	return Version(text)
 }
 
+// BuildOf gives the version of an image that only its digest identifies, such as "42.1+sha256.0123456789ab". A derived
+// image inherits the version label of its base, so many images have one label. A label that has no order counts as "0".
+func BuildOf(label Version, digest string) Version {
+	const digestLength, maxLabel = 12, 44 // so that the whole fits in the Lease
+	if _, ok := label.split(); !ok || len(label) > maxLabel {
+		label = "0"
+	}
+	return label + buildPrefix + Version(digest[:min(len(digest), digestLength)])
+}
+
+const buildPrefix = "+sha256."
+
 // Release is a version of one OS. Versions compare only within one OS, and in
 // that OS's own order.
 type Release struct {
@@ -76,9 +88,16 @@ func (r Release) hasFlavour() bool {
 
 // Compare orders two releases. It reports false for releases that have no order:
 // those of two OSes, an image's version and a kernel's, and kernels of two
-// flavours, which a distribution may number apart. A release that leaves out its
-// OS or its flavour takes the other's.
+// flavours, which a distribution may number apart, and two builds of one version. A release
+// that leaves out its OS, its flavour or its build takes the other's.
 func (r Release) Compare(other Release) (order int, ok bool) {
+	version, build, _ := strings.Cut(string(r.Version), buildPrefix)
+	otherVersion, otherBuild, _ := strings.Cut(string(other.Version), buildPrefix)
+	order, ok = r.With(Version(version)).compareVersions(other.With(Version(otherVersion)))
+	return order, ok && (order != 0 || !differ(build, otherBuild))
+}
+
+func (r Release) compareVersions(other Release) (order int, ok bool) {
 	if r.OS != "" && other.OS != "" && !strings.EqualFold(r.OS, other.OS) {
 		return 0, false
 	}
@@ -120,7 +139,7 @@ func (r Release) AtLeast(wanted Release) bool {
 }
 
 // Covers reports whether r, as a person typed it, names a release. It may leave
-// out the OS and the flavour.
+// out the OS, the flavour and the build.
 func (r Release) Covers(release Release) bool {
 	order, ok := r.Compare(release)
 	return ok && order == 0 && (r.OS == "" || release.OS != "") && (r.Version == release.Version || !r.hasFlavour() || release.hasFlavour())
@@ -151,7 +170,7 @@ var (
 )
 
 func (v Version) split() (parts versionParts, ok bool) {
-	parts.whole = strings.TrimPrefix(string(v), "v")
+	parts.whole, _, _ = strings.Cut(strings.TrimPrefix(string(v), "v"), buildPrefix)
 	match := versionForm.FindStringSubmatch(parts.whole)
 	if match == nil {
 		return versionParts{}, false

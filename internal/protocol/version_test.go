@@ -137,3 +137,22 @@ func FuzzBlockedVersions(f *testing.F) {
 		}
 	})
 }
+
+func TestBuildsOfOneVersionHaveNoOrder(t *testing.T) {
+	build := func(label protocol.Version, digest string) protocol.Release {
+		return protocol.Release{OS: "fedora", Version: protocol.BuildOf(label, digest)}
+	}
+	first, second := build("42.1", "ffffffffffffffff"), build("42.1", "0000000000000000")
+	if _, ordered := first.Compare(second); ordered || first.Same(second) {
+		t.Errorf("%s and %s have an order", first, second)
+	}
+	if typed := protocol.ParseRelease("42.1"); !typed.Covers(first) || !typed.Covers(second) || !first.Before(build("42.2", "0000000000000000")) {
+		t.Errorf("%s does not go by its label", first)
+	}
+	// A person must be able to type any of them, to lift a block.
+	for _, release := range []protocol.Release{first, build("stream9", "abc"), build("", "abc")} {
+		if entry, err := protocol.ParseEntry(string(release.Version)); err != nil || !entry.Includes(release) || !release.Storable() {
+			t.Errorf("%s reads back as %s, %v", release, entry, err)
+		}
+	}
+}

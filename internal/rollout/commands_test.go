@@ -212,6 +212,20 @@ var commands = map[string]func(*world, args){
 		r.Updater, r.Need, r.NeedSince = protocol.UpdaterStaged, protocol.NeedUpdate, r.BootTime
 		r.Staged = protocol.ParseVersion(cmp.Or(a.options["version"], "2.0.0"))
 	}),
+	// can-unstage NODE... [--done] [--obstacle]: its agent says that it can unstage, that it has done so, or that it will not.
+	"can-unstage": eachReport(func(r *protocol.Report, a args) {
+		source := protocol.Source{Name: "updater", Can: []protocol.Ability{protocol.CanUnstage}}
+		if a.has("done") {
+			source.Unstaged, r.Staged, r.Need = r.Staged, "", ""
+		} else if a.has("obstacle") {
+			source.CannotUnstage = "the disk is odd"
+		}
+		r.Sources = []protocol.Source{source}
+	}),
+	// no-version NODE...: a fault keeps its agent from reading the running version.
+	"no-version": eachReport(func(r *protocol.Report, _ args) {
+		r.Version, r.Fault = "", &protocol.Fault{Source: protocol.FaultOstree, Message: "no answer"}
+	}),
 	// fault NODE... [--source=S]: report a host error, or with no source none.
 	"fault": eachReport(func(r *protocol.Report, a args) {
 		if r.Fault = nil; a.has("source") {

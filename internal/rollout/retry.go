@@ -9,7 +9,5 @@ import (
 
 // withoutBackedOff drops the actions that have failed and are not yet due to be tried again, so that the rest go ahead.
 func withoutBackedOff(v view.View, actions []action.Action) []action.Action {
-	return slices.DeleteFunc(actions, func(a action.Action) bool {
-		return slices.ContainsFunc(v.Failures, func(f action.Failure) bool { return f.Covers(a) && !v.Reached(f.RetryAt()) })
-	})
+	return slices.DeleteFunc(actions, v.BackedOff)
 }

@@ -68,7 +68,12 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 			Running: d.turns.Running, Started: !d.ledger.Roll().Started.IsZero(), Queue: admitted.Queue, PodTest: d.turns.PodTest,
 			AboutToEvict: slices.ContainsFunc(actions, is[action.Evict]),
 		}, memory.taintsResume)
-		actions = append(withoutBackedOff(d.View, taints), actions...)
+		taints = withoutBackedOff(d.View, taints)
+		// This waits for the taints, since a decision may write to a Node only once. An invalid policy says nothing of what is blocked.
+		if len(taints) == 0 && d.PolicyErr == nil {
+			taints = d.checker.UnstageWrites()
+		}
+		actions = append(taints, actions...)
 	}
 
 	described := status.Describe(status.Input{

@@ -173,15 +173,15 @@ func (l *Lab) Close() error {
 	return errors.Join(append(errs, hostErrs...)...)
 }
 
-// StartCoordinator starts one more coordinator, which runs on no node.
-func (l *Lab) StartCoordinator(ctx context.Context) (*Process, error) {
+// StartCoordinator starts one more coordinator, which runs on no node, with these flags besides the usual ones.
+func (l *Lab) StartCoordinator(ctx context.Context, flags ...string) (*Process, error) {
 	name := l.coordinatorPath(len(l.Coordinators))
 	if err := l.writeAccountKubeconfig(ctx, name+".kubeconfig", coordinatorAccount, nil); err != nil {
 		return nil, err
 	}
-	p, err := startProcess(l.Command(context.Background(), Coordinator,
-		"--kubeconfig="+name+".kubeconfig", "--namespace="+protocol.DefaultNamespace, "--listen=127.0.0.1:0",
-	), name+".log")
+	p, err := startProcess(l.Command(context.Background(), Coordinator, append([]string{
+		"--kubeconfig=" + name + ".kubeconfig", "--namespace=" + protocol.DefaultNamespace, "--listen=127.0.0.1:0",
+	}, flags...)...), name+".log")
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 // StartEngine runs the stand-in update-engine alone, for a system whose bus,
 // systemd and logind are real. It keeps its two files in run below root, and
 // takes its name on the bus at address once extend has added its own objects to
-// the connection. It installs cgpt and rootdev in usr/local/bin below root.
+// the connection. It installs its partition tools in usr/local/bin below root.
 // Each process starts with new partitions, so the caller plays the boot loader.
 func StartEngine(address, root string, extend func(*Engine, *dbus.Conn) error) (*dbus.Conn, error) {
 	e := &Engine{

@@ -16,7 +16,7 @@ import (
 var imitations embed.FS
 
 // partitionTools read and write real disks, so a transient unit only ever gets imitations of them.
-var partitionTools = []string{"cgpt", "rootdev"}
+var partitionTools = []string{"cgpt", "rootdev", "flatcar-setgoodroot"}
 
 // toolPath is below the directory that holds the imitations, and the table that they read.
 func (h *Host) toolPath(below ...string) string {
@@ -63,9 +63,30 @@ func (d *disk) writeTable(dir string) error {
 	return fileRoot(dir).write("partitions", table.String(), time.Now())
 }
 
-// imitatePartitionTools makes a command find the host's cgpt and rootdev, or
+// applyPartitionChanges carries out what the imitations were asked to change. They only note it, so a change shows once its unit has ended.
+func (h *Host) applyPartitionChanges() error {
+	path := h.toolPath("changes")
+	changes, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	err = errors.Join(err, os.Remove(path))
+	for change := range strings.Lines(string(changes)) {
+		switch _, other := h.Partitions(); strings.TrimSpace(change) {
+		case "setgoodroot":
+			err = errors.Join(err, h.SetGoodRoot())
+		case "disable " + other.Device:
+			err = errors.Join(err, h.DisableOtherPartition())
+		default:
+			err = errors.Join(err, fmt.Errorf("the stand-in does not make the change %q", change))
+		}
+	}
+	return err
+}
+
+// imitatePartitionTools makes a command find the host's partition tools, or
 // none, and never those of the machine that runs the test. A script that names
-// either by a path fails to start, since no PATH could redirect it.
+// one by a path fails to start, since no PATH could redirect it.
 func (h *Host) imitatePartitionTools(cmd *exec.Cmd) {
 	path, err := h.unitSearchPath()
 	cmd.Env = append(cmd.Environ(), "PATH="+path)
@@ -96,7 +117,7 @@ func (h *Host) unitSearchPath() (string, error) {
 	return strings.Join(dirs, string(filepath.ListSeparator)), nil
 }
 
-// withoutPartitionTools returns dir if it has neither tool, and otherwise a directory of links to all else in it.
+// withoutPartitionTools returns dir if it has none of the tools, and otherwise a directory of links to all else in it.
 func (h *Host) withoutPartitionTools(dir string) (string, error) {
 	if !slices.ContainsFunc(partitionTools, func(name string) bool {
 		_, err := os.Lstat(filepath.Join(dir, name))

@@ -54,6 +54,9 @@ func (s systemd) StartTransientUnit(name, _ string, properties []sdbus.Property,
 	s.host.imitatePartitionTools(cmd)
 	return s.queue(name, func() error {
 		err := cmd.Run()
+		if changeErr := s.host.applyPartitionChanges(); changeErr != nil {
+			err = changeErr
+		}
 		s.host.mu.Lock()
 		defer s.host.mu.Unlock()
 		s.host.services[unitPath(name)] = describeExit(err)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/vm/guest"
 )
 
@@ -22,26 +23,37 @@ install -m 644 rota-node-agent.service /etc/systemd/system/
 install -m 600 kubelet.conf /etc/kubernetes/
 systemctl enable --now rota-node-agent`
 
-// The agent is a host unit and kubelet is a stand-in, which spares the guest its containers.
-func TestKernelThatPanicsIsBlocked(t *testing.T) {
-	s := start(t)
-	kernels, firstBoot := s.guest.Kernels, s.bootID()
+// startUnit installs the agent as a host unit, and returns a stand-in kubelet. That spares the guest its containers.
+func (s *story) startUnit() *lab.Kubelet {
+	s.t.Helper()
 	s.Must(s.Client.AppsV1().DaemonSets(protocol.DefaultNamespace).Delete(s.Context(), "rota-node-agent", metav1.DeleteOptions{}))
 	kubelet, err := s.AddNode(s.Context(), guest.Name)
 	s.Must(err)
-	t.Cleanup(kubelet.Stop)
-	s.Must(kubelet.Start(s.Context(), firstBoot))
+	s.t.Cleanup(kubelet.Stop)
+	s.Must(kubelet.Start(s.Context(), s.bootID()))
 	s.run(installUnit)
+	return kubelet
+}
+
+// awaitBoot waits for the guest to go down and to finish its nth boot, and has the stand-in kubelet follow it.
+func (s *story) awaitBoot(kubelet *lab.Kubelet, boots int) {
+	s.t.Helper()
+	s.await("the guest has begun to shut down", func() error { return s.guest.CheckShutdowns(boots - 1) })
+	kubelet.Stop()
+	s.await("the guest has booted again", func() error { return s.guest.CheckBoots(boots) })
+	s.Must(kubelet.Start(s.Context(), s.bootID()))
+}
+
+func TestKernelThatPanicsIsBlocked(t *testing.T) {
+	s := start(t)
+	kernels, firstBoot, kubelet := s.guest.Kernels, s.bootID(), s.startUnit()
 	app := s.manage(0)
 
 	// With its initrd cut short, the new kernel finds no disk and panics.
 	s.run("truncate --size=4K /var/cache/initrds/" + kernels.New)
 	// Nothing holds this turn, so Rota itself must wait for the upgrade to end.
 	s.run(upgrade + " --no-block")
-	s.await("the guest has begun to shut down", s.guest.CheckShutDown)
-	kubelet.Stop()
-	s.await("the guest has booted again", func() error { return s.guest.CheckBoots(2) })
-	s.Must(kubelet.Start(s.Context(), s.bootID()))
+	s.awaitBoot(kubelet, 2)
 
 	console, err := s.guest.Console()
 	s.Must(err)

@@ -1,8 +1,6 @@
 package updater
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -10,27 +8,14 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-const (
-	// lockRetry is how often dpkg's lock is polled while it is held. Its release sends no signal.
-	lockRetry = 2 * time.Second
-	// maxInstallTime is how long dpkg's lock may be held before that is a fault. It is far longer
-	// than any unattended install takes.
-	maxInstallTime = 2 * time.Hour
-)
+// AptRebooter is unattended-upgrades, when it is set to reboot the host.
+var AptRebooter = Rebooter{"unattended-upgrades", `set Unattended-Upgrade::Automatic-Reboot "false"; in /etc/apt/apt.conf.d`}
 
-// Apt is the source for Debian and its derivatives. Only a new kernel counts as a staged update.
-// Other packages take effect when they are installed, and ask for a reboot through the sentinel
-// file.
+// Apt is the source for Debian and its derivatives. Packages other than the kernel ask for a reboot through the sentinel file.
 type Apt struct {
 	host.Apt
+	Packaged
 	Fault *protocol.Fault
-	// Running is the OS, with its running kernel.
-	Running  protocol.Release
-	Sentinel Sentinel
-	// RebootWanted means that a request or the check command asks for a reboot.
-	RebootWanted bool
-	// LockedSince is when the agent first saw dpkg's lock held, without a break since.
-	LockedSince time.Time
 }
 
 // Name implements Source.
@@ -40,87 +25,21 @@ func (Apt) Name() protocol.SourceName { return "apt" }
 func (p Apt) Describe(c Context) Answer {
 	a := Answer{Checks: true, Fault: p.Fault}
 	a.Log = "apt-get update; unattended-upgrade --dry-run -v"
-	if !p.Automatic {
+	timer := host.AptUpgrade.Timer()
+	switch {
+	case !p.Automatic:
 		a.Off = "apt does not run unattended-upgrades, as APT::Periodic::Unattended-Upgrade is unset or 0"
+	case p.Units.Masked.Has(timer):
+		a.Off, a.Fetchers = string(timer)+" is masked", []protocol.Unit{timer}
+	case p.Units.Running(timer):
+		a.Fetchers = []protocol.Unit{timer}
 	}
 	// A successful check needs both fresh package lists and an upgrade run, so the older of the two
 	// times counts.
 	a.Checked = slices.MinFunc([]time.Time{p.Refreshed, p.Upgraded}, time.Time.Compare)
-
-	if a.Installing = p.Locked; p.Locked {
-		a.Wake = c.Now.Add(lockRetry)
-		if !p.LockedSince.IsZero() && c.Now.Sub(p.LockedSince) > maxInstallTime {
-			a.Fault = cmp.Or(a.Fault, &protocol.Fault{Source: protocol.FaultApt, Message: "dpkg's lock has been held for over two hours, " +
-				"so an install has hung or waits at a prompt; find it with lslocks"})
-		}
-	}
-	if p.Locked || p.Fault != nil {
-		// Repeat the last report. During an install, a kernel is in /boot long before the boot
-		// loader knows it.
-		last := c.ThisBoot
-		a.Need, a.Staged, a.Target, a.Problem = last.Need, last.Staged, last.Target, last.Problem
-		if a.Untried = p.bootLoaderSkippedTarget(c); a.Untried {
-			a.Staged, a.Target = true, c.Last.Target
-		}
-		return a
-	}
-	p.describeKernel(&a, c)
+	packages{
+		Packaged: p.Packaged, Kernels: p.Kernels, Loader: p.Loader, readable: p.Fault == nil, locked: p.Locked,
+		source: protocol.FaultApt, lockHolder: "dpkg", repair: "finish the install with `dpkg --configure -a`",
+	}.describe(&a, c)
 	return a
-}
-
-// describeKernel compares the running kernel, the newest installed one and the one that boots next.
-// From those it sets what is staged, whether that needs a reboot, and any problem with the boot
-// loader.
-func (p Apt) describeKernel(a *Answer, c Context) {
-	newest := p.Running
-	for _, kernel := range p.Kernels {
-		if installed := p.Running.With(kernel); newest.Before(installed) {
-			newest = installed
-		}
-	}
-	next := newest
-	if p.Loader != nil {
-		next = p.Running.With(p.Loader.Next)
-	}
-	// An older kernel counts as staged too, so that blocked versions and allowDowngrade apply to
-	// it.
-	if next != p.Running {
-		a.Staged, a.Target = true, next.Version
-	}
-	a.Untried = p.bootLoaderSkippedTarget(c) && a.Target == c.Last.Target
-
-	// A new kernel alone asks for a reboot only if the boot loader is known to start it, and the
-	// sentinel is the default one. An admin who has moved the sentinel or switched it off decides
-	// when the host reboots.
-	certain := p.Loader != nil && p.Sentinel.Path == host.DefaultSentinel && !a.Untried
-	// A reboot for any other cause also starts the new kernel, so it is reported as an update, and
-	// is verified as one.
-	if a.Staged && !next.Before(p.Running) && (certain || p.Sentinel.Exists || p.RebootWanted) {
-		a.Need = protocol.NeedUpdate
-	}
-
-	switch {
-	case a.Untried:
-		a.Problem = fmt.Sprintf("Kernel %s is installed, but %s did not try it at the last boot, so it is probably pinned to %s; see `bootctl list` on the host.",
-			a.Target, p.Loader.Name, p.Running.Version)
-	case p.Loader == nil && a.Staged && a.Need == "" && p.Sentinel.Path == host.DefaultSentinel:
-		a.Problem = fmt.Sprintf("Kernel %s is installed but not running, and the agent cannot read the boot loader to tell whether that has tried it; "+
-			"check its default on the host, then request a reboot.", a.Target)
-	case !next.Before(newest):
-	case newest != p.Running && slices.Contains(p.Loader.Failed, newest.Version):
-		a.Problem = fmt.Sprintf("Kernel %s failed to boot, so %s starts %s instead; install that kernel again to retry it, or wait for a newer one.",
-			newest.Version, p.Loader.Name, next.Version)
-	default:
-		a.Problem = fmt.Sprintf("Kernel %s is installed, but %s is set to start %s; unpin the boot loader, or finish the install with `dpkg --configure -a`.",
-			newest.Version, p.Loader.Name, next.Version)
-	}
-}
-
-// bootLoaderSkippedTarget reports whether the host has rebooted since the last report's kernel was
-// staged, without the boot loader trying that kernel. Only the boot loader's count of attempts can
-// prove this. A default that names the old kernel cannot, because a fallback after a failed boot
-// leaves the same.
-func (p Apt) bootLoaderSkippedTarget(c Context) bool {
-	bootedSince := c.ThisBoot.Name == "" || c.ThisBoot.Untried
-	return bootedSince && c.Last.Staged && p.Loader != nil && slices.Contains(p.Loader.Untried, c.Last.Target)
 }

@@ -18,8 +18,7 @@ var now = time.Date(2027, 1, 9, 12, 0, 0, 0, time.UTC)
 func ubuntu() updater.Apt {
 	return updater.Apt{
 		Apt:      host.Apt{Automatic: true, Kernels: []protocol.Version{newer, running}, Loader: &host.BootLoader{Name: "GRUB", Next: newer}},
-		Running:  protocol.Release{OS: "ubuntu", Version: running},
-		Sentinel: updater.Sentinel{Path: host.DefaultSentinel},
+		Packaged: updater.Packaged{Running: protocol.Release{OS: "ubuntu", Version: running}, Sentinel: updater.Sentinel{Path: host.DefaultSentinel}},
 	}
 }
 
@@ -102,7 +101,7 @@ func TestAGoodCheckNeedsCurrentListsAndAnUpgrade(t *testing.T) {
 }
 
 func TestAnUnreadableAptIsAFaultAndKeepsItsNeed(t *testing.T) {
-	broken := updater.Apt{Running: ubuntu().Running, Fault: &protocol.Fault{Source: protocol.FaultApt, Message: "permission denied"}}
+	broken := updater.Apt{Packaged: updater.Packaged{Running: ubuntu().Running}, Fault: &protocol.Fault{Source: protocol.FaultApt, Message: "permission denied"}}
 	if got := report(broken, report(ubuntu(), protocol.Report{}, "b1"), "b1"); got.Fault != broken.Fault || got.Staged != newer || got.Need != protocol.NeedUpdate {
 		t.Errorf("got %+v", got)
 	}

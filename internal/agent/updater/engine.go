@@ -28,6 +28,8 @@ type Engine struct {
 	Sentinel time.Time
 	// FailedBefore is the count of failed downloads that an earlier process of the agent reported.
 	FailedBefore int
+	// Unstaged is the version that Rota has taken out of the boot order in this boot, if any.
+	Unstaged protocol.Version
 }
 
 // Name implements Source.
@@ -36,7 +38,7 @@ func (Engine) Name() protocol.SourceName { return EngineName }
 // Describe implements Source.
 func (e Engine) Describe(c Context) Answer {
 	a := Answer{Checks: true}
-	a.Can = []protocol.Ability{protocol.CanHold, protocol.CanFreeze, protocol.CanCheck}
+	a.Can = []protocol.Ability{protocol.CanHold, protocol.CanFreeze, protocol.CanCheck, protocol.CanUnstage}
 	a.Log = "journalctl -u update-engine"
 	if e.Off {
 		a.Off = "update-engine is masked, or a condition in its unit file keeps it from starting"
@@ -47,7 +49,23 @@ func (e Engine) Describe(c Context) Answer {
 	e.describeNextBoot(&a, c)
 	e.describeMark(&a, c)
 	e.describeChecks(&a, c.Last)
+	if a.Staged {
+		a.CannotUnstage = e.obstacleToUnstaging()
+	}
 	return a
+}
+
+// obstacleToUnstaging says how the host differs from the one state in which unstaging is known to be safe.
+func (e Engine) obstacleToUnstaging() string {
+	switch {
+	case e.Partitions == nil:
+		return "the agent cannot run cgpt on the host"
+	case !e.Partitions.Marked:
+		return "the running partition is not marked good, so the host could be left with nothing to boot"
+	case e.Off || e.Daemon.State != protocol.UpdaterStaged:
+		return "update-engine is not waiting for a reboot, so it could write to the other partition meanwhile"
+	}
+	return ""
 }
 
 // describeInstall sets whether an update is being written. While update-engine does not answer, it
@@ -67,6 +85,11 @@ func (e Engine) describeInstall(a *Answer, last protocol.Source) {
 func (e Engine) describeNextBoot(a *Answer, c Context) {
 	last, readable := c.ThisBoot, e.Daemon.Answers() && !e.Off
 	switch {
+	case e.Unstaged != "" && e.Partitions != nil && !e.Partitions.OtherFirst && (!readable || e.Daemon.State == protocol.UpdaterStaged):
+		// update-engine still waits for a reboot, and makes no checks meanwhile.
+		a.Unstaged, a.Checks = e.Unstaged, false
+	case e.Unstaged != "" && e.Partitions == nil && last.Unstaged != "": // cgpt has failed since the agent restarted
+		a.Unstaged, a.Checks = e.Unstaged, false
 	case readable && e.Daemon.State == protocol.UpdaterStaged:
 		// Once restarted, update-engine no longer knows what it staged.
 		a.Need, a.Staged, a.Target = protocol.NeedUpdate, true, cmp.Or(e.Daemon.version, last.Incoming, last.Target)

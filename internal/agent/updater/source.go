@@ -1,6 +1,6 @@
-// Package updater holds a host's sources of updates: update-engine, apt, the
-// sentinel file and the check command. Each turns what was read from the host
-// into a protocol.Source, with no I/O and no clock.
+// Package updater holds a host's sources of updates, such as update-engine, ostree, apt and
+// the sentinel file. Each turns what was read from the host into a protocol.Source, with no
+// I/O and no clock.
 package updater
 
 import (
@@ -38,6 +38,29 @@ type Answer struct {
 	Fault *protocol.Fault
 	// Wake is when time alone may change the answer. Zero means never.
 	Wake time.Time
+	Controls
+}
+
+// Controls are the ways in which a source updates and reboots the host by itself.
+type Controls struct {
+	// Hold are units that do nothing but reboot, so Rota masks them. Fetchers are those that it masks on a frozen host.
+	Hold, Fetchers []protocol.Unit
+	// HoldBootc means that bootc's job needs Rota's drop-in.
+	HoldBootc bool
+	// Rebooters are those that Rota cannot hold without stopping the host's updates.
+	Rebooters []Rebooter
+}
+
+// Rebooter is a program that is set to reboot the host.
+type Rebooter struct {
+	Name string
+	// Remedy is a clause that says how to keep it from rebooting, and leave its updates on.
+	Remedy string
+}
+
+// repeat gives the last report's account of the next boot again, for a source that cannot be read now.
+func (a *Answer) repeat(last protocol.Source) {
+	a.Need, a.Staged, a.Target, a.Problem = last.Need, last.Staged, last.Target, last.Problem
 }
 
 // Summary is what all of a host's sources know together.
@@ -48,6 +71,7 @@ type Summary struct {
 	Staged protocol.Version
 	Fault  *protocol.Fault
 	Wakes  []time.Time
+	Controls
 }
 
 // Describe asks each source in turn. last is the host's last report, of this boot or an earlier one.
@@ -60,11 +84,20 @@ func Describe(sources []Source, last protocol.Report, boot protocol.BootID, now 
 		}
 		answer := source.Describe(c)
 		answer.Name = source.Name()
+		if len(answer.Fetchers) > 0 {
+			answer.Can = append(answer.Can, protocol.CanFreeze)
+		}
 		answer.Since = checksExpectedSince(answer, c)
 
 		summary.Sources = append(summary.Sources, answer.Source)
-		summary.Need, summary.Staged = cmp.Or(summary.Need, answer.Need), cmp.Or(summary.Staged, answer.Target)
-		summary.Fault = cmp.Or(summary.Fault, answer.Fault)
+		summary.Need, summary.Fault = cmp.Or(summary.Need, answer.Need), cmp.Or(summary.Fault, answer.Fault)
+		if answer.Staged {
+			summary.Staged = cmp.Or(summary.Staged, answer.Target)
+		}
+		summary.Controls = Controls{
+			Hold: append(summary.Hold, answer.Hold...), Fetchers: append(summary.Fetchers, answer.Fetchers...),
+			HoldBootc: summary.HoldBootc || answer.HoldBootc, Rebooters: append(summary.Rebooters, answer.Rebooters...),
+		}
 		if !answer.Wake.IsZero() {
 			summary.Wakes = append(summary.Wakes, answer.Wake)
 		}

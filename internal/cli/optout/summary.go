@@ -24,7 +24,11 @@ func summarize(node, clean *cluster.Node, goingDown bool) []string {
 	case report == nil:
 	case len(report.Masked) > 0:
 		clauses = append(clauses, "still masked on its host: "+joinUnits(report.Masked))
-	case report.Mode == protocol.ModeRestore && report.Need == protocol.NeedUpdate:
+	case len(report.DropIns) > 0:
+		clauses = append(clauses, "still with Rota's drop-in on its host: "+joinUnits(report.DropIns))
+	case report.Source(func(s protocol.Source) bool { return s.FleetLock }) != nil:
+		clauses = append(clauses, "its updater still asks FleetLock, and Rota's endpoint never grants a reboot: give the updater another strategy or server, or the host is never patched")
+	case report.Mode == protocol.ModeRestore && report.Need == protocol.NeedUpdate && report.Updater != protocol.UpdaterAbsent:
 		clauses = append(clauses, "an update is staged, so locksmithd was not started: the host needs one reboot by hand")
 	case report.Mode == protocol.ModeRestore:
 		clauses = append(clauses, "its host is restored")

@@ -8,6 +8,7 @@ rebootTimeout: 15m
 minUptime: 2m
 minVersionAge: 0s
 allowDowngrade: false
+onBlocked: keep
 onNodeLost: halt
 identity: machine-id
 timeZone: UTC

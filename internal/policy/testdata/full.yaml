@@ -9,6 +9,7 @@ rebootTimeout: 1h30m
 minUptime: 10m
 minVersionAge: 2d
 allowDowngrade: true
+onBlocked: unstage
 onNodeLost: continue
 identity: system-uuid
 timeZone: Europe/Berlin

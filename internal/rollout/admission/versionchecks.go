@@ -70,7 +70,7 @@ func (c *Checker) BlockedVersion(report *protocol.Report) *protocol.Condition {
 	}
 	if block := c.ledger.BlockOf(report.Target()); block != nil {
 		return fails(protocol.VersionBlocked, "Version %s is blocked, because %s. It is staged, so an unplanned reboot would still apply it; "+
-			"unstage it on the host as the runbook says, or %s.", report.Staged, block.Cause, block.Remedy())
+			"%s, or %s.", report.Staged, block.Cause, c.howToUnstage(report), block.Remedy())
 	}
 	if !report.TargetUnknown() {
 		return nil

@@ -29,6 +29,7 @@ const (
 	EventNodeDeleted     EventReason = "NodeDeleted"
 	EventRequestServed   EventReason = "RequestServed"
 	EventRemasked        EventReason = "Remasked"
+	EventUnstaged        EventReason = "Unstaged"
 	EventUnplannedReboot EventReason = "UnplannedReboot"
 )
 
@@ -43,7 +44,7 @@ func EventOf(performed action.Action) (Event, bool) {
 	case action.WriteNode:
 		event := Event{Node: a.After.Name, UID: string(a.After.UID)}
 		switch a.Step {
-		case action.Taint, action.Amend:
+		case action.Taint, action.Unstage, action.Amend:
 			return event, false
 		case action.MoveBack:
 			event.Reason, event.Warning = EventVersionSuspect, true
@@ -143,6 +144,9 @@ func HostEvents(before, after *cluster.Node, now time.Time) (events []Event) {
 	}
 	if before != nil && report.Remasks > last.Remasks {
 		warn(EventRemasked, "Someone unmasked or started a unit that Rota keeps masked on the host; it is masked and stopped again.")
+	}
+	if unstaged := report.Unstaged(); before != nil && unstaged.Version != "" && unstaged != last.Unstaged() {
+		warn(EventUnstaged, fmt.Sprintf("Version %s is blocked, so the agent has taken it out of the next boot.", unstaged.Version))
 	}
 	return events
 }

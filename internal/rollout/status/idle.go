@@ -1,6 +1,9 @@
 package status
 
 import (
+	"slices"
+	"time"
+
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
@@ -27,6 +30,10 @@ func (d *describer) idleCondition(node *cluster.Node) protocol.Condition {
 			phrase.Clause(d.agentsNotRunning[node.Name]), node.Name)
 	case mode == protocol.ModeFrozen:
 		return frozen(node)
+	}
+	if block := d.Ledger.BlockOf(node.Report.Unstaged()); block != nil {
+		return protocol.NewCondition(protocol.VersionBlocked, "Version %s is blocked, because %s. Rota has unstaged it, so a reboot stays on %s, and the host looks for a newer one within a day; to let it come back, %s.",
+			node.Report.Unstaged().Version, block.Cause, node.Report.Version, block.Remedy())
 	}
 	if last := node.Turn; last != nil && last.RolledBack() && last.From == node.Report.Version && d.Ledger.Blocked.Has(last.Goal()) {
 		return rolledBack(node.Report, last.Target)
@@ -70,7 +77,7 @@ func frozen(node *cluster.Node) protocol.Condition {
 	case report.Need != "":
 		return protocol.NewCondition(protocol.Frozen, "The node is frozen but already wants a reboot, which it gets only on request; run `kubectl rota request %s`.", node.Name)
 	case !report.Can(protocol.CanFreeze):
-		return protocol.NewCondition(protocol.Frozen, "The node gets a turn only on request, though Rota cannot switch its updates off; run `kubectl rota opt-in %s` to let it reboot for updates again.", node.Name)
+		return protocol.NewCondition(protocol.Frozen, "The node gets a turn only on request, though Rota has found no automatic updates that it can switch off; run `kubectl rota opt-in %s` to let it reboot for updates again.", node.Name)
 	case report.Mode != protocol.ModeFrozen:
 		return protocol.NewCondition(protocol.Frozen, "The node gets a turn only on request; to switch its updates off, the agent waits for %s.", admission.AgentAwaits(report))
 	}
@@ -86,12 +93,38 @@ func rolledBack(report *protocol.Report, target protocol.Version) protocol.Condi
 	return protocol.NewCondition(protocol.VersionBlocked, "The host rolled back to %s, so version %s is blocked; find out why, then run `kubectl rota unblock %[2]s`.", report.Version, target)
 }
 
-// stillMasked is the condition of a node that has lost its label while Rota's masks are still on its host.
-func stillMasked(node *cluster.Node) protocol.Condition {
-	var units []string
-	for _, unit := range node.Report.Masked {
-		units = append(units, string(unit))
+// stillHeld is the condition of a node that has lost its label while Rota's masks or drop-ins are still on its host.
+func stillHeld(node *cluster.Node) protocol.Condition {
+	if len(node.Report.Masked) == 0 {
+		return protocol.NewCondition(protocol.NotManaged, "The label is gone but %s still has Rota's drop-in, so nothing reboots this host; run `kubectl rota opt-out %s` to remove it, or `kubectl rota opt-in` to manage the node again.",
+			listUnits(node.Report.DropIns), node.Name)
 	}
 	return protocol.NewCondition(protocol.NotManaged, "The label is gone but %s is still masked, so nothing reboots this host; run `kubectl rota opt-out %s` to unmask it, or `kubectl rota opt-in` to manage the node again.",
-		phrase.List(units), node.Name)
+		listUnits(node.Report.Masked), node.Name)
+}
+
+func listUnits(units []protocol.Unit) string {
+	var names []string
+	for _, unit := range units {
+		names = append(names, string(unit))
+	}
+	return phrase.List(names)
+}
+
+// askedWithin is how long after its last request to FleetLock a host counts as asking. zincati asks
+// every five minutes, but only the leader's requests are seen here, so this spans many of them.
+const askedWithin = 2 * time.Hour
+
+// asksFleetLock reports whether a node's host has lately asked Rota's FleetLock endpoint for a reboot.
+func (d *describer) asksFleetLock(node *cluster.Node) bool {
+	return len(d.FleetLockAsked) > 0 && slices.ContainsFunc(node.FleetLockIDs(), func(id cluster.FleetLockID) bool {
+		asked, found := d.FleetLockAsked[id]
+		return found && !d.Reached(asked.Add(askedWithin))
+	})
+}
+
+// neverPatched is the condition of a node that Rota does not manage, and whose updater waits for Rota's FleetLock endpoint.
+func neverPatched(node *cluster.Node) protocol.Condition {
+	return protocol.NewCondition(protocol.NotManaged, "The host has an update, and asks Rota's FleetLock endpoint for a reboot. That never grants one, so the host is not patched; "+
+		"run `kubectl rota opt-in %s`, or give its updater another strategy.", node.Name)
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
@@ -66,7 +67,7 @@ func Describe(input Input) protocol.Status {
 	return status
 }
 
-// describeNodes covers, by name, each node that is managed, in a turn or still masked, and each that is lost.
+// describeNodes covers, by name, each node that is managed, in a turn or still held by Rota, and each that is lost.
 func (d *describer) describeNodes() []protocol.NodeStatus {
 	nodes := make([]protocol.NodeStatus, 0, len(d.AllNodes()))
 	queue := d.Admission.Queue // which is in the same order as the nodes
@@ -79,8 +80,10 @@ func (d *describer) describeNodes() []protocol.NodeStatus {
 			conditions, queue = queue[0].Conditions, queue[1:]
 		case labelled:
 			conditions = []protocol.Condition{d.idleCondition(node)}
-		case node.Report != nil && len(node.Report.Masked) > 0:
-			conditions = []protocol.Condition{stillMasked(node)}
+		case node.Report != nil && len(node.Report.Masked)+len(node.Report.DropIns) > 0:
+			conditions = []protocol.Condition{stillHeld(node)}
+		case d.asksFleetLock(node):
+			conditions = []protocol.Condition{neverPatched(node)}
 		default:
 			continue
 		}
@@ -116,19 +119,36 @@ func (d *describer) describeNode(node *cluster.Node, conditions []protocol.Condi
 
 	status.NeedsPerson = d.needsPerson(status, first)
 
-	rebooters := d.rebooterPods[node.Name]
 	if report := node.Report; report != nil {
 		status.OS, status.Version, status.OSVersion, status.Staged = report.OS, report.Version, report.OSVersion, report.Staged
 		status.NeedSince, status.Unplanned, status.LastCheck = report.NeedSince, report.Unplanned, lastCheck(report)
-		rebooters = slices.Concat(rebooters, report.OtherRebooters)
 	}
-	if len(rebooters) > 0 {
-		status.Warnings = []string{fmt.Sprintf("The host can still be rebooted out of turn, by %s; switch that off.", phrase.List(rebooters))}
-		if status.Reason == protocol.UpToDate {
-			status.Message = status.Warnings[0]
-		}
+	if status.Warnings = d.rebootsOutOfTurn(node); len(status.Warnings) > 0 && status.Reason == protocol.UpToDate {
+		status.Message = status.Warnings[0]
 	}
 	return status
+}
+
+// rebootsOutOfTurn gives a sentence for each thing besides Rota that will or may reboot a node.
+func (d *describer) rebootsOutOfTurn(node *cluster.Node) (warnings []string) {
+	const canReboot = "The host can still be rebooted out of turn, by %s; %s."
+	if pods := d.rebooterPods[node.Name]; len(pods) > 0 {
+		warnings = append(warnings, fmt.Sprintf(canReboot, phrase.List(pods), "switch that off"))
+	}
+	report := node.Report
+	if report == nil {
+		return warnings
+	}
+	if len(report.OtherRebooters) > 0 {
+		// An agent of an older release gives no remedy.
+		remedy := cmp.Or(strings.Join(report.Remedies, "; and "), "switch off its reboots, but not its updates")
+		warnings = append(warnings, fmt.Sprintf(canReboot, phrase.List(report.OtherRebooters), remedy))
+	}
+	if shutdown := report.Scheduled; shutdown != nil && report.BootID == node.BootID {
+		warnings = slices.Insert(warnings, 0, fmt.Sprintf("Another program has scheduled a %s of the host for %s, with no drain; cancel it there with `shutdown -c`.",
+			shutdown.Kind, phrase.Time(shutdown.At)))
+	}
+	return warnings
 }
 
 // findRebooterPods names the other tools' reboot daemons that run on each node.

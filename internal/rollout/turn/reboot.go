@@ -48,7 +48,7 @@ func (t turn) rebootDue() time.Time {
 func (t turn) rebootIsLate() bool { return t.Reached(t.rebootDue().Add(t.Policy.RebootTimeout)) }
 
 // bootedRecord gives the turn's record with the version that the host came back on. It gives the record
-// as it is if that is already in it and the host has not fallen back since, or if the agent has not reported the new boot.
+// as it is if that is already in it and the host has not fallen back since, or if the agent has not reported the new boot's version.
 func (t turn) bootedRecord() protocol.Turn {
 	record, report := *t.record, t.node.Report
 	if t.hasFallenBack() {
@@ -58,7 +58,7 @@ func (t turn) bootedRecord() protocol.Turn {
 		}
 		return record
 	}
-	if record.Booted != nil || record.Phase == protocol.Done || report == nil || report.BootID == record.BootID {
+	if record.Booted != nil || record.Phase == protocol.Done || report == nil || report.BootID == record.BootID || report.VersionUnreadable() {
 		return record
 	}
 	record.Booted, record.BootedID, record.Machine = new(report.Version), report.BootID, t.node.Machine(t.Policy.Identity)

@@ -123,6 +123,8 @@ func (t turn) missingOnHost() string {
 		return "the node to be Ready"
 	case labelled && (report == nil || report.BootID != t.node.BootID):
 		return "the agent to report the new boot"
+	case labelled && report.VersionUnreadable():
+		return "the agent to read which version the host runs" + protocol.Parenthesize(phrase.Clause(report.Fault.Message))
 	}
 	return ""
 }

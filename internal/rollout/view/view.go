@@ -3,6 +3,7 @@
 package view
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
@@ -28,6 +29,9 @@ type Snapshot struct {
 	Evicting map[protocol.TurnID]action.Evict
 	// Failures are the actions whose last try failed.
 	Failures []action.Failure
+
+	// FleetLockAsked holds when each client last asked this coordinator's FleetLock endpoint for a reboot. Only status goes by it.
+	FleetLockAsked map[cluster.FleetLockID]time.Time
 
 	// NextTurn is an id that no turn has had.
 	NextTurn protocol.TurnID
@@ -69,6 +73,11 @@ func (v View) Answer(probe action.Probe, maxAge time.Duration) *action.Answer {
 		return nil
 	}
 	return &answer
+}
+
+// BackedOff reports whether an action has failed, and is not yet due to be tried again.
+func (v View) BackedOff(a action.Action) bool {
+	return slices.ContainsFunc(v.Failures, func(f action.Failure) bool { return f.Covers(a) && !v.Reached(f.RetryAt()) })
 }
 
 // LeaseAnnotation reads a key that a person sets on the reboot Lease.

@@ -28,6 +28,7 @@ import (
 type Options struct {
 	// Nodes is the number of nodes, named node-1 and so on.
 	Nodes int
+	OS    OS
 	// Files go on every node before its first boot: contents by absolute path.
 	Files map[string]string
 }
@@ -81,7 +82,7 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 	for i, name := range names {
 		node := &Node{Name: name, cluster: c, number: i + 1}
 		c.Nodes = append(c.Nodes, node)
-		if err := node.install(ctx, options.Files); err != nil {
+		if err := node.install(ctx, options); err != nil {
 			return fmt.Errorf("install %s: %w", name, err)
 		}
 		c.running.Go(func() {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -31,6 +32,7 @@ var unwantedUnits = []string{
 	"systemd-sysctl.service", "systemd-binfmt.service", "systemd-modules-load.service", "systemd-pstore.service",
 	"proc-sys-fs-binfmt_misc.automount", "console-getty.service", "cni-dhcp.service", "cni-dhcp.socket",
 	"apt-daily.timer", "apt-daily-upgrade.timer", "fstrim.timer", "e2scrub_all.timer", "e2scrub_reap.service",
+	"dnf-makecache.timer", "systemd-nsresourced.socket", "systemd-mountfsd.socket",
 }
 
 const cniConfig = `{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "ipam":
@@ -43,7 +45,7 @@ func (n *Node) path(below ...string) string {
 }
 
 // install makes the node's disk: the shared root file system under a layer of its own.
-func (n *Node) install(ctx context.Context, extra map[string]string) error {
+func (n *Node) install(ctx context.Context, options Options) error {
 	n.nextVersion = standin.DefaultVersion
 	logs := filepath.Join(n.cluster.logs, n.Name+"-pods")
 	for _, dir := range []string{n.path("work"), n.path("root"), n.path("containerd"), n.path("kubelet"), logs} {
@@ -56,7 +58,7 @@ func (n *Node) install(ctx context.Context, extra map[string]string) error {
 		return err
 	}
 	if err := unix.Mount("overlay", n.path("root"), "overlay", 0,
-		fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", n.cluster.kit.root(), n.path("upper"), n.path("work")),
+		fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", n.cluster.kit.root(cmp.Or(options.OS, Debian12)), n.path("upper"), n.path("work")),
 	); err != nil {
 		return fmt.Errorf("mount an overlay: %w", err)
 	}
@@ -86,7 +88,7 @@ func (n *Node) install(ctx context.Context, extra map[string]string) error {
 		"/etc/machine-id":                 strings.ReplaceAll(uuid.NewString(), "-", "") + "\n",
 		"/etc/cni/net.d/10-pods.conflist": fmt.Sprintf(cniConfig, n.podSubnet()),
 	}
-	maps.Copy(own, extra)
+	maps.Copy(own, options.Files)
 	for path, content := range own {
 		if err := n.writeFile(path, content); err != nil {
 			return err

@@ -22,13 +22,27 @@ import (
 // AppImage is on every node, for workloads.
 const AppImage = images.App
 
-// rootRecipe is how mmdebstrap builds the nodes' root file system.
-var rootRecipe = []string{
-	"--mode=root", "--variant=minbase",
-	"--include=systemd,systemd-sysv,dbus,procps,iptables,iproute2,containerd,runc,containernetworking-plugins",
-	"--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/man/*",
-	"--dpkgopt=path-exclude=/usr/share/locale/*", "--dpkgopt=force-unsafe-io",
-	"bookworm",
+// OS is a release of Debian that a node can run.
+type OS string
+
+// Debian12 is the default, and is dressed as Flatcar. Debian13 is too, but also has the other hosts' real updaters, for a test to set up.
+const (
+	Debian12 OS = "bookworm"
+	Debian13 OS = "trixie"
+)
+
+// recipe is how mmdebstrap builds the root file system.
+func (o OS) recipe() []string {
+	packages := "systemd,systemd-sysv,dbus,procps,iptables,iproute2,containerd,runc,containernetworking-plugins"
+	if o == Debian13 {
+		packages += ",ostree,ostree-boot,socat,systemd-container,dnf,dnf-plugins-core,rpm,zypper,cgpt"
+	}
+	return []string{
+		"--mode=root", "--variant=minbase", "--include=" + packages,
+		"--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/man/*",
+		"--dpkgopt=path-exclude=/usr/share/locale/*", "--dpkgopt=force-unsafe-io",
+		string(o),
+	}
 }
 
 // A kit is the cache directory that holds what nodes are made of.
@@ -40,8 +54,8 @@ func findKit() (kit, error) {
 }
 
 // root changes with the recipe, so that an old one is never taken for a new.
-func (k kit) root() string {
-	sum := sha256.Sum256([]byte(strings.Join(rootRecipe, " ")))
+func (k kit) root(system OS) string {
+	sum := sha256.Sum256([]byte(strings.Join(system.recipe(), " ")))
 	return filepath.Join(string(k), fmt.Sprintf("root-%x", sum[:4]))
 }
 
@@ -72,7 +86,8 @@ func Prepare(ctx context.Context) error {
 		return nil
 	})
 	if err = installPackages(ctx); err == nil {
-		err = k.buildRoot(ctx)
+		group.Go(func() error { return k.buildRoot(ctx, Debian12) })
+		group.Go(func() error { return k.buildRoot(ctx, Debian13) })
 	}
 	return errors.Join(err, group.Wait())
 }
@@ -98,19 +113,19 @@ func installPackages(ctx context.Context) error {
 	return nil
 }
 
-func (k kit) buildRoot(ctx context.Context) error {
-	if _, err := os.Stat(k.root()); err == nil {
+func (k kit) buildRoot(ctx context.Context, system OS) error {
+	if _, err := os.Stat(k.root(system)); err == nil {
 		return nil
 	}
-	fmt.Fprintln(os.Stderr, "building the nodes' root file system in", k.root())
-	partial := filepath.Join(string(k), "partial")
+	fmt.Fprintln(os.Stderr, "building the nodes' root file system in", k.root(system))
+	partial := filepath.Join(string(k), "partial-"+string(system))
 	if err := os.RemoveAll(partial); err != nil {
 		return err
 	}
-	if _, err := command.Output(sandbox.Contain(ctx, append(append([]string{"mmdebstrap"}, rootRecipe...), partial)...)); err != nil {
+	if _, err := command.Output(sandbox.Contain(ctx, append(append([]string{"mmdebstrap"}, system.recipe()...), partial)...)); err != nil {
 		return err
 	}
-	return os.Rename(partial, k.root())
+	return os.Rename(partial, k.root(system))
 }
 
 func (k kit) buildGuest(ctx context.Context) error {

@@ -41,12 +41,12 @@ type Options struct {
 type Guest struct {
 	Kernels Kernels
 
-	console  string
-	boots    atomic.Int32
-	shutDown atomic.Bool
-	ctx      context.Context
-	end      context.CancelCauseFunc
-	exited   chan struct{}
+	console   string
+	boots     atomic.Int32
+	shutdowns atomic.Int32
+	ctx       context.Context
+	end       context.CancelCauseFunc
+	exited    chan struct{}
 }
 
 // Start switches the guest on, and does not wait for it to boot. ctx bounds only the start.
@@ -99,7 +99,7 @@ func (g *Guest) follow(notices io.Reader, onShutdown func()) {
 			g.boots.Add(1)
 		case strings.HasSuffix(line, "boolean true"):
 			onShutdown()
-			g.shutDown.Store(true)
+			g.shutdowns.Add(1)
 		}
 	}
 }
@@ -112,10 +112,10 @@ func (g *Guest) CheckBoots(want int) error {
 	return nil
 }
 
-// CheckShutDown returns nil once logind has announced a shutdown.
-func (g *Guest) CheckShutDown() error {
-	if !g.shutDown.Load() {
-		return errors.New("logind has announced no shutdown")
+// CheckShutdowns returns nil once logind has announced this many shutdowns.
+func (g *Guest) CheckShutdowns(want int) error {
+	if got := int(g.shutdowns.Load()); got != want {
+		return fmt.Errorf("logind has announced %d shutdowns, want %d", got, want)
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ var recipe embed.FS
 var bootstrapFlags = []string{
 	"--mode=unshare", "--variant=apt", "--format=null",
 	"--include=systemd,systemd-sysv,systemd-boot,udev,dbus,kmod,procps,iproute2,iptables,apparmor,initramfs-tools,linux-base,zstd",
-	"--include=apt-utils,unattended-upgrades,containerd,runc,containernetworking-plugins",
+	"--include=apt-utils,unattended-upgrades,systemd-container,containerd,runc,containernetworking-plugins",
 	"--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/man/*",
 	"--dpkgopt=path-exclude=/usr/share/locale/*", "--dpkgopt=force-unsafe-io",
 	"--customize-hook=copy-in recipe /",

@@ -69,6 +69,10 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           env:
+            {{- if (.Values.fleetlock).enabled }}
+            - name: ROTA_FLEETLOCK_LISTEN
+              value: ":8081"
+            {{- end }}
             - name: ROTA_NAMESPACE
               valueFrom:
                 fieldRef:
@@ -77,6 +81,10 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
+            {{- if (.Values.fleetlock).enabled }}
+            - name: fleetlock
+              containerPort: 8081
+            {{- end }}
             - name: http
               containerPort: 8080
           livenessProbe:

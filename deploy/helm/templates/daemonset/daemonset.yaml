@@ -112,12 +112,15 @@ spec:
             - name: dpkg
               mountPath: /host/var/lib/dpkg
               readOnly: true
+            - name: rpm
+              mountPath: /host/var/lib/rpm
+              readOnly: true
             - name: boot
               mountPath: /host/boot
               readOnly: true
               recursiveReadOnly: IfPossible
       volumes:
-        # This holds the record of which units Rota masked. The agent writes to no other directory.
+        # This holds the record of what Rota has changed on the host. The agent writes to no other directory.
         - name: record
           hostPath: {path: /var/lib/rota, type: DirectoryOrCreate}
         # apt's settings, the times of its last checks, and dpkg's lock. Where there is no apt, they stay empty.
@@ -127,6 +130,9 @@ spec:
           hostPath: {path: /var/lib/apt, type: DirectoryOrCreate}
         - name: dpkg
           hostPath: {path: /var/lib/dpkg, type: DirectoryOrCreate}
+        # rpm's lock, and the time of its last install. Where there is no rpm, it stays empty.
+        - name: rpm
+          hostPath: {path: /var/lib/rpm, type: DirectoryOrCreate}
         # The installed kernels, and which of them the boot loader starts next.
         - name: boot
           hostPath: {path: /boot, type: DirectoryOrCreate}
