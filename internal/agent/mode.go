@@ -127,7 +127,7 @@ func (s *step) freeze() (change Effect, awaiting string) {
 		return nil, ""
 	case engine.Staged:
 		return nil, "a reboot into the update that is already staged"
-	case state == protocol.UpdaterOff || units.engineWasMasked:
+	case state == protocol.UpdaterOff || units.engineWasMasked || engine.Unstaged != "":
 	case state == protocol.UpdaterUnknown:
 		return nil, "update-engine to answer"
 	case state == protocol.UpdaterDownloading:

@@ -22,6 +22,8 @@ func (w *world) setNextBoot(t *testing.T, key, value string) {
 		w.deploy(host.Deployment{ID: host.DeploymentID(value), Version: protocol.Version(value), Staged: true, Locked: true})
 	case "blocked": // as the coordinator tells the agent
 		w.edit(w.node.Annotations, protocol.KeyUnstage, value)
+	case "marker": // a restarted update-engine finds its marker file, and asks for a reboot again
+		w.restartsStaged = true
 	case "scripts":
 		w.scriptFault = faultUnlessOK(protocol.FaultOstree, value)
 	case "changes":

@@ -64,10 +64,10 @@ type world struct {
 	next   protocol.Version
 	status updateengine.Status
 	// hasCgpt lets the agent read next and unmarked.
-	hasCgpt, unmarked        bool
-	systemdFault, logindSays *protocol.Fault
-	reboot                   agent.RebootResult
-	callTime                 time.Duration // how long a call on the bus takes
+	hasCgpt, unmarked, restartsStaged bool
+	systemdFault, logindSays          *protocol.Fault
+	reboot                            agent.RebootResult
+	callTime                          time.Duration // how long a call on the bus takes
 
 	// ostree is nil on any other host. Its deployments are named after their versions.
 	ostree  *host.Ostree
@@ -251,10 +251,13 @@ func (w *world) set(t *testing.T, key, value string) {
 
 func (w *world) setEngine(t *testing.T, state protocol.UnitState) {
 	w.engine, w.engineStart, w.status = state, w.now, updateengine.Status{}
-	if state == protocol.UnitRunning {
-		w.set(t, "updater", "idle")
-	} else {
+	switch {
+	case state != protocol.UnitRunning:
 		w.set(t, "updater", "unknown")
+	case w.restartsStaged:
+		w.announce(updateengine.UpdatedNeedReboot, "")
+	default:
+		w.set(t, "updater", "idle")
 	}
 }
 

@@ -121,6 +121,7 @@ func (s *step) engine() updater.Engine {
 	}
 	if s.facts.Sentinel.Path == host.DefaultSentinel {
 		engine.Sentinel = s.facts.Sentinel.Modified
+		engine.SentinelIsAnothers = updater.Find(s.Memory.report, s.facts.Sentinel.Name()).Need != ""
 	}
 	if s.Memory.failedDownloads != nil {
 		engine.FailedBefore = *s.Memory.failedDownloads

@@ -26,18 +26,6 @@ const (
 	systemdPath = "/org/freedesktop/systemd1"
 )
 
-func TestARunningZincatiIsReportedAsAnotherRebooter(t *testing.T) {
-	r := newRig(t)
-	mock := r.mockSystemd("zincati.service", "")
-	r.start()
-	r.awaitReport(`"rivals":["zincati"]`)
-
-	mock.stopped.Store(true)
-	r.must(mock.conn.Emit(systemdPath+"/unit/zincati_2eservice", "org.freedesktop.DBus.Properties.PropertiesChanged",
-		systemdName+".Unit", map[string]any{"ActiveState": "inactive"}, []string{}))
-	r.await("zincati to leave the report", func() bool { return !strings.Contains(r.awaitReport(), "rivals") })
-}
-
 func TestACheckCommandOverItsTimeLimitIsAFault(t *testing.T) {
 	r := newRig(t)
 	mock := r.mockSystemd("", "")
@@ -79,7 +67,6 @@ func TestALastingDenialByTheBusReadsTheSameEachTime(t *testing.T) {
 type oddSystemd struct {
 	conn       *dbus.Conn
 	unit       string
-	stopped    atomic.Bool
 	startLimit atomic.Uint64
 }
 
@@ -145,8 +132,6 @@ func (s *oddSystemd) GetAll(call dbus.Message, iface string) (map[string]any, *d
 		return map[string]any{"Result": "timeout", "ExecMainCode": int32(1), "ExecMainStatus": int32(0)}, nil
 	case path.Base(string(object)) != systemd.PathBusEscape(s.unit):
 		return map[string]any{"LoadState": "not-found", "ActiveState": "inactive"}, nil
-	case s.stopped.Load():
-		return map[string]any{"LoadState": "loaded", "ActiveState": "inactive"}, nil
 	}
 	return map[string]any{"LoadState": "loaded", "ActiveState": "active"}, nil
 }

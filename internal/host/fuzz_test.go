@@ -40,6 +40,15 @@ func TestAStoredRecordIsReadWithOrWithoutNewerFields(t *testing.T) {
 	}
 }
 
+func TestAStoredRecordKeepsItsOtherChangesWhenAMaskComesAndGoes(t *testing.T) {
+	stored, err := os.ReadFile("../protocol/testdata/format-1/masked-with-changes.json")
+	root := Root(t.TempDir()).with(t, recordPath, string(stored))
+	err = errors.Join(err, root.record(protocol.Locksmithd, true), root.record(protocol.Locksmithd, false))
+	if after, readErr := root.read(recordPath); err != nil || readErr != nil || after != string(stored) {
+		t.Errorf("got %s, with the errors %v and %v", after, err, readErr)
+	}
+}
+
 func TestAnOversizedFileIsRefused(t *testing.T) {
 	padding := strings.Repeat("\n", 1<<20)
 	root := Root(t.TempDir()).with(t, "/etc/os-release", "ID=flatcar"+padding).with(t, recordPath, storedRecord(t)+padding)

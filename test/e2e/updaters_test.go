@@ -103,7 +103,7 @@ func TestOstreeAndCgpt(t *testing.T) {
 	s.awaitVersions(node, "41.2", "")
 
 	t.Log("bootc stages without a reboot, and its blocked image is unstaged")
-	s.kubectl("rota", "block", "41.3", lab.NextVersion)
+	s.kubectl("rota", "block", "41.3")
 	s.write(node, "/var/offered", "41.3.image")
 	s.run(node, "systemctl", "start", string(host.Bootc.Service()))
 	s.awaitReason(node, protocol.VersionBlocked, "Version 41.3+sha256.abcdabcdabcd is blocked")
@@ -134,6 +134,7 @@ func TestOstreeAndCgpt(t *testing.T) {
 
 	t.Log("the real cgpt takes a blocked version out of the boot order")
 	s.awaitReason(flatcar, protocol.UpToDate, "")
+	s.kubectl("rota", "block", lab.NextVersion)
 	s.run(flatcar, "env", "PATH=/usr/local/sbin:/usr/bin", "install-other")
 	flags := []string{"env", "PATH=/usr/local/sbin:/usr/bin", "flags"}
 	assert.Equal(t, "flags with an update staged", s.run(flatcar, flags...), "P1T0S1 P2T1S0")

@@ -26,6 +26,8 @@ type Engine struct {
 	// Sentinel is the modification time of /run/reboot-required, which update-engine touches when
 	// it stages an update. It is zero if that file is missing or is not watched.
 	Sentinel time.Time
+	// SentinelIsAnothers means that the file already asked for a reboot, on behalf of another program.
+	SentinelIsAnothers bool
 	// FailedBefore is the count of failed downloads that an earlier process of the agent reported.
 	FailedBefore int
 	// Unstaged is the version that Rota has taken out of the boot order in this boot, if any.
@@ -109,7 +111,7 @@ func (e Engine) describeNextBoot(a *Answer, c Context) {
 	// update-engine touches the sentinel when it stages an update. Record the file's time, so that
 	// a later touch can be recognised as another program's.
 	justStaged := a.Need != "" && last.Need == ""
-	if a.OwnSentinel = last.OwnSentinel; a.Staged && !e.Sentinel.IsZero() && (justStaged || a.OwnSentinel == 0) {
+	if a.OwnSentinel = last.OwnSentinel; a.Staged && !e.Sentinel.IsZero() && !e.SentinelIsAnothers && (justStaged || a.OwnSentinel == 0) {
 		a.OwnSentinel = e.Sentinel.UnixNano()
 	}
 }
