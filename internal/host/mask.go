@@ -43,6 +43,10 @@ func Mask(ctx context.Context, root Root, bus Bus, unit protocol.Unit) error {
 	if status, err = bus.Unit(ctx, unit); err == nil && status.State != protocol.UnitMasked {
 		err = fmt.Errorf("%s is %s, though it was masked and stopped", unit, status.State)
 	}
+	// A timer fails when it is masked while it waits. That would leave the host degraded, and set off its alerts.
+	if err == nil && status.Failed {
+		err = conn.ResetFailedUnitContext(ctx, string(unit))
+	}
 	return err
 }
 

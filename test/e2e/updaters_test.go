@@ -125,7 +125,7 @@ func TestOstreeAndCgpt(t *testing.T) {
 	s.label(node, protocol.ModeFrozen)
 	s.awaitReason(node, protocol.Frozen, "Updates are off")
 	s.Must(s.checkUnit(node, host.ZincatiService, "masked", "inactive"))
-	assert.Equal(t, "bootc's timer", s.run(node, "systemctl", "show", "--value", "--property=LoadState", string(host.Bootc.Timer())), "masked")
+	s.Must(s.checkUnit(node, host.Bootc.Timer(), "masked", "inactive"))
 	s.expectRestored(node, host.ZincatiService, host.Bootc.Timer())
 	s.awaitOutput(node, "--apply", "systemctl", "show", "--property=ExecStart", string(host.Bootc.Service()))
 	if out := s.kubectl("rota", "opt-out", node.Name); !strings.Contains(out, "still asks FleetLock") {
@@ -149,7 +149,7 @@ func TestSysupdateDnfAndZypper(t *testing.T) {
 	image, rhel, suse := s.Nodes[0], s.Nodes[1], s.Nodes[2]
 	s.awaitReason(image, protocol.UpToDate, "No reboot is needed")
 	s.awaitVersions(image, "1", "")
-	assert.Equal(t, "the reboot timer", s.run(image, "systemctl", "show", "--value", "--property=LoadState", string(host.SysupdateReboot.Timer())), "masked")
+	s.Must(s.checkUnit(image, host.SysupdateReboot.Timer(), "masked", "inactive"))
 	s.Must(s.checkUnit(image, host.SysupdateJob.Timer(), "loaded", "active"))
 	s.awaitReason(rhel, protocol.UpToDate, "by dnf-automatic; set `reboot = never`")
 	s.awaitReason(suse, protocol.UpToDate, "by transactional-update; set `REBOOT_METHOD=none`")
@@ -176,7 +176,7 @@ func TestSysupdateDnfAndZypper(t *testing.T) {
 		assert.Equal(t, "a good check is known on "+node.Name, status.LastCheck.IsZero(), false)
 		s.label(node, protocol.ModeFrozen)
 		s.awaitReason(node, protocol.Frozen, "Updates are off")
-		assert.Equal(t, string(timer), s.run(node, "systemctl", "show", "--value", "--property=LoadState", string(timer)), "masked")
+		s.Must(s.checkUnit(node, timer, "masked", "inactive"))
 		s.expectRestored(node, timer)
 	}
 	s.Must(s.checkUnit(image, host.SysupdateReboot.Timer(), "loaded", "active"))
