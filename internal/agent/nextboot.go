@@ -4,6 +4,7 @@ package agent
 // blocked version, and it unlocks an ostree deployment for a reboot.
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/rota/rota/internal/agent/updater"
@@ -16,12 +17,7 @@ import (
 const refetchInterval = 24 * time.Hour
 
 // unstaged returns the record's entry for an update that was unstaged in this boot, or zero.
-func (s *step) unstaged() host.Unstaged {
-	if unstaged := s.Memory.units.Unstaged; unstaged.BootID == s.facts.BootID {
-		return unstaged
-	}
-	return host.Unstaged{}
-}
+func (s *step) unstaged() host.Unstaged { return s.Memory.units.During(s.facts.BootID).Unstaged }
 
 // nextDeployment returns the ostree deployment that the next boot would run in place of the booted one, or zero.
 func (s *step) nextDeployment() host.Deployment {
@@ -46,6 +42,9 @@ func (s *step) changeNextBoot(mode protocol.Mode) Effect {
 	change, due := s.relock()
 	if !due {
 		change, due = s.unstage(mode)
+	}
+	if recorded := s.Memory.units.Changes; !due && !reflect.DeepEqual(recorded, recorded.During(s.facts.BootID)) {
+		change, due = ChangeNextBoot{Kind: ForgetEarlierBoots}, true
 	}
 	switch {
 	case !due && memory.fault != nil:

@@ -60,6 +60,8 @@ func (w *world) changeNextBoot(change agent.ChangeNextBoot) (line string) {
 		w.next = ""
 	case agent.UnstageDeployment:
 		w.deploy()
+	case agent.ForgetEarlierBoots:
+		w.changes = w.changes.During(w.facts.BootID)
 	case agent.Relock:
 		w.changes.Unlocked, w.ostree.Deployments[0].Locked = host.Unlocked{}, change.Deployment != ""
 	case agent.ResetEngine: // it sends no signal, so the agent does not see this until update-engine next speaks

@@ -108,6 +108,8 @@ func (a *Agent) changeNextBoot(ctx context.Context, change ChangeNextBoot) *prot
 	switch change.Kind {
 	case Relock:
 		return fault(protocol.FaultOstree, host.Relock(ctx, root, bus, change.Deployment))
+	case ForgetEarlierBoots:
+		return fault(protocol.FaultFiles, root.ForgetEarlierBoots(a.memory.report.BootID))
 	case UnstageDeployment:
 		return fault(protocol.FaultOstree, host.UnstageDeployment(ctx, root, bus, change.Unstaged, change.Deployment))
 	case UnstagePartition:

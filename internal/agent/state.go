@@ -145,12 +145,13 @@ type NextBootChange string
 
 // The kinds of ChangeNextBoot. An update that was unstaged comes back through ResetEngine, RestartZincati or ForgetUnstaged.
 const (
-	UnstagePartition  NextBootChange = "Taking a blocked version out of the boot order"
-	UnstageDeployment NextBootChange = "Removing the deployment of a blocked version"
-	ResetEngine       NextBootChange = "Having update-engine look for updates again"
-	RestartZincati    NextBootChange = "Restarting zincati, so that it looks for updates again"
-	ForgetUnstaged    NextBootChange = "Letting an unstaged version come back"
-	Relock            NextBootChange = "Locking the staged deployment again, since the host is not rebooting"
+	UnstagePartition   NextBootChange = "Taking a blocked version out of the boot order"
+	UnstageDeployment  NextBootChange = "Removing the deployment of a blocked version"
+	ResetEngine        NextBootChange = "Having update-engine look for updates again"
+	RestartZincati     NextBootChange = "Restarting zincati, so that it looks for updates again"
+	ForgetUnstaged     NextBootChange = "Letting an unstaged version come back"
+	ForgetEarlierBoots NextBootChange = "Removing the entries of earlier boots from the host's record"
+	Relock             NextBootChange = "Locking the staged deployment again, since the host is not rebooting"
 )
 
 // StartCheck starts the check command in the background. Its result goes to Memory.Checked.

@@ -42,6 +42,17 @@ type Changes struct {
 	Unstaged Unstaged `json:"unstaged,omitzero"`
 }
 
+// During gives the changes that still mean something in a boot.
+func (c Changes) During(boot protocol.BootID) Changes {
+	if c.Unlocked.BootID != boot {
+		c.Unlocked = Unlocked{}
+	}
+	if c.Unstaged.BootID != boot {
+		c.Unstaged = Unstaged{}
+	}
+	return c
+}
+
 // Unlocked records an unlocked deployment. It means nothing in a later boot.
 type Unlocked struct {
 	BootID     protocol.BootID `json:"bootID"`
@@ -97,6 +108,16 @@ func (r Root) Masked() (Masked, error) {
 // record adds a unit to the record's masks, or removes it.
 func (r Root) record(unit protocol.Unit, masked bool) error {
 	return r.editRecord(func(record *Record) { record.Masked = withUnit(record.Masked, unit, masked) })
+}
+
+// ForgetUnstaged removes the unstaged update from the record, once its updater is free to fetch it again.
+func (r Root) ForgetUnstaged() error {
+	return r.editRecord(func(record *Record) { record.Unstaged = Unstaged{} })
+}
+
+// ForgetEarlierBoots removes the entries that mean nothing in this boot.
+func (r Root) ForgetEarlierBoots(boot protocol.BootID) error {
+	return r.editRecord(func(record *Record) { record.Changes = record.During(boot) })
 }
 
 // withUnit returns a list that has the unit, or one that lacks it. It does not change the list that it is given.

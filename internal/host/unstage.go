@@ -61,8 +61,3 @@ func ResetEngine(ctx context.Context, root Root, bus Bus, removeSentinel bool) e
 	}
 	return engine.AttemptUpdate(ctx)
 }
-
-// ForgetUnstaged removes the unstaged update from the record, once its updater is free to fetch it again.
-func (r Root) ForgetUnstaged() error {
-	return r.editRecord(func(record *Record) { record.Unstaged = Unstaged{} })
-}
