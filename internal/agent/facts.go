@@ -52,8 +52,12 @@ func readFacts(config Config) (Facts, error) {
 	case family.Dnf:
 		facts.PackagesLocked, err = root.RpmLocked()
 		facts.FilesFault = cmp.Or(facts.FilesFault, fault(protocol.FaultDnf, err))
-	case family.Suse && config.Sentinel == host.DefaultSentinel:
-		facts.RebootNeeded = readSentinel(root, host.RebootNeeded)
+	case family.Suse:
+		facts.PackagesLocked, err = root.SuseInstalling()
+		facts.FilesFault = cmp.Or(facts.FilesFault, fault(protocol.FaultFiles, err))
+		if config.Sentinel == host.DefaultSentinel {
+			facts.RebootNeeded = readSentinel(root, host.RebootNeeded)
+		}
 	}
 	return facts, nil
 }

@@ -95,14 +95,15 @@ func (s *step) holdUpdater(mode protocol.Mode) Effect {
 // restoreRebooters returns the next change that lets the host reboot itself again, or what must happen first.
 func (s *step) restoreRebooters() (change Effect, awaiting string) {
 	units, timer := s.Memory.units, host.SysupdateReboot.Timer()
-	switch engine := s.describeEngine(); {
-	// locksmithd would reboot the host for an update that update-engine only believes to be staged.
-	case s.unstaged().Version != "" || engine.Unstaged != "" && engine.Off == "":
+	switch {
+	// This comes first, because update-engine asks for a reboot until its unstaged update is undone. locksmithd
+	// is therefore not started, and does not reboot the host into the blocked version as soon as that is back.
+	case units.Masked.Has(protocol.Locksmithd):
+		return s.restoreLocksmithd()
+	case s.unstaged().Version != "":
 		return nil, "its updater to look for updates again"
 	case units.Unlocked.BootID == s.facts.BootID && s.Memory.report.Refused:
 		return nil, "the staged deployment to be locked again"
-	case units.Masked.Has(protocol.Locksmithd):
-		return s.restoreLocksmithd()
 	case units.Masked.Has(timer):
 		return Unmask{Unit: timer, Start: true}, ""
 	case slices.Contains(units.DropIns, host.Bootc.Service()):

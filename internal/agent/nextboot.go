@@ -92,7 +92,7 @@ func (s *step) unstage(mode protocol.Mode) (change ChangeNextBoot, due bool) {
 		return change, false
 	case source.Unstaged == "": // the updater has moved on, as when a person has reset it
 		return ChangeNextBoot{Kind: ForgetUnstaged}, true
-	case mode == protocol.ModeFrozen:
+	case mode == protocol.ModeFrozen, mode == protocol.ModeRestore && s.Memory.units.Masked.Has(protocol.Locksmithd):
 		return change, false
 	case unstaged.Version == blocked && !unstaged.At.After(s.now) && !s.reached(unstaged.At.Add(refetchInterval)):
 		return change, false

@@ -1,6 +1,6 @@
 package agent
 
-// This file says when the agent runs a program on the host to learn something. An idle host sees one at most every checkInterval.
+// This file says when the agent runs a program on the host to learn something. On an idle host, none runs more often than every checkInterval.
 
 import (
 	"fmt"

@@ -47,7 +47,7 @@ func (s *step) ownUpdater() updater.Source {
 	case family.Dnf && (known.Dnf != nil || !s.Memory.updaters.answered):
 		return updater.Dnf{State: current.Dnf, Packaged: packaged(), Locked: s.facts.PackagesLocked}
 	case family.Suse:
-		return updater.Suse{State: current.Suse, File: s.facts.RebootNeeded, Units: units}
+		return updater.Suse{State: current.Suse, File: s.facts.RebootNeeded, Units: units, LockedSince: s.Memory.lockedSince}
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ type Facts struct {
 	Stamp string
 	// Apt is nil unless the OS is of Debian's family.
 	Apt *updater.Apt
-	// PackagesLocked means that some program holds dpkg's or rpm's lock.
+	// PackagesLocked means that some program holds the lock of dpkg, rpm or transactional-update.
 	PackagesLocked bool
 	// RebootNeeded is SUSE's file. It has no path on any other host, or if the sentinel is not the default one.
 	RebootNeeded updater.Sentinel

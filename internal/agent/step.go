@@ -19,6 +19,9 @@ func Step(node Node, facts Facts, memory Memory, now time.Time) Decision {
 	} else if memory.lockedSince.IsZero() {
 		memory.lockedSince = now
 	}
+	if facts.Engine.Answers() && facts.Engine.State != protocol.UpdaterStaged {
+		memory.nextBoot.reset = ""
+	}
 	s := step{Decision: Decision{Memory: memory}, node: node, facts: facts, now: now}
 	s.Effect = s.decide()
 	return s.Decision

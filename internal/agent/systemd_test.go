@@ -26,6 +26,16 @@ const (
 	systemdPath = "/org/freedesktop/systemd1"
 )
 
+func TestAHostWhoseSystemdIsTooOldForScriptsHasNoFault(t *testing.T) {
+	r := newRig(t)
+	r.put("usr/lib/os-release", "ID=amzn\nID_LIKE=\"centos rhel fedora\"\nVERSION_ID=2\n")
+	r.mockSystemd("", "").old.Store(true)
+	r.start()
+	if report := r.awaitReport(`"mode":"true"`); strings.Contains(report, "fault") || strings.Contains(report, "dnf") {
+		t.Errorf("the report is %s", report)
+	}
+}
+
 func TestACheckCommandOverItsTimeLimitIsAFault(t *testing.T) {
 	r := newRig(t)
 	mock := r.mockSystemd("", "")
@@ -68,6 +78,8 @@ type oddSystemd struct {
 	conn       *dbus.Conn
 	unit       string
 	startLimit atomic.Uint64
+	// old makes it refuse a transient unit, as systemd 219 does.
+	old atomic.Bool
 }
 
 // mockSystemd moves the agent to a real bus of its own, with a rule added to the policy.
@@ -113,6 +125,9 @@ func (*oddSystemd) StopUnit(_, _ string) (dbus.ObjectPath, *dbus.Error) {
 }
 
 func (s *oddSystemd) StartTransientUnit(name, _ string, properties []systemd.Property, _ []systemd.PropertyCollection) (dbus.ObjectPath, *dbus.Error) {
+	if s.old.Load() {
+		return "", &dbus.Error{Name: "org.freedesktop.DBus.Error.PropertyReadOnly", Body: []any{"Cannot set property SuccessExitStatus, or unknown property."}}
+	}
 	for _, property := range properties {
 		if limit, ok := property.Value.Value().(uint64); ok && property.Name == "TimeoutStartUSec" {
 			s.startLimit.Store(limit)

@@ -59,12 +59,14 @@ func (o Ostree) Next() Deployment {
 }
 
 // ostreeScript also reads the metadata of each deployment that came from a container image, since only that names its version.
+// rpm-ostree puts the packages that an admin adds in a commit of their own, whose parent is the image.
 const ostreeScript = `status=$(ostree admin status 2>&1); code=$?
 said() { printf '%s\n' "$status"; return $code; }
 part status said
+show() { ostree show --repo=/ostree/repo --print-metadata-key="$1" "$2"; }
 image() {
-  ostree show --repo=/ostree/repo --print-metadata-key=ostree.manifest-digest "$1" &&
-  ostree show --repo=/ostree/repo --print-metadata-key=ostree.container.image-config "$1"
+  if show rpmostree.clientlayer "$1" >/dev/null 2>&1; then set -- "$1^"; fi
+  show ostree.manifest-digest "$1" && show ostree.container.image-config "$1"
 }
 for commit in $(said | sed -n 's/^[* ] [^ ]* \([0-9a-f]\{64\}\)\..*/\1/p'); do part "$commit" image "$commit"; done
 part lock test -e ` + ostreeLock + `

@@ -69,13 +69,14 @@ type Unstaged struct {
 // Record is all that Rota has changed on the host. Each change enters it before it is made,
 // and leaves it after it is undone, so a crash at any point leaves the host restorable.
 type Record struct {
-	Masked Masked `json:"units"`
+	Masked Masked
 	Changes
 }
 
 type recordFile struct {
-	Format int `json:"format"`
-	Record
+	Format int    `json:"format"`
+	Units  Masked `json:"units"`
+	Changes
 }
 
 // Record reads the host's record. A missing record is an empty one.
@@ -96,7 +97,7 @@ func (r Root) Record() (Record, error) {
 	case file.Format != recordFormat:
 		return Record{}, fmt.Errorf(`%w lacks "format":%d; repair or remove the file`, ErrRecord, recordFormat)
 	}
-	return file.Record, nil
+	return Record{file.Units, file.Changes}, nil
 }
 
 // Masked reads the units that the record lists as masked.
@@ -138,8 +139,8 @@ func (r Root) editRecord(edit func(*Record)) error {
 	if edit(&after); err != nil || reflect.DeepEqual(before, after) {
 		return err
 	}
-	after.Masked = append(Masked{}, after.Masked...) // an empty list is written as [], and not as null
-	if err := r.writeRecord(recordFile{Format: recordFormat, Record: after}); err != nil {
+	units := append(Masked{}, after.Masked...) // an empty list is written as [], and not as null
+	if err := r.writeRecord(recordFile{Format: recordFormat, Units: units, Changes: after.Changes}); err != nil {
 		// Drop the temporary file's random name from the error, or a lasting fault would change the
 		// report on every try.
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

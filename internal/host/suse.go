@@ -16,6 +16,14 @@ type Suse struct {
 	OSUpdateReboots bool
 }
 
+// SuseInstalling reports whether transactional-update is running, or rpm is installing. zypper blocks shutdown by itself while it installs.
+func (r Root) SuseInstalling() (bool, error) {
+	if running, err := r.Exists("/run/transactional-update.pid"); running || err != nil {
+		return running, err
+	}
+	return r.RpmLocked()
+}
+
 // suseScript reads each updater's files in the order in which the updater reads them.
 const suseScript = `part transactional grep -hs '' /usr/etc/transactional-update.conf /usr/etc/transactional-update.conf.d/* /etc/transactional-update.conf
 part os-update grep -hs '' /usr/share/os-update/os-update.conf /usr/etc/os-update.conf /etc/os-update.conf

@@ -2,9 +2,12 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/godbus/dbus/v5"
 
 	"github.com/rota/rota/internal/protocol"
 )
@@ -135,7 +138,16 @@ type Updaters struct {
 
 // ReadUpdaters asks the first of the family's updaters that the host turns out to have. With an error,
 // it says which that was. needsRestarting is false if something else tells whether dnf's packages need a reboot.
-func ReadUpdaters(ctx context.Context, root Root, bus Bus, family Family, needsRestarting bool) (u Updaters, source protocol.FaultSource, err error) {
+func ReadUpdaters(ctx context.Context, root Root, bus Bus, family Family, needsRestarting bool) (Updaters, protocol.FaultSource, error) {
+	u, source, err := readUpdaters(ctx, root, bus, family, needsRestarting)
+	// An old systemd, such as that of RHEL 7 or Amazon Linux 2, does not know the properties that a script's unit has. Those hosts have none of these updaters.
+	if reply, _ := errors.AsType[dbus.Error](err); reply.Name == "org.freedesktop.DBus.Error.PropertyReadOnly" && !family.Ostree {
+		return Updaters{}, source, nil
+	}
+	return u, source, err
+}
+
+func readUpdaters(ctx context.Context, root Root, bus Bus, family Family, needsRestarting bool) (u Updaters, source protocol.FaultSource, err error) {
 	if family.Ostree {
 		u.Ostree, err = readOstree(ctx, root, bus)
 		return u, protocol.FaultOstree, err

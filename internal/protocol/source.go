@@ -36,6 +36,8 @@ type Source struct {
 	// Staged means that the next boot may run another version. Target is that version, if it is known.
 	Staged bool    `json:"staged,omitempty"`
 	Target Version `json:"target,omitempty"`
+	// Locked means that a reboot which Rota did not order would discard Target, and not apply it.
+	Locked bool `json:"locked,omitempty"`
 	// Untried means that the host has booted since Target was staged, and its boot loader did not try it.
 	Untried bool `json:"untried,omitempty"`
 	// Installing means that an update is being written. Incoming is its version, if that is known.

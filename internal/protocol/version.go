@@ -30,12 +30,12 @@ func ParseVersion(text string) Version {
 func BuildOf(label Version, digest string) Version {
 	const digestLength, maxLabel = 12, 44 // so that the whole fits in the Lease
 	if _, ok := label.split(); !ok || len(label) > maxLabel {
-		label = "0"
+		label = noLabel
 	}
 	return label + buildPrefix + Version(digest[:min(len(digest), digestLength)])
 }
 
-const buildPrefix = "+sha256."
+const buildPrefix, noLabel = "+sha256.", "0"
 
 // Release is a version of one OS. Versions compare only within one OS, and in
 // that OS's own order.
@@ -88,13 +88,14 @@ func (r Release) hasFlavour() bool {
 
 // Compare orders two releases. It reports false for releases that have no order:
 // those of two OSes, an image's version and a kernel's, and kernels of two
-// flavours, which a distribution may number apart, and two builds of one version. A release
+// flavours, which a distribution may number apart, two builds of one version, and a build with no label. A release
 // that leaves out its OS, its flavour or its build takes the other's.
 func (r Release) Compare(other Release) (order int, ok bool) {
 	version, build, _ := strings.Cut(string(r.Version), buildPrefix)
 	otherVersion, otherBuild, _ := strings.Cut(string(other.Version), buildPrefix)
 	order, ok = r.With(Version(version)).compareVersions(other.With(Version(otherVersion)))
-	return order, ok && (order != 0 || !differ(build, otherBuild))
+	unlabelled := build != "" && version == noLabel || otherBuild != "" && otherVersion == noLabel
+	return order, ok && (order == 0 && !differ(build, otherBuild) || order != 0 && !unlabelled)
 }
 
 func (r Release) compareVersions(other Release) (order int, ok bool) {

@@ -146,6 +146,9 @@ func TestBuildsOfOneVersionHaveNoOrder(t *testing.T) {
 	if _, ordered := first.Compare(second); ordered || first.Same(second) {
 		t.Errorf("%s and %s have an order", first, second)
 	}
+	if _, ordered := build("", "abc").Compare(first); ordered {
+		t.Errorf("a build with no label has an order with %s", first)
+	}
 	if typed := protocol.ParseRelease("42.1"); !typed.Covers(first) || !typed.Covers(second) || !first.Before(build("42.2", "0000000000000000")) {
 		t.Errorf("%s does not go by its label", first)
 	}

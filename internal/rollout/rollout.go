@@ -68,12 +68,12 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 			Running: d.turns.Running, Started: !d.ledger.Roll().Started.IsZero(), Queue: admitted.Queue, PodTest: d.turns.PodTest,
 			AboutToEvict: slices.ContainsFunc(actions, is[action.Evict]),
 		}, memory.taintsResume)
-		taints = withoutBackedOff(d.View, taints)
-		// This waits for the taints, since a decision may write to a Node only once. An invalid policy says nothing of what is blocked.
-		if len(taints) == 0 && d.PolicyErr == nil {
-			taints = d.checker.UnstageWrites()
+		marks := withoutBackedOff(d.View, taints)
+		// rota/unstage waits for the taints, since a decision may write to a Node only once. An invalid policy says nothing of what is blocked.
+		if len(marks) == 0 && d.PolicyErr == nil {
+			marks = d.checker.UnstageWrites()
 		}
-		actions = append(taints, actions...)
+		actions = append(marks, actions...)
 	}
 
 	described := status.Describe(status.Input{

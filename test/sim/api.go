@@ -158,6 +158,8 @@ func (c *process) Probe(_ context.Context, probe action.Probe) (problem error) {
 	job, slowest := c.current, 7*time.Second
 	if _, gates := probe.(action.CheckPrometheus); gates {
 		slowest = 2 * time.Second
+		c.askingPrometheus++
+		defer func() { c.askingPrometheus-- }()
 	}
 	job.sleep(c.latency(slowest))
 	switch probe.(type) {

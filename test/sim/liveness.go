@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rota/rota/internal/policy"
@@ -44,9 +45,9 @@ func (w *world) checkObstacles() {
 	}
 }
 
-// dependable leaves out a pod that keeps crashing, and one that was left on a host which has been told to reboot.
+// dependable leaves out a pod that keeps crashing, and one that was left on a host which has been told to reboot, or says that it has.
 func (p *pod) dependable() bool {
-	return p.serving() && p.on.ordered == "" && (!p.on.inTurn() || p.on.node.Turn.Phase != protocol.Rebooting) && !p.app.broken[p.index]
+	return p.serving() && p.on.ordered == "" && (!p.on.inTurn() || p.on.node.Turn.Phase != protocol.Rebooting && p.on.node.Turn.Phase != protocol.Verifying) && !p.app.broken[p.index]
 }
 
 func (a *app) lacksPods() bool {
@@ -67,7 +68,7 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 	case protocol.UpToDate, protocol.UpdatesFailing, protocol.NoUpdateSource, protocol.Inhibited, protocol.HostError, protocol.Restoring, protocol.Restored: // the last word of an agent that has stopped
 		return m.agent.stalled || !m.up
 	case protocol.Queued:
-		return len(w.holders()) > 0 || len(p.Groups) > 0 || someMachine((*machine).inTurn)
+		return len(w.holders()) > 0 || len(p.Groups) > 0 || someMachine((*machine).inTurn) || w.coordinators[0].askingPrometheus > 0
 	case protocol.InProgress, protocol.AwaitingHook, protocol.VolumesAttached, protocol.Overdue, protocol.TurnReleased:
 		return m.inTurn()
 	case protocol.WorkloadsRecovering:
@@ -190,7 +191,11 @@ func (w *world) remedy(m *machine, status protocol.NodeStatus) {
 			w.release(m.name)
 		}
 	case protocol.TurnReleased:
-		m.shutDown()
+		if strings.Contains(status.Message, "uncordon it") {
+			m.cordon(false)
+		} else {
+			m.shutDown()
+		}
 	case protocol.Cordoned, protocol.ClusterUnhealthy, protocol.WorkloadsRecovering, protocol.BackOff, protocol.LastReadyPod, protocol.ReplacementRefused, protocol.DisruptionBudget:
 		for _, other := range w.machines {
 			if other.node.Cordoned && (!other.inTurn() || !other.node.Turn.Marks.Cordon && other.node.Turn.Phase != protocol.Draining) {

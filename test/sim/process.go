@@ -38,6 +38,8 @@ type process struct {
 	// loop runs the passes, and jobs are the probes and evictions that run beside it. current is the one that is running.
 	loop, current *task
 	jobs          []*task
+	// askingPrometheus counts those jobs that wait for its answer.
+	askingPrometheus int
 	// passBegan is the time of the present pass, and skewed means that the clock has jumped at some time.
 	passBegan time.Time
 	skewed    bool

@@ -37,17 +37,20 @@ func (o Ostree) Describe(c Context) Answer {
 }
 
 func (o Ostree) describeNextBoot(a *Answer, c Context) {
+	wasStaged := c.ThisBoot.Untried || c.ThisBoot.Name == "" && c.Last.Staged
 	if o.State == nil {
-		a.repeat(c.ThisBoot)
-		a.Untried = c.ThisBoot.Untried
+		// The earlier boot's target is carried on until it can be looked for. The coordinator waits for that, since the report has no version yet.
+		if a.repeat(c.ThisBoot); wasStaged {
+			a.Untried, a.Target = true, c.Last.Target
+		}
+		a.Locked = c.ThisBoot.Locked
 		return
 	}
 	if next := o.State.Next(); next.ID != "" {
-		a.Need, a.Staged, a.Target = protocol.NeedUpdate, true, next.Version
+		a.Need, a.Staged, a.Target, a.Locked = protocol.NeedUpdate, true, next.Version, next.Locked
 	}
 	// A power cut discards a staged deployment, and so does any reboot while it is locked. The boot
 	// loader has then never heard of that version, whereas one that failed to boot is still among its entries.
-	wasStaged := c.ThisBoot.Untried || c.ThisBoot.Name == "" && c.Last.Staged
 	finalized := slices.ContainsFunc(o.State.Deployments, func(d host.Deployment) bool { return !d.Staged && d.Version == c.Last.Target })
 	if wasStaged && !finalized && (!a.Staged || a.Target == c.Last.Target) {
 		a.Untried, a.Target = true, c.Last.Target

@@ -35,7 +35,8 @@ func TestADiscardedDeploymentIsNoRollback(t *testing.T) {
 		"the boot loader fell back":   {deployed(host.Deployment{ID: "b", Version: "2"}, booted), false, "2"},
 		"rolled back":                 {deployed(booted, host.Deployment{ID: "b", Version: "2"}), false, ""},
 	} {
-		got := describe(test.after, describe(test.after, before, "b2"), "b2")
+		// The first read of the new boot fails.
+		got := describe(test.after, describe(test.after, describe(updater.Ostree{}, before, "b2"), "b2"), "b2")
 		assert.Equal(t, name+": untried", got.Sources[0].Untried, test.untried)
 		assert.Equal(t, name+": staged", got.Staged, test.staged)
 	}
@@ -113,5 +114,8 @@ func TestSusesNeedOutlastsARunThatRemovesItsFile(t *testing.T) {
 	running := describe(updater.Suse{Units: updater.Units{Units: host.Units{host.TransactionalUpdate.Service(): active}}}, needed, "b1")
 	if running.Need != protocol.NeedSentinel || running.Installing() == nil {
 		t.Errorf("got %+v", running)
+	}
+	if byHand := describe(updater.Suse{File: updater.Sentinel{Exists: true}, LockedSince: now}, protocol.Report{}, "b1"); byHand.Need != "" || byHand.Installing() == nil {
+		t.Errorf("a run by hand gives %+v", byHand)
 	}
 }

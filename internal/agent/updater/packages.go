@@ -44,14 +44,19 @@ type packages struct {
 	lockHolder, repair string
 }
 
+// awaitLock sets that an install is under way, for as long as a program's lock is held.
+func (a *Answer) awaitLock(now, since time.Time, source protocol.FaultSource, holder string) {
+	a.Installing, a.Wake = true, now.Add(lockRetry)
+	if !since.IsZero() && now.Sub(since) > maxInstallTime {
+		a.Fault = cmp.Or(a.Fault, &protocol.Fault{Source: source, Message: holder + "'s lock has been held for over two hours, " +
+			"so an install has hung or waits at a prompt; find it with lslocks"})
+	}
+}
+
 // describe sets what is staged, and whether an install is under way.
 func (p packages) describe(a *Answer, c Context) {
 	if p.locked {
-		a.Installing, a.Wake = true, c.Now.Add(lockRetry)
-		if !p.LockedSince.IsZero() && c.Now.Sub(p.LockedSince) > maxInstallTime {
-			a.Fault = cmp.Or(a.Fault, &protocol.Fault{Source: p.source, Message: p.lockHolder + "'s lock has been held for over two hours, " +
-				"so an install has hung or waits at a prompt; find it with lslocks"})
-		}
+		a.awaitLock(c.Now, p.LockedSince, p.source, p.lockHolder)
 	}
 	if p.readable && !p.locked {
 		p.describeKernel(a, c)

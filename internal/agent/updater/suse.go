@@ -1,6 +1,8 @@
 package updater
 
 import (
+	"time"
+
 	"github.com/rota/rota/internal/host"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -12,6 +14,8 @@ type Suse struct {
 	// File has no path if an admin has moved the sentinel or switched it off, and so decides when the host reboots.
 	File  Sentinel
 	Units Units
+	// LockedSince is zero unless transactional-update or rpm is running.
+	LockedSince time.Time
 }
 
 // Name implements Source.
@@ -29,6 +33,9 @@ func (s Suse) Describe(c Context) Answer {
 	}
 	if s.State != nil && s.State.OSUpdateReboots && s.Units.Running(host.OSUpdate.Timer()) {
 		a.Rebooters = append(a.Rebooters, Rebooter{"os-update", "set `REBOOT_CMD=none` in /etc/os-update.conf"})
+	}
+	if !s.LockedSince.IsZero() {
+		a.awaitLock(c.Now, s.LockedSince, protocol.FaultFiles, "transactional-update or rpm")
 	}
 	switch {
 	case a.Installing: // each run removes the file at its start, and writes it again at its end

@@ -46,7 +46,7 @@ func (o Ostree) describeZincati(a *Answer) {
 	}
 	switch zincati := o.State.Zincati; {
 	case zincati == nil:
-		a.Rebooters = append(a.Rebooters, Rebooter{"zincati", "make sure that its updates.strategy is fleet_lock, which the agent could not read from its metrics with socat"})
+		a.Rebooters = append(a.Rebooters, Rebooter{"zincati", "that is not so if its updates.strategy is fleet_lock, but the agent cannot read its metrics to tell, so check that the host has socat"})
 	case zincati.FleetLock:
 		a.FleetLock = true
 	default:

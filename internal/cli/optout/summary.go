@@ -30,6 +30,8 @@ func summarize(node, clean *cluster.Node, goingDown bool) []string {
 		clauses = append(clauses, "its updater still asks FleetLock, and Rota's endpoint never grants a reboot: give the updater another strategy or server, or the host is never patched")
 	case report.Mode == protocol.ModeRestore && report.Need == protocol.NeedUpdate && report.Updater != protocol.UpdaterAbsent:
 		clauses = append(clauses, "an update is staged, so locksmithd was not started: the host needs one reboot by hand")
+	case report.Mode == protocol.ModeRestore && report.Units[protocol.Locksmithd] == protocol.UnitStopped:
+		clauses = append(clauses, "its host is restored, but locksmithd does not run: once an update is staged, the host needs one reboot by hand")
 	case report.Mode == protocol.ModeRestore:
 		clauses = append(clauses, "its host is restored")
 	}

@@ -69,8 +69,11 @@ func (c *Checker) BlockedVersion(report *protocol.Report) *protocol.Condition {
 		}
 	}
 	if block := c.ledger.BlockOf(report.Target()); block != nil {
-		return fails(protocol.VersionBlocked, "Version %s is blocked, because %s. It is staged, so an unplanned reboot would still apply it; "+
-			"%s, or %s.", report.Staged, block.Cause, c.howToUnstage(report), block.Remedy())
+		harm := "It is staged, so an unplanned reboot would still apply it"
+		if report.Source(func(s protocol.Source) bool { return s.Locked }) != nil {
+			harm = "It is staged and locked, so no reboot applies it, but the host may fetch nothing newer meanwhile"
+		}
+		return fails(protocol.VersionBlocked, "Version %s is blocked, because %s. %s; %s, or %s.", report.Staged, block.Cause, harm, c.howToUnstage(report), block.Remedy())
 	}
 	if !report.TargetUnknown() {
 		return nil

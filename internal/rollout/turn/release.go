@@ -44,8 +44,12 @@ func (t turn) awaitReleasedNode() step {
 		removeServedRequest(after)
 		return doing(back, t.write(action.Amend, after))
 	}
-	if missing := t.missingBeforeUncordon(); missing != "" {
+	if missing := t.missingOnHost(); missing != "" {
 		return step{condition: protocol.NewCondition(protocol.TurnReleased, "The turn was released, and the cordon waits for %s; repair %s.", missing, t.node.Name)}
+	}
+	// A daemon may need an ordinary pod beside it, which only a person can tell. One who has uncordoned the node has decided that it is fit.
+	if missing := t.missingBeforeUncordon(); missing != "" && t.node.Cordoned {
+		return step{condition: protocol.NewCondition(protocol.TurnReleased, "The turn was released, and the cordon waits for %s; repair %s, or uncordon it if it is fit for pods as it is.", missing, t.node.Name)}
 	}
 	if s, unanswered := t.awaitHook(protocol.AfterReboot, t.Policy.Hooks.AfterReboot); len(unanswered) > 0 {
 		return s

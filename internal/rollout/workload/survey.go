@@ -106,7 +106,7 @@ func (v View) riskOf(pod *cluster.Pod, node *cluster.Node) *Risk {
 	ready, wants := count(workload.Pods, v.backsUp(pod)), v.wants(record, workload)
 	chosen := v.Policy.Drain.Degraded == policy.Evict && !v.leftShort(record)
 	switch {
-	case never != "" && (ready >= wants || !chosen):
+	case never != "" && (ready >= wants || !chosen || !alone):
 		reason := protocol.ReplacementRefused
 		if alone {
 			reason = protocol.LastReadyPod
