@@ -111,7 +111,7 @@ func listUnits(units []protocol.Unit) string {
 	return phrase.List(names)
 }
 
-// askedWithin is how long after its last request to FleetLock a host counts as asking. zincati asks
+// askedWithin is how long after its last request to FleetLock a host counts as asking. Its updater asks
 // every five minutes, but only the leader's requests are seen here, so this spans many of them.
 const askedWithin = 2 * time.Hour
 
