@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ func (w *world) setNextBoot(t *testing.T, key, value string) {
 
 // deploy puts these deployments, if any, in front of the booted one.
 func (w *world) deploy(next ...host.Deployment) {
-	w.ostree.Deployments = append(next, w.ostree.Booted())
+	w.ostree.Deployments = slices.Concat(next, []host.Deployment{w.ostree.Booted()})
 	w.facts.Stamp += "+"
 }
 
