@@ -31,8 +31,8 @@ func newPlanCommand(connection connection) *cobra.Command {
 would move, and what would block.
 
 It runs the coordinator's own decision code and changes nothing. It works while
-Rota is paused, and before a coordinator has run. Prometheus gates are not
-evaluated.`,
+Rota is paused, and before a coordinator has run. Gates on Prometheus and on
+objects are not evaluated.`,
 		Example: `  kubectl rota plan
   kubectl rota plan worker-1 -o wide
   kubectl rota plan --config config.yaml`,

@@ -14,13 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/rota/rota/internal/gate"
+	"github.com/rota/rota/internal/objectgate"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/replacement"
 	"github.com/rota/rota/internal/rollout/action"
 )
 
-// gateTimeout is how long Prometheus has to answer before its gates count as closed.
+// gateTimeout is how long the gates have to answer before they count as closed.
 const gateTimeout = 4 * time.Second
 
 // Probe implements API.
@@ -28,8 +29,8 @@ func (k kubeAPI) Probe(ctx context.Context, probe action.Probe) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	switch probe := probe.(type) {
-	case action.CheckPrometheus:
-		return k.checkPrometheus(ctx, probe.Prometheus)
+	case action.CheckGates:
+		return k.checkGates(ctx, probe)
 	case action.CheckReplacements:
 		return replacement.Check(ctx, replacement.API{Core: k.client.Core, Apps: k.client.Apps, Batch: k.client.Batch}, probe.Pods)
 	case action.CheckEviction:
@@ -40,9 +41,16 @@ func (k kubeAPI) Probe(ctx context.Context, probe action.Probe) error {
 	return fmt.Errorf("the coordinator cannot ask a %T", probe)
 }
 
-func (k kubeAPI) checkPrometheus(ctx context.Context, gates policy.Prometheus) error {
+func (k kubeAPI) checkGates(ctx context.Context, probe action.CheckGates) error {
 	ctx, cancel := context.WithTimeout(ctx, gateTimeout)
 	defer cancel()
+	if err := objectgate.Check(ctx, k.client.Core.RESTClient(), probe.Objects); err != nil || probe.Prometheus.URL == "" {
+		return err
+	}
+	return k.checkPrometheus(ctx, probe.Prometheus)
+}
+
+func (k kubeAPI) checkPrometheus(ctx context.Context, gates policy.Prometheus) error {
 	secret, err := k.client.Core.Secrets(k.namespace).Get(ctx, protocol.PrometheusSecret, metav1.GetOptions{})
 	if isAbsent(err) {
 		return gate.Check(ctx, gates, gate.Credentials{})

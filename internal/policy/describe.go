@@ -12,17 +12,17 @@ import (
 type KeyInfo struct {
 	// Name has a dot for each level of nesting, as in "drain.timeout" and "groups.name".
 	Name string
-	// Required is true for a key that every group must set.
+	// Required is true for a key that every entry of its list must set.
 	Required bool
 	// Choices lists the words that the key accepts. It is empty if the key is not an enum.
 	Choices []string
-	// Default is the default value as JSON. The keys of a group have none.
+	// Default is the default value as JSON. The keys of a list's entries have none.
 	Default json.RawMessage
 	// Accepts reports whether the parser accepts the YAML text as the key's value.
 	Accepts func(text string) bool
 }
 
-// Keys describes the keys of the policy, apart from those inside a group.
+// Keys describes the keys of the policy, apart from those of a list's entries.
 func Keys() ([]KeyInfo, error) {
 	defaults := Default()
 	infos := policyKeys.describe()
@@ -35,13 +35,20 @@ func Keys() ([]KeyInfo, error) {
 	return infos, nil
 }
 
-// GroupKeys describes the keys of one entry of the list "groups".
-func GroupKeys() []KeyInfo { return groupKeys.describe() }
+// ListInfo describes a key whose value is a list of mappings.
+type ListInfo struct {
+	// Entry is the word for one of them.
+	Name, Entry string
+	Keys        []KeyInfo
+}
+
+// Lists describes each such key.
+func Lists() []ListInfo { return []ListInfo{groupEntries.describe(), objectEntries.describe()} }
 
 func (t table[S]) describe() []KeyInfo {
 	infos := make([]KeyInfo, len(t))
 	for i, k := range t {
-		infos[i] = KeyInfo{Name: k.name, Required: slices.Contains(requiredGroupKeys, k.name), Choices: slices.Clone(k.choices), Accepts: k.accepts}
+		infos[i] = KeyInfo{Name: k.name, Choices: slices.Clone(k.choices), Accepts: k.accepts}
 	}
 	return infos
 }

@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// A key is one setting of S, which is Policy or Group.
+// A key is one setting of S, which is Policy, or an entry of one of its lists.
 type key[S any] struct {
 	// name has a dot for each level of nesting.
 	name string
@@ -34,8 +34,10 @@ func newKey[S, T any](name, sample string, f format[T], field func(*S) *T) key[S
 
 // example returns a line of YAML that sets the key.
 func (k key[S]) example() string {
-	if own, inGroup := strings.CutPrefix(k.name, groupPrefix); inGroup {
-		return own + ": " + k.sample
+	for _, list := range []string{groupPrefix, objectPrefix} {
+		if own, inEntry := strings.CutPrefix(k.name, list); inEntry {
+			return own + ": " + k.sample
+		}
 	}
 	return strings.ReplaceAll(k.name, ".", ": {") + ": " + k.sample + strings.Repeat("}", strings.Count(k.name, "."))
 }

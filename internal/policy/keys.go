@@ -73,10 +73,11 @@ var policyKeys = table[Policy]{
 	newKey(keyAlerts, "'^(Ceph|etcd)'", patternFormat, func(p *Policy) **regexp.Regexp { return &p.Gates.Prometheus.Alerts }),
 	newKey(keyIgnoreAlerts, "'^(Watchdog|InfoInhibitor)$'", patternFormat, func(p *Policy) **regexp.Regexp { return &p.Gates.Prometheus.IgnoreAlerts }),
 	newKey(keyQueries, "['ceph_health_status > 0']", list(verbatim(parseQuery, identity), nil), func(p *Policy) *[]string { return &p.Gates.Prometheus.Queries }),
+	newKey(keyObjects, "[{resource: deployments.apps, namespace: db, name: proxy, for: condition=Available}]", objectEntries.format(), func(p *Policy) *[]ObjectGate { return &p.Gates.Objects }),
 
 	newKey("hooks.beforeDrain", "[example.com/backed-up]", hooksFormat, func(p *Policy) *[]string { return &p.Hooks.BeforeDrain }),
 	newKey("hooks.afterReboot", "[example.com/checked]", hooksFormat, func(p *Policy) *[]string { return &p.Hooks.AfterReboot }),
 
-	newKey("groups", "[{name: storage, selector: 'pool=storage'}]", groupsFormat, func(p *Policy) *[]Group { return &p.Groups }),
+	newKey("groups", "[{name: storage, selector: 'pool=storage'}]", groupEntries.format(), func(p *Policy) *[]Group { return &p.Groups }),
 	newKey("notify", "[ops-chat]", list(verbatim(parseTarget, identity), regexp.MustCompile(`([,;\s]+)`)), func(p *Policy) *[]string { return &p.Notify }),
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
@@ -89,6 +90,12 @@ func fullPolicy(t *testing.T) policy.Policy {
 		Recovery: policy.Recovery{Timeout: time.Hour, OnTimeout: policy.Continue},
 		Gates: policy.Gates{
 			BlockingPods: []labels.Selector{selector("app=backup,tier in (db,queue)")},
+			Objects: []policy.ObjectGate{
+				{Resource: schema.GroupResource{Group: "ceph.rook.io", Resource: "cephclusters"}, Namespace: "rook-ceph", Name: "main",
+					For: policy.WaitFor{Kind: policy.ForJSONPath, Subject: "{.status.ceph.health}", Value: "HEALTH_OK"}},
+				{Resource: schema.GroupResource{Group: "apps", Resource: "deployments"}, Selector: selector("tier=db"),
+					For: policy.WaitFor{Kind: policy.ForCondition, Subject: "Available", Value: "True"}},
+			},
 			Prometheus: policy.Prometheus{
 				URL: "https://prometheus.example:9090/prom", Queries: []string{`up{job="db"} < 1`},
 				Alerts: regexp.MustCompile("^(Ceph|etcd)"), IgnoreAlerts: regexp.MustCompile("^CephNearFull$"),

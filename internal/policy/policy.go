@@ -147,6 +147,7 @@ type Recovery struct {
 type Gates struct {
 	BlockingPods []labels.Selector
 	Prometheus   Prometheus
+	Objects      []ObjectGate
 }
 
 // Prometheus is a gate that is in use if it has a URL.

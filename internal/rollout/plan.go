@@ -40,7 +40,7 @@ type PlannedPod struct {
 }
 
 // Plan lists the nodes that want a turn: those in one, then those that would go
-// in their order, then the rest. Prometheus is not asked.
+// in their order, then the rest. The gates on Prometheus and on objects are not checked.
 func Plan(snapshot view.Snapshot, now time.Time) (plan []PlannedTurn) {
 	if snapshot.Lease == nil || snapshot.Lease.Uninitialized { // as it is before Rota first runs
 		state := *snapshot.State

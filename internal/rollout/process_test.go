@@ -324,7 +324,7 @@ func (p *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cl
 
 func (p *process) Probe(_ context.Context, probe action.Probe) error {
 	switch probe := probe.(type) {
-	case action.CheckPrometheus:
+	case action.CheckGates:
 		_, err := request(p, "CheckPrometheus", func() (struct{}, error) { return struct{}{}, p.gate })
 		return err
 	case action.CheckReplacements:

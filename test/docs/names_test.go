@@ -33,7 +33,7 @@ func TestEachNameIsOnItsPage(t *testing.T) {
 		{"policy", "docs/policy.md"},
 	} {
 		for _, name := range promised(t, home.promise) {
-			if !slices.Contains(pageAt(home.path).spans, strings.Replace(name, "groups.", "groups[].", 1)) {
+			if !slices.Contains(pageAt(home.path).spans, strings.NewReplacer("groups.", "groups[].", "objects.", "objects[].").Replace(name)) {
 				t.Errorf("%s lacks `%s`", home.path, name)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 var fleetLockAddress = regexp.MustCompile(`address=(\S+) flag=fleetlock-listen`)
 
 func TestFleetLockGrantsNothingAndStatusNamesAnUnmanagedHostThatAsks(t *testing.T) {
+	t.Parallel()
 	s := labtest.Start(t, lab.Options{Nodes: 1, Unmanaged: 1})
 	managed, unmanaged := s.Nodes[0], s.Nodes[1]
 	s.Terminate(s.Coordinators[0])

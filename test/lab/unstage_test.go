@@ -22,7 +22,7 @@ func TestABlockedVersionIsUnstagedAndComesBackOnUnblock(t *testing.T) {
 		assert.Equal(t, "staged on "+node.Name, node.Host.Staged(), "")
 	}
 
-	s.Must(cut.Crash(t.Context()))
+	s.Must(cut.Boot(t.Context())) // which cuts its power
 	s.AwaitReason(cut, protocol.UpToDate)
 	assert.Equal(t, "version after a power cut", cut.Host.Version(), running)
 

@@ -51,7 +51,7 @@ func TestNoPromisedNameDisappears(t *testing.T) {
 	found.addAPI(t)
 	found.addSource()
 	found.addChartValues("", must(yaml.YAMLToJSON(must(os.ReadFile(root+"/deploy/helm/values.yaml")))))
-	everyKey := must(policy.Parse([]byte("groups: [{name: a, selector: a}]")))
+	everyKey := must(policy.Parse([]byte("{groups: [{name: a, selector: a}], gates: {objects: [{resource: a, for: create}]}}")))
 	found.addPolicyKeys("", must(json.Marshal(everyKey)))
 
 	if *add {

@@ -156,14 +156,14 @@ func (c *process) Evict(ctx context.Context, _ drain.Rules, pods []drain.Pod) (r
 // Probe looks at the world at one moment, with time passing before and after, so its answer may be out of date.
 func (c *process) Probe(_ context.Context, probe action.Probe) (problem error) {
 	job, slowest := c.current, 7*time.Second
-	if _, gates := probe.(action.CheckPrometheus); gates {
+	if _, gates := probe.(action.CheckGates); gates {
 		slowest = 2 * time.Second
 		c.askingPrometheus++
 		defer func() { c.askingPrometheus-- }()
 	}
 	job.sleep(c.latency(slowest))
 	switch probe.(type) {
-	case action.CheckPrometheus:
+	case action.CheckGates:
 		if c.prometheusHangs {
 			job.sleep(4 * time.Second)
 			problem = errTimeout

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"regexp"
@@ -90,27 +92,36 @@ func policyDefinitions(descriptions map[string]string) (definitions, error) {
 	if err != nil {
 		return nil, err
 	}
-	group := section()
-	group.Type = []string{"object"}
-	defs := definitions{"policy": section(), "group": group}
-	for _, key := range slices.Concat(keys, policy.GroupKeys()) {
+	defs := definitions{"policy": section()}
+	values := map[string]*schema{}
+	var errs []error
+	add := func(root, name string, key policy.KeyInfo) {
 		description, documented := descriptions[key.Name]
 		if !documented {
-			return nil, fmt.Errorf("%s does not describe the key %s; add it to a table that has the columns Key and Meaning", policyDocs, key.Name)
+			errs = append(errs, fmt.Errorf("%s does not describe the key %s; add it to a table that has the columns Key and Meaning", policyDocs, key.Name))
 		}
-		value := valueSchema(key)
+		value := cmp.Or(values[key.Name], valueSchema(key))
 		value.Description, value.Default = description, key.Default
-		name, inGroup := strings.CutPrefix(key.Name, "groups.")
-		if !inGroup {
-			defs.define("policy", name, value)
-			continue
+		defs.define(root, name, value)
+	}
+	for _, list := range policy.Lists() {
+		entry := section()
+		entry.Type, defs[list.Entry] = []string{"object"}, entry
+		values[list.Name] = &schema{
+			Type: []string{"array", "object", "string", "null"}, Pattern: `^\W*$`,
+			Items: reference(list.Entry), If: &schema{Type: []string{"object"}}, Then: reference(list.Entry),
 		}
-		defs.define("group", name, value)
-		if key.Required {
-			group.AllOf = append(group.AllOf, requiredInAnyCase(name))
+		for _, key := range list.Keys {
+			name := strings.TrimPrefix(key.Name, list.Name+".")
+			if add(list.Entry, name, key); key.Required {
+				entry.AllOf = append(entry.AllOf, requiredInAnyCase(name))
+			}
 		}
 	}
-	return defs, nil
+	for _, key := range keys {
+		add("policy", key.Name, key)
+	}
+	return defs, errors.Join(errs...)
 }
 
 // requiredInAnyCase requires a property, in any letter case. Draft 7 can only say "some name
@@ -151,12 +162,6 @@ func (defs definitions) define(root, name string, value *schema) {
 
 // valueSchema finds out which types a key accepts by passing sample values to its parser.
 func valueSchema(key policy.KeyInfo) *schema {
-	if key.Name == "groups" {
-		return &schema{
-			Type: []string{"array", "object", "string", "null"}, Pattern: `^\W*$`,
-			Items: reference("group"), If: &schema{Type: []string{"object"}}, Then: reference("group"),
-		}
-	}
 	value := scalarSchema(key.Accepts, key.Choices)
 	if key.Accepts("[]") {
 		value.Type = slices.Insert(value.Type, 0, "array")

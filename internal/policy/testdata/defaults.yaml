@@ -21,7 +21,7 @@ updates:
   staleAfter: 3d
 drain: {timeout: 15m, onTimeout: back-out, postDelay: 5s, barePods: block, emptyDir: evict, degraded: wait, maxWait: 1d, skipSelector: "", checkReplacements: false}
 recovery: {timeout: 15m, onTimeout: wait}
-gates: {blockingPods: [], prometheus: {url: "", alerts: "", ignoreAlerts: "", queries: []}}
+gates: {blockingPods: [], objects: [], prometheus: {url: "", alerts: "", ignoreAlerts: "", queries: []}}
 hooks: {beforeDrain: [], afterReboot: []}
 groups: []
 notify: []

@@ -49,6 +49,14 @@ gates:
     ignoreAlerts: ^CephNearFull$
     queries:
       - up{job="db"} < 1
+  objects:
+    - resource: cephclusters.ceph.rook.io
+      namespace: rook-ceph
+      name: main
+      for: jsonpath={.status.ceph.health}=HEALTH_OK
+    - resource: deployments.apps
+      selector: tier=db
+      for: condition=Available
 hooks:
   beforeDrain: [example.com/backed-up, example.com/quiet]
   afterReboot: [example.com/checked]

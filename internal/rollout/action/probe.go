@@ -33,9 +33,10 @@ type Answer struct {
 	Problem error
 }
 
-// CheckPrometheus asks Prometheus whether a gate is closed. A gate that cannot be evaluated is closed.
-type CheckPrometheus struct {
+// CheckGates asks Prometheus and the API server whether a gate is closed. A gate that cannot be evaluated is closed.
+type CheckGates struct {
 	Prometheus policy.Prometheus
+	Objects    []policy.ObjectGate
 	// LeaseVersion is the Lease's resourceVersion. It shows whether a turn has begun or ended since the question.
 	LeaseVersion string
 }
@@ -60,7 +61,7 @@ type FindWarning struct {
 }
 
 // Key implements Probe.
-func (CheckPrometheus) Key() ProbeKey { return "gates" }
+func (CheckGates) Key() ProbeKey { return "gates" }
 
 // Key implements Probe.
 func (p CheckReplacements) Key() ProbeKey { return "replacements/" + ProbeKey(p.Turn) }
@@ -72,7 +73,7 @@ func (p CheckEviction) Key() ProbeKey { return "eviction/" + ProbeKey(p.Turn) }
 func (p FindWarning) Key() ProbeKey { return "warning/" + ProbeKey(p.Owner) }
 
 // Subject implements Action.
-func (CheckPrometheus) Subject() string { return "" }
+func (CheckGates) Subject() string { return "" }
 
 // Subject implements Action.
 func (p CheckReplacements) Subject() string { return p.Node }

@@ -16,31 +16,32 @@ const (
 	openGateTTL = 10 * time.Second
 )
 
-// gateState is what is known of Prometheus's gates. They are neither open nor closed until it has answered.
+// gateState is what is known of the gates that need a probe. They are neither open nor closed until that has an answer.
 type gateState struct {
 	open   bool
 	closed *protocol.Condition
 	probes []action.Action
 }
 
-// prometheusGates are asked just before each admission, and at no other point: a drained storage
+// probedGates are those on Prometheus and on objects. They are asked just before each admission, and at no other point: a drained storage
 // node keeps its own alert firing until it is back. They are not a row of the table
 // checks, since that is read for every waiting node at every decision, and starts no probe.
-func (c *Checker) prometheusGates() gateState {
-	if c.Policy.Gates.Prometheus.URL == "" {
+func (c *Checker) probedGates() gateState {
+	gates := c.Policy.Gates
+	if gates.Prometheus.URL == "" && len(gates.Objects) == 0 {
 		return gateState{open: true}
 	}
-	probe := action.CheckPrometheus{Prometheus: c.Policy.Gates.Prometheus, LeaseVersion: c.Lease.ResourceVersion}
+	probe := action.CheckGates{Prometheus: gates.Prometheus, Objects: gates.Objects, LeaseVersion: c.Lease.ResourceVersion}
 	unknown := gateState{probes: []action.Action{probe}}
 	answer := c.Answer(probe, action.MaxAnswerAge)
 	if answer == nil {
 		return unknown
 	}
-	switch asked := answer.Probe.(action.CheckPrometheus); {
-	case fmt.Sprint(asked.Prometheus) != fmt.Sprint(probe.Prometheus): // the policy has been edited
+	switch asked := answer.Probe.(action.CheckGates); {
+	case fmt.Sprint(asked.Prometheus, asked.Objects) != fmt.Sprint(probe.Prometheus, probe.Objects): // the policy has been edited
 		return unknown
 	case answer.Problem != nil:
-		state := gateState{closed: fails(protocol.GateFailing, "A gate is closed: %s. Turns start again once it opens; to go on without it, change gates.prometheus.", phrase.Clause(answer.Problem.Error()))}
+		state := gateState{closed: fails(protocol.GateFailing, "A gate is closed: %s. Turns start again once it opens; to go on without it, change the policy's gates.", phrase.Clause(answer.Problem.Error()))}
 		if c.Reached(answer.Asked.Add(gateRetry)) {
 			state.probes = unknown.probes
 		}

@@ -100,7 +100,7 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 
 	waiting, next := queuedBehind(running.Holders), protocol.Condition{}
 	if first := c.first(ready); c.hasRoomFor(first, running) {
-		gates := c.prometheusGates()
+		gates := c.probedGates()
 		if result.Actions = gates.probes; gates.open {
 			result.Actions = []action.Action{c.ledger.Admit(first)}
 		}
@@ -126,7 +126,7 @@ func queuedBehind(holders []string) protocol.Condition {
 
 func nextInLine(gates gateState) protocol.Condition {
 	if !gates.open {
-		return protocol.NewCondition(protocol.Queued, "It is next, once Prometheus has answered that the gates are open.")
+		return protocol.NewCondition(protocol.Queued, "It is next, once the gates have been checked, and are open.")
 	}
 	return protocol.NewCondition(protocol.Queued, "It is next, and is being given a slot.")
 }

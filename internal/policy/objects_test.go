@@ -1,0 +1,51 @@
+package policy_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/rota/rota/internal/policy"
+	"github.com/rota/rota/test/assert"
+)
+
+func gateFor(text string) string { return "gates:\n  objects:\n  - resource: Pods\n    for: " + text }
+
+func TestAGatesStateIsReadAsPeopleTypeItForKubectl(t *testing.T) {
+	for text, want := range map[string]string{
+		"condition=Ready":                                               "condition=Ready=True",
+		"--for=Condition = Ready=false":                                 "condition=Ready=false",
+		"jsonpath='{.status.phase}'=Running":                            "jsonpath={.status.phase}=Running",
+		"jsonpath=‘{.status.phase}’=“Running”":                          "jsonpath={.status.phase}=Running",
+		"--for='jsonpath={.status.phase}=Done'":                         "jsonpath={.status.phase}=Done",
+		"jsonpath=status.phase='All is well'":                           "jsonpath={.status.phase}=All is well",
+		"jsonpath={$.status.phase} != Failed":                           "jsonpath={.status.phase}!=Failed",
+		"jsonpath={.status.podIP}":                                      "jsonpath={.status.podIP}",
+		"Delete":                                                        "delete",
+		`jsonpath={.status.conditions[?(@.type=="Ready")].status}=True`: `jsonpath={.status.conditions[?(@.type=="Ready")].status}=True`,
+	} {
+		assert.Equal(t, text, mustParse(t, gateFor(text)).Gates.Objects[0].For.String(), want)
+	}
+}
+
+func TestABadGateIsRefusedWithItsLine(t *testing.T) {
+	for file, want := range map[string]string{
+		gateFor("Ready"):                                     "line 4: gates.objects.for: is not condition=TYPE,",
+		gateFor("condition="):                                "line 4: gates.objects.for: is not condition=TYPE or",
+		gateFor("condition=Ready!=True"):                     "is not condition=TYPE or",
+		gateFor("jsonpath={.a}="):                            "is not jsonpath={PATH}",
+		gateFor("jsonpath={.a}==b"):                          "is not jsonpath={PATH}",
+		gateFor("jsonpath={.a}>0"):                           "is not jsonpath={PATH}",
+		gateFor("jsonpath={.a[}=b"):                          "has a JSONPath that cannot be read",
+		gateFor("delete=true"):                               "has text after delete",
+		gateFor("create\n    name: a\n    selector: b"):      "line 6: gates.objects.selector: cannot be given together with a name",
+		gateFor("create\n    name: db-*"):                    "use a selector for several",
+		gateFor("create\n    namespace: '*'"):                "leave the key out for all namespaces",
+		"gates: {objects: [{resource: pod/a, for: create}]}": "goes under the key name",
+		"gates: {objects: [{resource: pods}]}":               "line 1: gates.objects.for: is missing from this gate",
+		"gates: {objects: [pods]}":                           "each gate must be a mapping",
+	} {
+		if _, err := policy.Parse([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, want %q", file, err, want)
+		}
+	}
+}
