@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -99,7 +99,7 @@ func parseNamespace(text string) (string, error) {
 }
 
 func parseObjectName(text string) (string, error) {
-	if len(path.IsValidPathSegmentName(text)) > 0 || strings.ContainsAny(text, "*, \t\n") {
+	if len(content.IsPathSegmentName(text)) > 0 || strings.ContainsAny(text, "*, \t\n") {
 		return "", errors.New("is not one object's name; use a selector for several")
 	}
 	return text, nil
