@@ -5,5 +5,6 @@ resources:
   # The coordinator is listed file by file, because both bases include the Namespace
   # and kustomize refuses a duplicate.
   - coordinator/rbac.yaml
+  - coordinator/viewer.yaml
   - coordinator/config.yaml
   - coordinator/deployment.yaml

@@ -3,5 +3,6 @@ kind: Kustomization
 resources:
   - ../namespace
   - rbac.yaml
+  - viewer.yaml
   - config.yaml
   - deployment.yaml

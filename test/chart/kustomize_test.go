@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -14,6 +15,9 @@ import (
 	"github.com/rota/rota/test/assert"
 )
 
+// kustomizing lets one build run at a time, because kustomize fills a global schema on first use, with no lock.
+var kustomizing sync.Mutex
+
 // assertSameAsOverlay compares the chart's objects with what kustomize builds from the overlay.
 // It leaves out the Namespace, which must exist before Helm installs and so is not in the chart.
 func assertSameAsOverlay(t *testing.T, got objects, overlay, namespace string) {
@@ -21,6 +25,8 @@ func assertSameAsOverlay(t *testing.T, got objects, overlay, namespace string) {
 	dir := t.TempDir()
 	assert.NoError(t, os.CopyFS(filepath.Join(dir, "deploy"), os.DirFS(root+"/deploy")))
 	assert.NoError(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte("{"+overlay+"}"), 0o600))
+	kustomizing.Lock()
+	defer kustomizing.Unlock()
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
 	assert.NoError(t, err)
 	stream, err := built.AsYaml()

@@ -134,6 +134,9 @@ func TestTheManualsGatesOnOperators(t *testing.T) {
 func TestTheViewerRoleIsEnoughForStatusAndChangesNothing(t *testing.T) {
 	s := start(t, 1)
 	node := s.Nodes[0].Name
+	role, err := os.ReadFile("../../deploy/coordinator/viewer.yaml")
+	s.Must(err)
+	applyUntilTheEnd(t, s, string(role))
 	applyUntilTheEnd(t, s, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: shop},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rota-viewer}, subjects: [{kind: User, name: shop}]}`)
 	for _, scope := range []string{"--all", node, "--selector=" + protocol.KeyManaged} {

@@ -24,6 +24,7 @@ type sharedManifest struct {
 var sharedManifests = []sharedManifest{
 	{"namespace/quota.yaml", ""},
 	{"coordinator/rbac.yaml", ""},
+	{"coordinator/viewer.yaml", ""},
 	{"daemonset/rbac.yaml", ""},
 	{"daemonset/admission.yaml", ""},
 	{"check-replacements/rbac.yaml", "checkReplacements.enabled"},
