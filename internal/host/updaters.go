@@ -64,20 +64,28 @@ func (j Job) Timer() protocol.Unit { return protocol.Unit(j + ".timer") }
 // Service is the job's service.
 func (j Job) Service() protocol.Unit { return protocol.Unit(j + ".service") }
 
+// familyJobs says which jobs the hosts of each family may have.
+var familyJobs = []struct {
+	in   func(Family) bool
+	jobs []Job
+}{
+	{func(f Family) bool { return f.Ostree }, []Job{Bootc, RpmOstree}},
+	{func(f Family) bool { return f.ImageVersion != "" }, []Job{SysupdateJob, SysupdateRenamed, SysupdateReboot}},
+	{func(f Family) bool { return f.Apt }, []Job{AptUpgrade}},
+	{func(f Family) bool { return f.Dnf }, []Job{DnfAutomatic, DnfAutomaticInstall, Dnf5Automatic}},
+	{func(f Family) bool { return f.Suse }, []Job{TransactionalUpdate, OSUpdate}},
+}
+
 // Units lists the units that fetch updates or reboot on hosts of this family.
 func (f Family) Units() (units []protocol.Unit) {
-	add := func(present bool, jobs ...Job) {
-		for _, job := range jobs {
-			if present {
-				units = append(units, job.Timer(), job.Service())
-			}
+	for _, row := range familyJobs {
+		if !row.in(f) {
+			continue
+		}
+		for _, job := range row.jobs {
+			units = append(units, job.Timer(), job.Service())
 		}
 	}
-	add(f.Ostree, Bootc, RpmOstree)
-	add(f.ImageVersion != "", SysupdateJob, SysupdateRenamed, SysupdateReboot)
-	add(f.Apt, AptUpgrade)
-	add(f.Dnf, DnfAutomatic, DnfAutomaticInstall, Dnf5Automatic)
-	add(f.Suse, TransactionalUpdate, OSUpdate)
 	if f.Ostree {
 		units = append(units, ZincatiService, OstreeBootComplete)
 	}
@@ -87,8 +95,12 @@ func (f Family) Units() (units []protocol.Unit) {
 // Fetchers lists the units that fetch updates on a host of any family. Rota masks those in use on a frozen host.
 func Fetchers() []protocol.Unit {
 	units := []protocol.Unit{ZincatiService}
-	for _, job := range []Job{AptUpgrade, Bootc, RpmOstree, DnfAutomatic, DnfAutomaticInstall, Dnf5Automatic, TransactionalUpdate, OSUpdate, SysupdateJob, SysupdateRenamed} {
-		units = append(units, job.Timer())
+	for _, row := range familyJobs {
+		for _, job := range row.jobs {
+			if job != SysupdateReboot {
+				units = append(units, job.Timer())
+			}
+		}
 	}
 	return units
 }
