@@ -173,7 +173,14 @@ func (o *optOutRun) apply(ctx context.Context, node *cluster.Node, step optout.S
 	if !client.Differs(node, step.After) {
 		return applied, nil
 	}
-	err := o.PatchNode(ctx, node, step.After)
+	var err error
+	// The record is the only sign that a pod may be surged, so it goes only once none is. It is still open only if no coordinator has ended the turn.
+	if node.Turn != nil && len(node.Turn.Baseline.Surges) > 0 && step.After.Turn == nil {
+		err = o.EndSurges(ctx, node.Name)
+	}
+	if err == nil {
+		err = o.PatchNode(ctx, node, step.After)
+	}
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil, nil //nolint:nilnil // No step was applied, and nothing failed.
 	} else if err != nil {

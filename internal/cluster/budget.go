@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"slices"
+
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,6 +15,8 @@ type Budget struct {
 	ResourceVersion string
 	// Allowed is how many evictions would pass now.
 	Allowed int
+	// Never means that its spec allows no eviction, however many pods are ready.
+	Never bool
 	// evictsUnready means that a pod which is not ready may be evicted even if Allowed is zero.
 	evictsUnready bool
 	selector      labels.Selector
@@ -24,6 +28,7 @@ func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 	if pdb.Status.ObservedGeneration >= pdb.Generation {
 		b.Allowed = max(0, int(pdb.Status.DisruptionsAllowed))
 	}
+	b.Never = slices.Contains([]string{"0", "0%"}, pdb.Spec.MaxUnavailable.String()) || pdb.Spec.MinAvailable.String() == "100%"
 	policy, status := pdb.Spec.UnhealthyPodEvictionPolicy, pdb.Status
 	b.evictsUnready = policy != nil && *policy == policyv1.AlwaysAllow || status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 	var err error
@@ -36,6 +41,12 @@ func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 // Covers reports whether the budget selects a pod.
 func (b *Budget) Covers(pod *Pod) bool {
 	return pod.Namespace == b.Namespace && pod.Matches(b.selector)
+}
+
+// SelectsOnHash reports whether the budget would lose a pod that is taken out of its ReplicaSet.
+func (b *Budget) SelectsOnHash() bool {
+	requirements, _ := b.selector.Requirements()
+	return slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() == HashLabel })
 }
 
 // Key implements Object.

@@ -36,7 +36,8 @@ type Node struct {
 	BootID                protocol.BootID
 	MachineID, SystemUUID string
 	// Attached are the handles of its attached volumes.
-	Attached []string
+	Attached    []string
+	Allocatable Resources
 
 	// Report and Turn are nil if their annotation is absent or cannot be decoded. In the second
 	// case ReportErr or TurnErr says why.
@@ -59,6 +60,7 @@ func NodeOf(node *corev1.Node) *Node {
 		Labels:          node.Labels,
 		Annotations:     maps.Clone(node.Annotations),
 		Taints:          node.Spec.Taints,
+		Allocatable:     resourcesOf(node.Status.Allocatable),
 		Cordoned:        node.Spec.Unschedulable,
 		BootID:          protocol.BootID(node.Status.NodeInfo.BootID),
 		MachineID:       protocol.Clean(node.Status.NodeInfo.MachineID),

@@ -72,3 +72,20 @@ func mapPatch(before, after map[string]string) map[string]*string {
 	}
 	return changed
 }
+
+// PodPatch returns the merge patch that gives a pod this hash and this record of a surge. An empty hash removes
+// the label, and a nil record the annotation. The API server refuses it if the pod has changed since it was read.
+func PodPatch(pod *Pod, hash string, surged *protocol.Surged) ([]byte, error) {
+	var patch mergePatch[struct{}]
+	patch.Metadata.ResourceVersion = pod.ResourceVersion
+	patch.Metadata.Labels, patch.Metadata.Annotations = map[string]*string{HashLabel: nil}, map[string]*string{}
+	if hash != "" {
+		patch.Metadata.Labels[HashLabel] = &hash
+	}
+	if surged == nil {
+		patch.Metadata.Annotations[protocol.KeySurged] = nil
+	} else if hash == "" {
+		patch.Metadata.Annotations[protocol.KeySurged] = new(surged.Encode())
+	}
+	return json.Marshal(patch)
+}

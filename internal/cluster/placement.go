@@ -12,6 +12,8 @@ import (
 	schedulingv1 "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+
+	"github.com/rota/rota/internal/protocol"
 )
 
 var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
@@ -46,15 +48,17 @@ func (p Placement) Selects(node *Node) bool {
 func (p Placement) Tolerates(node *Node) bool {
 	for _, taint := range node.Taints {
 		keepsAway := taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && p.nodeName == ""
-		if keepsAway && !mirrorsCondition(taint.Key) && !tolerates(p.tolerations, taint) {
+		if keepsAway && !comesAndGoes(taint.Key) && !tolerates(p.tolerations, taint) {
 			return false
 		}
 	}
 	return true
 }
 
-// mirrorsCondition reports whether a taint stands for a node's condition or its cordon. Those come and go during a turn.
-func mirrorsCondition(key string) bool { return strings.HasPrefix(key, "node.kubernetes.io/") }
+// comesAndGoes reports whether a taint stands for a node's condition, its cordon or its wait for pods. None of those outlasts a turn.
+func comesAndGoes(key string) bool {
+	return strings.HasPrefix(key, "node.kubernetes.io/") || key == protocol.KeyWaiting
+}
 
 // Like returns the placement of a new pod that is like a running one. That pod's tolerations
 // count too, since admission plugins and webhooks add some that no template shows.

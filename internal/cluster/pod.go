@@ -24,8 +24,11 @@ const CoordinatorAccount = "rota-coordinator"
 // Pod is a pod, reduced to what decisions need.
 type Pod struct {
 	drain.Pod
-	Node  string
-	Owner Owner
+	ResourceVersion string
+	Node            string
+	Owner           Owner
+	// Requests are empty once it has ended.
+	Requests Resources
 	// Container is a digest of the first container's id. A reboot always changes it, so it shows
 	// whether the pod's status is from before the reboot.
 	Container string
@@ -35,10 +38,11 @@ type Pod struct {
 	NotReadyReason string
 	// Crashed is when a container that keeps restarting last ended, in Unix seconds.
 	Crashed int64
-	// Created is in Unix seconds too.
-	Created int64
-	// Placement is set only if a custom resource owns the pod, since Rota then has no template to read.
-	Placement *Placement
+	// Created and ReadySince are in Unix seconds too.
+	Created, ReadySince int64
+	// Placement is set only if Rota has no template to read: a custom resource owns the pod, or it runs to an end.
+	Placement   *Placement
+	annotations *PodAnnotations
 	// tolerations leaves out those that every pod gets.
 	tolerations []corev1.Toleration
 	// Active means neither terminating nor finished. Only an active pod is Running or Ready.
@@ -58,6 +62,8 @@ type Owner struct {
 	Kind Kind
 	Name string
 	UID  types.UID
+	// APIVersion serves only to record an Event on it.
+	APIVersion string
 }
 
 // Kind is the kind of an owner, followed by its group unless it is built in.
@@ -74,19 +80,25 @@ const (
 
 // PodOf reduces a pod.
 func PodOf(pod *corev1.Pod) *Pod {
+	annotations := annotationsOf(pod)
+	if annotations != nil && annotations.Surged != nil && !annotations.Adopted {
+		pod = withReplicaSet(*pod, *annotations.Surged)
+	}
 	p := &Pod{
-		Active:        pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed,
-		Created:       pod.CreationTimestamp.Unix(),
-		Claims:        claimsOf(pod),
-		Pod:           drain.Describe(pod),
-		Node:          pod.Spec.NodeName,
-		Owner:         ownerOf(pod),
-		Container:     containerDigest(pod),
-		Ready:         isReady(pod),
-		IgnoresCordon: tolerates(pod.Spec.Tolerations, cordonTaint) || createdWithNodeName(pod),
-		Coordinator:   pod.Spec.ServiceAccountName == CoordinatorAccount,
+		annotations:     annotations,
+		ResourceVersion: pod.ResourceVersion,
+		Active:          pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed,
+		Created:         pod.CreationTimestamp.Unix(),
+		Claims:          claimsOf(pod),
+		Pod:             drain.Describe(pod),
+		Node:            pod.Spec.NodeName,
+		Owner:           ownerOf(pod),
+		Container:       containerDigest(pod),
+		IgnoresCordon:   tolerates(pod.Spec.Tolerations, cordonTaint) || createdWithNodeName(pod),
+		Coordinator:     pod.Spec.ServiceAccountName == CoordinatorAccount,
 	}
 	p.Batch = p.Owner.Kind == KindJob || pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
+	p.ReadySince, p.Ready = readiness(pod)
 	p.Running = p.Active && pod.Status.Phase != corev1.PodPending
 	p.Essential = pod.Spec.HostNetwork || strings.HasPrefix(pod.Spec.PriorityClassName, "system-")
 	if p.Owner.UID != "" && !p.Batch && !p.Class().Stays() {
@@ -94,6 +106,12 @@ func PodOf(pod *corev1.Pod) *Pod {
 		if p.Owner.Kind != KindReplicaSet && p.Owner.Kind != KindStatefulSet {
 			p.Placement = placementOfPod(pod)
 		}
+	}
+	if p.Active {
+		p.Requests = requestsOf(pod)
+	}
+	if p.Active && p.Batch {
+		p.Placement = placementOfPod(pod)
 	}
 	if p.Active && !p.Ready {
 		p.NotReadyReason = notReadyReason(pod)
@@ -107,9 +125,20 @@ func PodOf(pod *corev1.Pod) *Pod {
 	return p
 }
 
+// withReplicaSet gives a surged pod the owner that it had, so that it goes on counting for its workload, and is not taken for a bare pod.
+func withReplicaSet(pod corev1.Pod, surged protocol.Surged) *corev1.Pod {
+	pod.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: "apps/v1", Kind: string(KindReplicaSet), Name: protocol.Clean(surged.ReplicaSet), UID: types.UID(surged.UID), Controller: new(true),
+	}}
+	return &pod
+}
+
+// OfCustomResource reports whether a custom resource owns the pod directly, and keeps it running.
+func (p *Pod) OfCustomResource() bool { return p.Placement != nil && !p.Batch }
+
 func ownTolerations(pod *corev1.Pod) (own []corev1.Toleration) {
 	for _, toleration := range pod.Spec.Tolerations {
-		if !mirrorsCondition(toleration.Key) {
+		if !comesAndGoes(toleration.Key) {
 			own = append(own, toleration)
 		}
 	}
@@ -176,14 +205,16 @@ func ownerOf(object metav1.Object) Owner {
 	if group, _, grouped := strings.Cut(ref.APIVersion, "/"); grouped && group != "apps" && group != "batch" {
 		kind += "." + group
 	}
-	return Owner{Kind: Kind(kind), Name: ref.Name, UID: ref.UID}
+	return Owner{Kind: Kind(kind), Name: ref.Name, UID: ref.UID, APIVersion: ref.APIVersion}
 }
 
-func isReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning &&
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
+func readiness(pod *corev1.Pod) (since int64, ready bool) {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			return condition.LastTransitionTime.Unix(), pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning
+		}
+	}
+	return 0, false
 }
 
 func containerDigest(pod *corev1.Pod) string {

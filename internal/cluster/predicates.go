@@ -4,10 +4,6 @@ package cluster
 // coordinator and the plugin ask, so that the two cannot answer them differently.
 
 import (
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -118,18 +114,6 @@ func (n *Node) KeepsCordonOnRelease() bool {
 		return false
 	}
 }
-
-// HasPendingTaint reports whether the node carries rota/pending.
-func (n *Node) HasPendingTaint() bool { return slices.ContainsFunc(n.Taints, isPending) }
-
-// SetPendingTaint adds or removes the rota/pending taint. Call it only on a copy from Edit.
-func (n *Node) SetPendingTaint(pending bool) {
-	if n.Taints = slices.DeleteFunc(n.Taints, isPending); pending {
-		n.Taints = append(n.Taints, corev1.Taint{Key: protocol.KeyPending, Effect: corev1.TaintEffectPreferNoSchedule})
-	}
-}
-
-func isPending(taint corev1.Taint) bool { return taint.Key == protocol.KeyPending }
 
 // Rebooted reports whether the node has rebooted since the turn began. A new boot id from either
 // kubelet or the agent is enough here, though both must agree before the cordon is lifted.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/lru"
@@ -11,7 +12,7 @@ import (
 // of owners with running pods in the largest cluster.
 const siblingCacheSize = 1 << 14
 
-// SharingPodOf returns a function like PodOf, whose pods share their labels, namespace and owner in
+// SharingPodOf returns a function like PodOf, whose pods share their labels, namespace, owner and requests in
 // memory with another pod of the same owner. The labels alone would otherwise take half of a
 // coordinator's memory.
 func SharingPodOf() func(*corev1.Pod) *Pod {
@@ -24,6 +25,9 @@ func SharingPodOf() func(*corev1.Pod) *Pod {
 		if known, ok := siblings.Get(pod.Owner); ok {
 			if sibling := known.(*Pod); sibling.Namespace == pod.Namespace && maps.Equal(sibling.Labels, pod.Labels) {
 				pod.Namespace, pod.Owner, pod.Labels = sibling.Namespace, sibling.Owner, sibling.Labels
+				if slices.Equal(sibling.Requests, pod.Requests) {
+					pod.Requests = sibling.Requests
+				}
 				return pod
 			}
 		}

@@ -30,6 +30,7 @@ type State struct {
 const (
 	byNode = iota
 	byOwner
+	bySurge
 )
 
 // NewState returns the view of an empty cluster.
@@ -39,6 +40,12 @@ func NewState() *State {
 		Pods: newTable(
 			func(p *Pod) string { return p.Node },
 			func(p *Pod) string { return string(p.Owner.UID) },
+			func(p *Pod) string {
+				if p.Annotations().Surged == nil || !p.Active {
+					return ungrouped
+				}
+				return ""
+			},
 		),
 		DaemonSets: newTable(func(*DaemonSet) string { return "" }),
 		Budgets:    newTable(func(b *Budget) string { return b.Namespace }),
@@ -66,6 +73,9 @@ func (s *State) PodsOn(node string) []*Pod { return s.Pods.group(byNode, node) }
 
 // PodsOf returns the pods that an object controls directly.
 func (s *State) PodsOf(owner types.UID) []*Pod { return s.Pods.group(byOwner, string(owner)) }
+
+// SurgedPods returns the active pods that carry rota/surged.
+func (s *State) SurgedPods() []*Pod { return s.Pods.group(bySurge, "") }
 
 // BudgetBlocks reports whether a pod's disruption budget allows no eviction of it now.
 func (s *State) BudgetBlocks(pod *Pod) bool {

@@ -30,6 +30,9 @@ type grouping[T Object] struct {
 	groups  map[string][]T
 }
 
+// ungrouped is the group of the objects that a grouping leaves out.
+const ungrouped = "\x00"
+
 // newTable returns an empty table with a grouping for each function.
 func newTable[T Object](groupings ...func(T) string) *Table[T] {
 	t := &Table[T]{items: map[Key]T{}}
@@ -51,8 +54,9 @@ func (t *Table[T]) Put(item T) {
 	t.Delete(key)
 	t.items[key] = item
 	for _, g := range t.groupings {
-		name := g.groupOf(item)
-		g.groups[name] = slices.Insert(g.groups[name], position(g.groups[name], key), item)
+		if name := g.groupOf(item); name != ungrouped {
+			g.groups[name] = slices.Insert(g.groups[name], position(g.groups[name], key), item)
+		}
 	}
 }
 
@@ -65,6 +69,9 @@ func (t *Table[T]) Delete(key Key) {
 	delete(t.items, key)
 	for _, g := range t.groupings {
 		name := g.groupOf(item)
+		if name == ungrouped {
+			continue
+		}
 		at := position(g.groups[name], key)
 		if g.groups[name] = slices.Delete(g.groups[name], at, at+1); len(g.groups[name]) == 0 {
 			delete(g.groups, name)

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -20,7 +21,9 @@ type Volume struct {
 	// Attachable is false for the kinds of volume that never appear in volumesAttached.
 	Attachable bool
 	// OneNode means that it can be attached to only one node at a time.
-	OneNode  bool
+	OneNode bool
+	// Shared means that pods on several nodes may use it at once.
+	Shared   bool
 	affinity *nodeaffinity.LazyErrorNodeSelector
 }
 
@@ -28,6 +31,7 @@ type Volume struct {
 func VolumeOf(pv *corev1.PersistentVolume) *Volume {
 	v := &Volume{Name: pv.Name, Attachable: pv.Spec.Local == nil && pv.Spec.HostPath == nil && pv.Spec.NFS == nil}
 	v.OneNode = v.Attachable && slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteOnce) && !slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany)
+	v.Shared = slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(pv.Spec.AccessModes, corev1.ReadOnlyMany) && !v.OneNode
 	if claim := pv.Spec.ClaimRef; claim != nil && pv.Status.Phase != corev1.VolumeReleased {
 		v.Claim = Key{claim.Namespace, claim.Name}
 	}
@@ -74,6 +78,17 @@ func (s *State) VolumesOf(pod *Pod) (volumes []*Volume) {
 		volumes = append(volumes, s.Volumes.group(0, Key{pod.Namespace, claim}.String())...)
 	}
 	return volumes
+}
+
+// ExclusiveClaim names a claim that the pod's replacement would need too, and could not use while the pod runs. It is empty if there is none.
+func (s *State) ExclusiveClaim(pod *Pod) string {
+	for _, claim := range pod.Claims {
+		ephemeral := strings.HasPrefix(claim, pod.Name+"-") // the replacement gets one of its own
+		if !ephemeral && !slices.ContainsFunc(s.Volumes.group(0, Key{pod.Namespace, claim}.String()), func(v *Volume) bool { return v.Shared }) {
+			return claim
+		}
+	}
+	return ""
 }
 
 // AttachmentsOn returns a node's attachments.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,10 @@ type Controller struct {
 	Failure string
 	// Set is nil unless it is a StatefulSet.
 	Set *StatefulSet
+	// NoSurge quotes the part of a Deployment's strategy that forbids it an extra pod. It is empty if there is none.
+	NoSurge string
+	// MinReady is a Deployment's minReadySeconds.
+	MinReady time.Duration
 }
 
 // StatefulSet is what decides whether a StatefulSet makes a pod again, and from which template.
@@ -53,7 +58,14 @@ func controllerOf(meta *metav1.ObjectMeta, replicas *int32, spec *corev1.PodSpec
 
 // DeploymentOf reduces a Deployment.
 func DeploymentOf(d *appsv1.Deployment) *Controller {
-	return controllerOf(&d.ObjectMeta, d.Spec.Replicas, &d.Spec.Template.Spec)
+	c := controllerOf(&d.ObjectMeta, d.Spec.Replicas, &d.Spec.Template.Spec)
+	c.MinReady = time.Duration(d.Spec.MinReadySeconds) * time.Second
+	if strategy := d.Spec.Strategy; strategy.Type == appsv1.RecreateDeploymentStrategyType {
+		c.NoSurge = "the strategy Recreate"
+	} else if update := strategy.RollingUpdate; update != nil && strings.TrimSuffix(update.MaxSurge.String(), "%") == "0" {
+		c.NoSurge = "maxSurge: 0"
+	}
+	return c
 }
 
 // StatefulSetOf reduces a StatefulSet.
@@ -109,12 +121,23 @@ func (w Workload) Replacer(pod *Pod) (replacer *Controller) {
 // WorkloadOwner returns the owner that stands for a pod's workload. For the pod of a ReplicaSet,
 // that is the Deployment or custom resource that owns the ReplicaSet, if there is one.
 func (s *State) WorkloadOwner(pod *Pod) Owner {
-	if pod.Owner.Kind == KindReplicaSet {
-		if set := controller(s.ReplicaSets, pod.Namespace, pod.Owner); set != nil && set.Owner.UID != "" {
-			return set.Owner
-		}
+	if set := s.ReplicaSetOf(pod); set != nil && set.Owner.UID != "" {
+		return set.Owner
 	}
 	return pod.Owner
+}
+
+// ReplicaSetOf returns the ReplicaSet that owns a pod, or nil.
+func (s *State) ReplicaSetOf(pod *Pod) *Controller {
+	if pod.Owner.Kind != KindReplicaSet {
+		return nil
+	}
+	return controller(s.ReplicaSets, pod.Namespace, pod.Owner)
+}
+
+// DeploymentOf returns the Deployment that owns a pod's ReplicaSet, or nil.
+func (s *State) DeploymentOf(pod *Pod) *Controller {
+	return controller(s.Deployments, pod.Namespace, s.WorkloadOwner(pod))
 }
 
 // Workload returns the current controllers and pods of an owner that WorkloadOwner returned.

@@ -88,6 +88,10 @@ func Load(ctx context.Context, config *rest.Config, self cluster.Key) (view.Snap
 	for _, informer := range cache.informers {
 		lists.Go(func() error { return informer.load(ctx) })
 	}
+	lists.Go(func() error {
+		snapshot.Surge = loadSurgeSetup(ctx, client, self.Namespace)
+		return nil
+	})
 	if err := lists.Wait(); err != nil {
 		return snapshot, err
 	}

@@ -198,11 +198,7 @@ func (a *access) selfAllowed(ctx context.Context, p permission) (bool, error) {
 // agentAllowed asks on the agent's behalf, since an agent that may not write its Node cannot report that.
 func (a *access) agentAllowed(ctx context.Context, p permission) (bool, error) {
 	review, err := a.client.Authorization.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
-		Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:               "system:serviceaccount:" + a.namespace + ":" + agentAccount,
-			Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + a.namespace},
-			ResourceAttributes: (*authorizationv1.ResourceAttributes)(&p),
-		},
+		Spec: clustercache.ReviewFor(a.namespace, agentAccount, (*authorizationv1.ResourceAttributes)(&p)),
 	}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }

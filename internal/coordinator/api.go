@@ -16,6 +16,7 @@ import (
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/action"
 	"github.com/rota/rota/pkg/drain"
 )
 
@@ -40,6 +41,10 @@ func (k kubeAPI) GetLease(ctx context.Context) (*cluster.Lease, error) {
 
 func (k kubeAPI) GetNode(ctx context.Context, name string) (*cluster.Node, error) {
 	return get(ctx, k.client.Core.Nodes().Get, name, cluster.NodeOf)
+}
+
+func (k kubeAPI) GetPod(ctx context.Context, key cluster.Key) (*cluster.Pod, error) {
+	return get(ctx, k.client.Core.Pods(key.Namespace).Get, key.Name, cluster.PodOf)
 }
 
 func get[Full, Reduced any](ctx context.Context, read func(context.Context, string, metav1.GetOptions) (*Full, error),
@@ -135,6 +140,20 @@ func (k kubeAPI) WriteNode(ctx context.Context, before, after *cluster.Node) (*c
 		return nil, asConflict(err)
 	}
 	return cluster.NodeOf(node), nil
+}
+
+func (k kubeAPI) WritePod(ctx context.Context, write action.WritePod) (*cluster.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	patch, err := write.Patch()
+	if err != nil {
+		return nil, err
+	}
+	pod, err := k.client.Core.Pods(write.Pod.Namespace).Patch(ctx, write.Pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	if err != nil {
+		return nil, asConflict(err)
+	}
+	return cluster.PodOf(pod), nil
 }
 
 func asConflict(err error) error {

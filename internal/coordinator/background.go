@@ -3,10 +3,12 @@ package coordinator
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/pkg/drain"
 )
 
 // background tracks the probes and the batches of evictions, which run off the loop because
@@ -52,6 +54,13 @@ func (e *Engine) startProbe(ctx context.Context, probe action.Probe) {
 	}
 	put(&e.background.probing, key, true)
 	e.startJob(func() func() {
+		if _, surge := probe.(action.CheckSurge); surge {
+			setup := e.API.CheckSurge(ctx)
+			return func() {
+				delete(e.background.probing, key)
+				setup.Asked, e.Snapshot.Surge = asked, &setup
+			}
+		}
 		problem := e.API.Probe(ctx, probe)
 		return func() {
 			delete(e.background.probing, key)
@@ -69,6 +78,7 @@ func (e *Engine) startEvictions(ctx context.Context, evict action.Evict) error {
 	if !e.isDraining(evict) {
 		return ErrConflict
 	}
+	pods := slices.Clone(e.Snapshot.PodsOn(evict.Node)) // which may be gone from the cache when the answers come
 	ctx, stop := context.WithCancel(ctx)
 	put(&e.Snapshot.Evicting, evict.Turn, evict)
 	put(&e.background.stopEvicting, evict.Turn, stop)
@@ -79,6 +89,11 @@ func (e *Engine) startEvictions(ctx context.Context, evict action.Evict) error {
 			delete(e.Snapshot.Evicting, evict.Turn)
 			delete(e.background.stopEvicting, evict.Turn)
 			e.memory.Turns.RecordEvictions(evict, result)
+			for _, pod := range pods {
+				if slices.ContainsFunc(result.Remaining, func(r drain.Remaining) bool { return r.Pod.UID == pod.UID && r.Why == drain.Leaving }) {
+					e.Evicted(pod)
+				}
+			}
 		}
 	})
 	return nil

@@ -25,16 +25,19 @@ var ErrConflict = errors.New("the object has changed")
 type API interface {
 	GetLease(ctx context.Context) (*cluster.Lease, error)
 	GetNode(ctx context.Context, name string) (*cluster.Node, error)
+	GetPod(ctx context.Context, key cluster.Key) (*cluster.Pod, error)
 	ListNodes(ctx context.Context) ([]*cluster.Node, error)
 	ListPods(ctx context.Context, node string) ([]*cluster.Pod, error)
 
 	WriteLease(ctx context.Context, before, after *cluster.Lease) (*cluster.Lease, error)
 	WriteNode(ctx context.Context, before, after *cluster.Node) (*cluster.Node, error)
+	WritePod(ctx context.Context, write action.WritePod) (*cluster.Pod, error)
 
-	// Evict and Probe are called off the loop, and so at the same time as any other method.
+	// Evict, Probe and CheckSurge are called off the loop, and so at the same time as any other method.
 	Evict(ctx context.Context, rules drain.Rules, pods []drain.Pod) drain.Result
 	// Probe asks a question, and gives the problem that it found, or nil.
 	Probe(ctx context.Context, probe action.Probe) error
+	CheckSurge(ctx context.Context) cluster.SurgeSetup
 }
 
 // Engine runs passes. Nothing else may change its Snapshot during one.
@@ -52,6 +55,8 @@ type Engine struct {
 	// Performed hears of each action that took effect. Failed hears of an action's error, unless it is the same as its last.
 	Performed func(action.Action)
 	Failed    func(error)
+	// Evicted hears of each pod that a turn has evicted.
+	Evicted func(*cluster.Pod)
 
 	memory     rollout.Memory
 	background background
@@ -113,6 +118,8 @@ func (e *Engine) needsLiveLease(act action.Action) bool {
 	switch a := act.(type) {
 	case action.WriteNode:
 		return a.Before != e.leaseCheckedNode && a.Step != action.Taint // a taint only steers the scheduler
+	case action.WritePod:
+		return a.Step == action.Detach
 	case action.Evict, action.ListNodes:
 		return true
 	}
@@ -128,6 +135,8 @@ func (e *Engine) perform(ctx context.Context, act action.Action) (err error) {
 		return e.writeLease(ctx, a)
 	case action.WriteNode:
 		return e.writeNode(ctx, a)
+	case action.WritePod:
+		return e.writePod(ctx, a)
 	case action.Evict:
 		return e.startEvictions(ctx, a)
 	case action.ListNodes:

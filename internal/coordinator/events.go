@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/go-logr/logr"
@@ -31,6 +32,6 @@ func recordEvents(ctx context.Context, client *clustercache.Clients) func(status
 			kind = corev1.EventTypeWarning
 		}
 		node := &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: event.Node, UID: types.UID(event.UID)}
-		recorder.Event(node, kind, string(event.Reason), event.Message)
+		recorder.Event(cmp.Or(event.On, node), kind, string(event.Reason), event.Message)
 	}
 }

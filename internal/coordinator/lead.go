@@ -79,6 +79,7 @@ func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, a
 			l.wake.raise()
 		},
 		Performed: l.performed,
+		Evicted:   func(pod *cluster.Pod) { l.record(status.PodMoved(snapshot.State, pod)) },
 		Failed: func(err error) {
 			if ctx.Err() == nil {
 				slog.Warn("A request to the API server failed; the coordinator will decide again and retry", "error", err)
@@ -113,6 +114,9 @@ func (l *leader) pass(ctx context.Context) time.Time {
 	// A request to FleetLock does not wake the leader, since anyone may send one. The next heartbeat finds it.
 	l.engine.Snapshot.FleetLockAsked = l.locks.Asked()
 	decision := l.engine.Pass(ctx)
+	for _, event := range decision.Events {
+		l.record(event)
+	}
 	now := time.Now()
 	if l.priority = rollout.Low; decision.HasSteps() {
 		l.priority = rollout.High
@@ -141,7 +145,14 @@ func earlier(a, b time.Time) time.Time {
 // A coordinator that may not list a resource still counts as synced, so that it can report the missing permission.
 func (l *leader) catchUp() bool {
 	s := &l.engine.Snapshot
-	complete := l.cache.Sync(func(changed cluster.Object) { l.priority = max(l.priority, rollout.PriorityOf(s.State, changed)) })
+	complete := l.cache.Sync(func(changed cluster.Object) {
+		l.priority = max(l.priority, rollout.PriorityOf(s.State, changed))
+		if pod, ok := changed.(*cluster.Pod); ok {
+			for _, event := range status.PodEvents(s.Pods.Get(pod.Key()), pod) {
+				l.record(event)
+			}
+		}
+	})
 	if l.answered.Swap(false) {
 		l.priority = rollout.High
 	}
@@ -202,6 +213,8 @@ func logAction(act action.Action) {
 			attrs = append(attrs, "reason", record.Cause.Reason, "cause", record.Cause.Message)
 		}
 		slog.Info("Wrote the turn", attrs...)
+	case action.WritePod:
+		slog.Info("Took a step of a surge", "step", a.Step, "node", a.Pod.Node, "pod", a.Pod.String())
 	case action.Evict:
 		slog.Info("Asked for evictions", "node", a.Node, "turn", a.Turn, "pods", len(a.Pods))
 	}

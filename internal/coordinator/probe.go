@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/gate"
 	"github.com/rota/rota/internal/objectgate"
 	"github.com/rota/rota/internal/policy"
@@ -39,6 +41,14 @@ func (k kubeAPI) Probe(ctx context.Context, probe action.Probe) error {
 		return k.lastWarning(ctx, probe)
 	}
 	return fmt.Errorf("the coordinator cannot ask a %T", probe)
+}
+
+// CheckSurge implements API.
+func (k kubeAPI) CheckSurge(ctx context.Context) cluster.SurgeSetup {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	allowed, err := k.access.selfAllowed(ctx, permission(clustercache.SurgeRight))
+	return clustercache.SurgeSetup(ctx, k.client, allowed, err)
 }
 
 func (k kubeAPI) checkGates(ctx context.Context, probe action.CheckGates) error {

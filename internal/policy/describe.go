@@ -40,10 +40,12 @@ type ListInfo struct {
 	// Entry is the word for one of them.
 	Name, Entry string
 	Keys        []KeyInfo
+	// Shared names the keys of the policy that an entry may set too.
+	Shared []string
 }
 
 // Lists describes each such key.
-func Lists() []ListInfo { return []ListInfo{groupEntries.describe(), objectEntries.describe()} }
+func Lists() []ListInfo { return []ListInfo{objectEntries.describe(), groupEntries.describe()} }
 
 func (t table[S]) describe() []KeyInfo {
 	infos := make([]KeyInfo, len(t))

@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -64,9 +65,13 @@ func (e entries[S]) read(node *yaml.Node) (values []S, _ error) {
 }
 
 func (e entries[S]) describe() ListInfo {
-	infos := e.keys.describe()
-	for i := range infos {
-		infos[i].Required = slices.Contains(e.required, infos[i].Name)
+	list := ListInfo{Name: e.name, Entry: e.noun}
+	for i, info := range e.keys.describe() {
+		if info.Required = slices.Contains(e.required, info.Name); e.keys[i].isInherited != nil {
+			list.Shared = append(list.Shared, strings.TrimPrefix(info.Name, e.name+"."))
+		} else {
+			list.Keys = append(list.Keys, info)
+		}
 	}
-	return ListInfo{Name: e.name, Entry: e.noun, Keys: infos}
+	return list
 }

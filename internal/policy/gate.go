@@ -79,21 +79,26 @@ func parseQuery(text string) (string, error) {
 
 // checkPrometheus refuses alerts or queries without a URL, because such a gate would never be evaluated.
 func checkPrometheus(r reader[Policy]) error {
-	gate := r.target.Gates.Prometheus
-	var dependentKey string
-	switch {
-	case gate.URL != "" || r.failed[keyURL]:
-		return nil
-	case gate.Alerts != nil:
-		dependentKey = keyAlerts
-	case gate.IgnoreAlerts != nil:
-		dependentKey = keyIgnoreAlerts
-	case len(gate.Queries) > 0:
-		dependentKey = keyQueries
-	default:
+	dependent := r.target.Settings.Gates.Prometheus.keyThatNeedsURL()
+	if dependent == "" || r.failed[keyURL] {
 		return nil
 	}
-	return r.keyError(keyURL, r.lines[dependentKey], "is not set, and "+dependentKey+" needs it")
+	return r.keyError(keyURL, r.lines[dependent], "is not set, and "+dependent+" needs it")
+}
+
+// keyThatNeedsURL names a key that is set although the gate has no URL. It is empty if there is none.
+func (p Prometheus) keyThatNeedsURL() string {
+	switch {
+	case p.URL != "":
+		return ""
+	case p.Alerts != nil:
+		return keyAlerts
+	case p.IgnoreAlerts != nil:
+		return keyIgnoreAlerts
+	case len(p.Queries) > 0:
+		return keyQueries
+	}
+	return ""
 }
 
 func parseHook(text string) (string, error) {

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -16,11 +18,48 @@ const (
 	keyGroupSelector = groupPrefix + "selector"
 )
 
-var groupKeys = table[Group]{
+var groupKeys = slices.Concat(table[Group]{
 	newKey(keyGroupName, "storage", scalar(parseGroupName, identity), func(g *Group) *string { return &g.Name }),
 	newKey(keyGroupSelector, "'pool=storage'", selectorFormat, func(g *Group) *labels.Selector { return &g.Selector }),
 	newKey(groupPrefix+"maxUnavailable", "10%", optional(scalar(parseGroupMaxUnavailable, identity)), func(g *Group) **Amount { return &g.MaxUnavailable }),
 	newKey(groupPrefix+"windows", "['Sat 22:00-02:00']", windowsFormat, func(g *Group) *[]Window { return &g.Windows }),
+}, groupSettingsKeys())
+
+// groupSettingsKeys note in the group which of them it sets, since it inherits the others.
+func groupSettingsKeys() table[Group] {
+	keys := embed(settingsKeys, groupPrefix, func(g *Group) *Settings { return &g.Settings })
+	for i, k := range keys {
+		name := settingsKeys[i].name
+		keys[i].isInherited = func(g *Group) bool { return !g.OwnKeys[name] }
+		keys[i].read = func(g *Group, node *yaml.Node) error {
+			if g.OwnKeys == nil {
+				g.OwnKeys = map[string]bool{}
+			}
+			g.OwnKeys[name] = true
+			return k.read(g, node)
+		}
+	}
+	return keys
+}
+
+// inheritSettings completes the settings of each group that has some of its own, once the whole file has been read.
+func inheritSettings(r reader[Policy]) error {
+	var faults FileErrors
+	for i := range r.target.Groups {
+		group := &r.target.Groups[i]
+		if len(group.OwnKeys) == 0 {
+			continue
+		}
+		for _, k := range settingsKeys {
+			if !group.OwnKeys[k.name] {
+				k.assign(&group.Settings, &r.target.Settings)
+			}
+		}
+		if dependent := group.Settings.Gates.Prometheus.keyThatNeedsURL(); group.OwnKeys[dependent] && !r.failed[keyURL] && !r.failed["groups"] {
+			faults.add(r.keyError(keyURL, r.lines["groups"], fmt.Sprintf("is not set for group %q, whose %s needs it", group.Name, dependent)))
+		}
+	}
+	return faults.orNil()
 }
 
 var groupEntries = entries[Group]{

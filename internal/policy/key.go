@@ -19,6 +19,10 @@ type key[S any] struct {
 	read    func(*S, *yaml.Node) error
 	// write returns the value in canonical form, for encoding/json.
 	write func(*S) any
+	// assign copies the value from one S to another.
+	assign func(to, from *S)
+	// isInherited, unless it is nil, reports whether the value comes from elsewhere. It is then not written.
+	isInherited func(*S) bool
 }
 
 func newKey[S, T any](name, sample string, f format[T], field func(*S) *T) key[S] {
@@ -28,18 +32,28 @@ func newKey[S, T any](name, sample string, f format[T], field func(*S) *T) key[S
 			*field(s), err = f.read(node)
 			return err
 		},
-		write: func(s *S) any { return f.write(*field(s)) },
+		write:  func(s *S) any { return f.write(*field(s)) },
+		assign: func(to, from *S) { *field(to) = *field(from) },
 	}
+}
+
+// embed returns the keys of one part of S as keys of S, with a prefix before their names.
+func embed[S, Part any](keys table[Part], prefix string, part func(*S) *Part) (embedded table[S]) {
+	for _, k := range keys {
+		embedded = append(embedded, key[S]{
+			name: prefix + k.name, sample: k.sample, choices: k.choices,
+			read:   func(s *S, node *yaml.Node) error { return k.read(part(s), node) },
+			write:  func(s *S) any { return k.write(part(s)) },
+			assign: func(to, from *S) { k.assign(part(to), part(from)) },
+		})
+	}
+	return embedded
 }
 
 // example returns a line of YAML that sets the key.
 func (k key[S]) example() string {
-	for _, list := range []string{groupPrefix, objectPrefix} {
-		if own, inEntry := strings.CutPrefix(k.name, list); inEntry {
-			return own + ": " + k.sample
-		}
-	}
-	return strings.ReplaceAll(k.name, ".", ": {") + ": " + k.sample + strings.Repeat("}", strings.Count(k.name, "."))
+	name := strings.TrimPrefix(strings.TrimPrefix(k.name, groupPrefix), objectPrefix)
+	return strings.ReplaceAll(name, ".", ": {") + ": " + k.sample + strings.Repeat("}", strings.Count(name, "."))
 }
 
 // A table lists every key of S.
@@ -88,6 +102,9 @@ func (t table[S]) nearest(name string) (nearest key[S], isClose bool) {
 func (t table[S]) canonical(s *S, prefix string) map[string]any {
 	root := map[string]any{}
 	for _, k := range t {
+		if k.isInherited != nil && k.isInherited(s) {
+			continue
+		}
 		path := strings.Split(strings.TrimPrefix(k.name, prefix), ".")
 		section := root
 		for _, name := range path[:len(path)-1] {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/xhit/go-str2duration/v2"
@@ -29,13 +30,12 @@ const (
 )
 
 // policyKeys lists every key that a policy file may set. After a change, run `make generate`.
-var policyKeys = table[Policy]{
+var policyKeys = slices.Concat(table[Policy]{
 	newKey("paused", "true", boolFormat, func(p *Policy) *bool { return &p.Paused }),
 	newKey("maxUnavailable", "10%", scalar(parseMaxUnavailable, identity), func(p *Policy) *Amount { return &p.MaxUnavailable }),
 	newKey("tolerateUnavailable", "5%", scalar(parseAmount, identity), func(p *Policy) *Amount { return &p.TolerateUnavailable }),
 	newKey("order", "workers-first", oneOf(ControlPlaneFirst, WorkersFirst), func(p *Policy) *Order { return &p.Order }),
 	newKey("approval", "first-node", oneOf(ApproveNone, ApproveFirstNode, ApproveControlPlane, ApproveEveryNode), func(p *Policy) *Approval { return &p.Approval }),
-	newKey("settleTime", "30s", delayFormat, func(p *Policy) *time.Duration { return &p.SettleTime }),
 	newKey("rebootTimeout", "15m", timeoutFormat, func(p *Policy) *time.Duration { return &p.RebootTimeout }),
 	newKey("minUptime", "2m", delayFormat, func(p *Policy) *time.Duration { return &p.MinUptime }),
 	newKey("minVersionAge", "2d", delayFormat, func(p *Policy) *time.Duration { return &p.MinVersionAge }),
@@ -55,29 +55,36 @@ var policyKeys = table[Policy]{
 
 	newKey("updates.staleAfter", "3d", delayFormat, func(p *Policy) *time.Duration { return &p.Updates.StaleAfter }),
 
-	newKey("drain.timeout", "15m", timeoutFormat, func(p *Policy) *time.Duration { return &p.Drain.Timeout }),
-	newKey("drain.onTimeout", "back-out", oneOf(BackOut, Wait), func(p *Policy) *Choice { return &p.Drain.OnTimeout }),
-	newKey("drain.postDelay", "5s", delayFormat, func(p *Policy) *time.Duration { return &p.Drain.PostDelay }),
-	newKey("drain.barePods", "block", oneOf(Block, Evict), func(p *Policy) *Choice { return &p.Drain.BarePods }),
-	newKey("drain.emptyDir", "evict", oneOf(Evict, Block), func(p *Policy) *Choice { return &p.Drain.EmptyDir }),
-	newKey("drain.degraded", "wait", oneOf(Wait, Evict), func(p *Policy) *Choice { return &p.Drain.Degraded }),
-	newKey("drain.maxWait", "24h", delayFormat, func(p *Policy) *time.Duration { return &p.Drain.MaxWait }),
-	newKey("drain.skipSelector", "'app=cache'", optional(selectorFormat), func(p *Policy) *labels.Selector { return &p.Drain.SkipSelector }),
-	newKey("drain.checkReplacements", "true", boolFormat, func(p *Policy) *bool { return &p.Drain.CheckReplacements }),
-
-	newKey("recovery.timeout", "15m", timeoutFormat, func(p *Policy) *time.Duration { return &p.Recovery.Timeout }),
-	newKey("recovery.onTimeout", "wait", oneOf(Wait, Continue), func(p *Policy) *Choice { return &p.Recovery.OnTimeout }),
-
-	newKey("gates.blockingPods", "['app=backup,tier=db']", list(selectorFormat, nil), func(p *Policy) *[]labels.Selector { return &p.Gates.BlockingPods }),
-	newKey(keyURL, "'http://prometheus.monitoring:9090'", optional(verbatim(parseURL, identity)), func(p *Policy) *string { return &p.Gates.Prometheus.URL }),
-	newKey(keyAlerts, "'^(Ceph|etcd)'", patternFormat, func(p *Policy) **regexp.Regexp { return &p.Gates.Prometheus.Alerts }),
-	newKey(keyIgnoreAlerts, "'^(Watchdog|InfoInhibitor)$'", patternFormat, func(p *Policy) **regexp.Regexp { return &p.Gates.Prometheus.IgnoreAlerts }),
-	newKey(keyQueries, "['ceph_health_status > 0']", list(verbatim(parseQuery, identity), nil), func(p *Policy) *[]string { return &p.Gates.Prometheus.Queries }),
-	newKey(keyObjects, "[{resource: deployments.apps, namespace: db, name: proxy, for: condition=Available}]", objectEntries.format(), func(p *Policy) *[]ObjectGate { return &p.Gates.Objects }),
-
-	newKey("hooks.beforeDrain", "[example.com/backed-up]", hooksFormat, func(p *Policy) *[]string { return &p.Hooks.BeforeDrain }),
-	newKey("hooks.afterReboot", "[example.com/checked]", hooksFormat, func(p *Policy) *[]string { return &p.Hooks.AfterReboot }),
-
 	newKey("groups", "[{name: storage, selector: 'pool=storage'}]", groupEntries.format(), func(p *Policy) *[]Group { return &p.Groups }),
 	newKey("notify", "[ops-chat]", list(verbatim(parseTarget, identity), regexp.MustCompile(`([,;\s]+)`)), func(p *Policy) *[]string { return &p.Notify }),
+}, embed(settingsKeys, "", func(p *Policy) *Settings { return &p.Settings }))
+
+// settingsKeys are the keys that a group may set too.
+var settingsKeys = table[Settings]{
+	newKey("settleTime", "30s", delayFormat, func(s *Settings) *time.Duration { return &s.SettleTime }),
+
+	newKey("drain.timeout", "15m", timeoutFormat, func(s *Settings) *time.Duration { return &s.Drain.Timeout }),
+	newKey("drain.onTimeout", "back-out", oneOf(BackOut, Wait), func(s *Settings) *Choice { return &s.Drain.OnTimeout }),
+	newKey("drain.postDelay", "5s", delayFormat, func(s *Settings) *time.Duration { return &s.Drain.PostDelay }),
+	newKey("drain.barePods", "block", oneOf(Block, Evict), func(s *Settings) *Choice { return &s.Drain.BarePods }),
+	newKey("drain.emptyDir", "evict", oneOf(Evict, Block), func(s *Settings) *Choice { return &s.Drain.EmptyDir }),
+	newKey("drain.degraded", "wait", oneOf(Wait, Evict), func(s *Settings) *Choice { return &s.Drain.Degraded }),
+	newKey("drain.maxWait", "24h", delayFormat, func(s *Settings) *time.Duration { return &s.Drain.MaxWait }),
+	newKey("drain.waitFor", "['app=render']", list(selectorFormat, nil), func(s *Settings) *[]labels.Selector { return &s.Drain.WaitFor }),
+	newKey("drain.noRoom", "warn", oneOf(Warn, Block), func(s *Settings) *Choice { return &s.Drain.NoRoom }),
+	newKey("drain.skipSelector", "'app=cache'", optional(selectorFormat), func(s *Settings) *labels.Selector { return &s.Drain.SkipSelector }),
+	newKey("drain.checkReplacements", "true", boolFormat, func(s *Settings) *bool { return &s.Drain.CheckReplacements }),
+
+	newKey("recovery.timeout", "15m", timeoutFormat, func(s *Settings) *time.Duration { return &s.Recovery.Timeout }),
+	newKey("recovery.onTimeout", "wait", oneOf(Wait, Continue), func(s *Settings) *Choice { return &s.Recovery.OnTimeout }),
+
+	newKey("gates.blockingPods", "['app=backup,tier=db']", list(selectorFormat, nil), func(s *Settings) *[]labels.Selector { return &s.Gates.BlockingPods }),
+	newKey(keyURL, "'http://prometheus.monitoring:9090'", optional(verbatim(parseURL, identity)), func(s *Settings) *string { return &s.Gates.Prometheus.URL }),
+	newKey(keyAlerts, "'^(Ceph|etcd)'", patternFormat, func(s *Settings) **regexp.Regexp { return &s.Gates.Prometheus.Alerts }),
+	newKey(keyIgnoreAlerts, "'^(Watchdog|InfoInhibitor)$'", patternFormat, func(s *Settings) **regexp.Regexp { return &s.Gates.Prometheus.IgnoreAlerts }),
+	newKey(keyQueries, "['ceph_health_status > 0']", list(verbatim(parseQuery, identity), nil), func(s *Settings) *[]string { return &s.Gates.Prometheus.Queries }),
+	newKey(keyObjects, "[{resource: deployments.apps, namespace: db, name: proxy, for: condition=Available}]", objectEntries.format(), func(s *Settings) *[]ObjectGate { return &s.Gates.Objects }),
+
+	newKey("hooks.beforeDrain", "[example.com/backed-up]", hooksFormat, func(s *Settings) *[]string { return &s.Hooks.BeforeDrain }),
+	newKey("hooks.afterReboot", "[example.com/checked]", hooksFormat, func(s *Settings) *[]string { return &s.Hooks.AfterReboot }),
 }

@@ -23,7 +23,7 @@ func TestAGatesStateIsReadAsPeopleTypeItForKubectl(t *testing.T) {
 		"Delete":                                                        "delete",
 		`jsonpath={.status.conditions[?(@.type=="Ready")].status}=True`: `jsonpath={.status.conditions[?(@.type=="Ready")].status}=True`,
 	} {
-		assert.Equal(t, text, mustParse(t, gateFor(text)).Gates.Objects[0].For.String(), want)
+		assert.Equal(t, text, mustParse(t, gateFor(text)).Settings.Gates.Objects[0].For.String(), want)
 	}
 }
 

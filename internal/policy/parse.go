@@ -59,6 +59,7 @@ func Parse(data []byte) (Policy, error) {
 	var faults FileErrors
 	faults.add(r.readMapping("", root))
 	faults.add(checkCanaryGroup(r))
+	faults.add(inheritSettings(r))
 	if faults.add(checkPrometheus(r)); len(faults) > 0 {
 		return Policy{}, faults
 	}

@@ -72,7 +72,7 @@ func fullPolicy(t *testing.T) policy.Policy {
 	return policy.Policy{
 		Paused: true, MaxUnavailable: policy.Amount{Value: 10, Percent: true}, TolerateUnavailable: policy.Amount{Value: 2},
 		Order: policy.WorkersFirst, Approval: policy.ApproveFirstNode,
-		SettleTime: 90 * time.Second, RebootTimeout: 90 * time.Minute, MinUptime: 10 * time.Minute, MinVersionAge: 48 * time.Hour,
+		RebootTimeout: 90 * time.Minute, MinUptime: 10 * time.Minute, MinVersionAge: 48 * time.Hour,
 		AllowDowngrade: true, OnBlocked: policy.Unstage, OnNodeLost: policy.Continue, Identity: policy.SystemUUID, TimeZone: berlin,
 		Windows: []policy.Window{
 			{Days: [7]bool{time.Saturday: true}, Start: 22 * time.Hour, End: 26 * time.Hour},
@@ -83,25 +83,29 @@ func fullPolicy(t *testing.T) policy.Policy {
 		BlockedVersions: protocol.Versions{{Version: "<4000"}},
 		Canary:          policy.Canary{SoakTime: 2 * time.Hour, WatchTime: 3 * time.Hour, Group: "rest"},
 		Updates:         policy.Updates{StaleAfter: 7 * 24 * time.Hour},
-		Drain: policy.Drain{
-			Timeout: 20 * time.Minute, OnTimeout: policy.Wait, BarePods: policy.Evict, EmptyDir: policy.Block,
-			Degraded: policy.Evict, MaxWait: 6 * time.Hour, SkipSelector: selector("app=cache"), CheckReplacements: true,
-		},
-		Recovery: policy.Recovery{Timeout: time.Hour, OnTimeout: policy.Continue},
-		Gates: policy.Gates{
-			BlockingPods: []labels.Selector{selector("app=backup,tier in (db,queue)")},
-			Objects: []policy.ObjectGate{
-				{Resource: schema.GroupResource{Group: "ceph.rook.io", Resource: "cephclusters"}, Namespace: "rook-ceph", Name: "main",
-					For: policy.WaitFor{Kind: policy.ForJSONPath, Subject: "{.status.ceph.health}", Value: "HEALTH_OK"}},
-				{Resource: schema.GroupResource{Group: "apps", Resource: "deployments"}, Selector: selector("tier=db"),
-					For: policy.WaitFor{Kind: policy.ForCondition, Subject: "Available", Value: "True"}},
+		Settings: policy.Settings{
+			SettleTime: 90 * time.Second,
+			Drain: policy.Drain{
+				Timeout: 20 * time.Minute, OnTimeout: policy.Wait, BarePods: policy.Evict, EmptyDir: policy.Block,
+				Degraded: policy.Evict, MaxWait: 6 * time.Hour, SkipSelector: selector("app=cache"), CheckReplacements: true,
+				WaitFor: []labels.Selector{selector("app=render")}, NoRoom: policy.Block,
 			},
-			Prometheus: policy.Prometheus{
-				URL: "https://prometheus.example:9090/prom", Queries: []string{`up{job="db"} < 1`},
-				Alerts: regexp.MustCompile("^(Ceph|etcd)"), IgnoreAlerts: regexp.MustCompile("^CephNearFull$"),
+			Recovery: policy.Recovery{Timeout: time.Hour, OnTimeout: policy.Continue},
+			Gates: policy.Gates{
+				BlockingPods: []labels.Selector{selector("app=backup,tier in (db,queue)")},
+				Objects: []policy.ObjectGate{
+					{Resource: schema.GroupResource{Group: "ceph.rook.io", Resource: "cephclusters"}, Namespace: "rook-ceph", Name: "main",
+						For: policy.WaitFor{Kind: policy.ForJSONPath, Subject: "{.status.ceph.health}", Value: "HEALTH_OK"}},
+					{Resource: schema.GroupResource{Group: "apps", Resource: "deployments"}, Selector: selector("tier=db"),
+						For: policy.WaitFor{Kind: policy.ForCondition, Subject: "Available", Value: "True"}},
+				},
+				Prometheus: policy.Prometheus{
+					URL: "https://prometheus.example:9090/prom", Queries: []string{`up{job="db"} < 1`},
+					Alerts: regexp.MustCompile("^(Ceph|etcd)"), IgnoreAlerts: regexp.MustCompile("^CephNearFull$"),
+				},
 			},
+			Hooks: policy.Hooks{BeforeDrain: []string{"example.com/backed-up", "example.com/quiet"}, AfterReboot: []string{"example.com/checked"}},
 		},
-		Hooks: policy.Hooks{BeforeDrain: []string{"example.com/backed-up", "example.com/quiet"}, AfterReboot: []string{"example.com/checked"}},
 		Groups: []policy.Group{
 			{Name: "storage", Selector: selector("pool=storage"), MaxUnavailable: &policy.Amount{Value: 1}, Windows: []policy.Window{{Days: [7]bool{time.Sunday: true}, End: 24 * time.Hour}}},
 			{Name: "rest", Selector: selector("!gpu")},
@@ -122,7 +126,7 @@ func TestAFileThatSetsNothingGivesTheDefaults(t *testing.T) {
 
 func TestKeysLeftOutKeepTheirDefaults(t *testing.T) {
 	want := policy.Default()
-	want.Drain.Timeout = time.Hour
+	want.Settings.Drain.Timeout = time.Hour
 	assertParses(t, "drain: {timeout: 1h}", want)
 }
 
@@ -159,7 +163,7 @@ func TestOnePolicyTypedInManyWays(t *testing.T) {
 
 func TestAnAliasRepeatsAValue(t *testing.T) {
 	want := policy.Default()
-	want.RebootTimeout, want.Drain.Timeout = time.Hour, time.Hour
+	want.RebootTimeout, want.Settings.Drain.Timeout = time.Hour, time.Hour
 	assertParses(t, "rebootTimeout: &patience 1h\ndrain: {timeout: *patience}", want)
 }
 
@@ -171,7 +175,7 @@ func TestAlertsCountUnlessOnlyQueriesAreGiven(t *testing.T) {
 		"url: http://p, queries: up, alerts: A": true,
 		"url: http://p, queries: up, ignoreAlerts: A": true,
 	} {
-		if got := mustParse(t, "gates.prometheus: {"+settings+"}").Gates.Prometheus.WatchesAlerts(); got != want {
+		if got := mustParse(t, "gates.prometheus: {"+settings+"}").Settings.Gates.Prometheus.WatchesAlerts(); got != want {
 			t.Errorf("{%s}: got %t", settings, got)
 		}
 	}

@@ -21,8 +21,6 @@ type Policy struct {
 	TolerateUnavailable Amount
 	Order               Order
 	Approval            Approval
-	// SettleTime is how long a node must stay healthy before its slot is freed.
-	SettleTime time.Duration
 	// RebootTimeout is how long a reboot may take before it shows as overdue.
 	RebootTimeout time.Duration
 	// MinUptime is how long a host must have been up before it gets a turn.
@@ -44,14 +42,22 @@ type Policy struct {
 	AllowedVersions, BlockedVersions protocol.Versions
 	Canary                           Canary
 	Updates                          Updates
-	Drain                            Drain
-	Recovery                         Recovery
-	Gates                            Gates
-	Hooks                            Hooks
+	// Settings are those of a node whose group has none of its own. Decisions go by [Policy.SettingsOf].
+	Settings Settings
 	// Groups roll in this order. A node is in the first one that matches it.
 	Groups []Group
 	// Notify names the keys of Secret rota-notify that hold the URLs of the targets.
 	Notify []string
+}
+
+// Settings are the part of the policy that a group may override, key by key.
+type Settings struct {
+	// SettleTime is how long a node must stay healthy before its slot is freed.
+	SettleTime time.Duration
+	Drain      Drain
+	Recovery   Recovery
+	Gates      Gates
+	Hooks      Hooks
 }
 
 // Order says when the control plane takes its turns.
@@ -96,6 +102,7 @@ const (
 	Block    Choice = "block"
 	Evict    Choice = "evict"
 	Keep     Choice = "keep"
+	Warn     Choice = "warn"
 	Unstage  Choice = "unstage"
 )
 
@@ -128,8 +135,12 @@ type Drain struct {
 	BarePods, EmptyDir Choice
 	// Degraded is Wait or Evict. It is about the last ready pod of a workload that is already short of pods.
 	Degraded Choice
-	// MaxWait is the longest that such a pod can put a turn off.
+	// WaitFor matches the pods that are left to finish.
+	WaitFor []labels.Selector
+	// MaxWait is the longest that any pod can put a turn off.
 	MaxWait time.Duration
+	// NoRoom is Warn or Block. It is about a pod that has room on no other node.
+	NoRoom Choice
 	// SkipSelector matches the pods to leave in place. It is nil if unset.
 	SkipSelector labels.Selector
 	// CheckReplacements asks by dry run whether each replacement would be admitted.
@@ -178,6 +189,26 @@ type Group struct {
 	MaxUnavailable *Amount
 	// Windows, if there are any, replace the policy's.
 	Windows []Window
+	// OwnKeys are the keys of Settings that the group sets. If it has any, Settings has the policy's values for the others.
+	OwnKeys  map[string]bool
+	Settings Settings
+}
+
+// SettingsOf returns the settings for a node with these labels.
+func (p *Policy) SettingsOf(node labels.Set) *Settings {
+	if _, group := p.GroupOf(node); group != nil && len(group.OwnKeys) > 0 {
+		return &group.Settings
+	}
+	return &p.Settings
+}
+
+// LongestMaxWait is the greatest drain.maxWait of any node.
+func (p *Policy) LongestMaxWait() time.Duration {
+	longest := p.Settings.Drain.MaxWait
+	for i := range p.Groups {
+		longest = max(longest, p.Groups[i].Settings.Drain.MaxWait)
+	}
+	return longest
 }
 
 // GroupOf returns the first group that matches a node's labels, and its index in Groups.
@@ -198,7 +229,6 @@ func Default() Policy {
 		TolerateUnavailable: Amount{Value: 5, Percent: true},
 		Order:               ControlPlaneFirst,
 		Approval:            ApproveNone,
-		SettleTime:          30 * time.Second,
 		RebootTimeout:       15 * time.Minute,
 		// Flatcar marks a boot good only 45 s after its updater starts.
 		MinUptime:  2 * time.Minute,
@@ -208,10 +238,13 @@ func Default() Policy {
 		TimeZone:   time.UTC,
 		Canary:     Canary{WatchTime: time.Hour},
 		Updates:    Updates{StaleAfter: 3 * 24 * time.Hour},
-		Drain: Drain{
-			Timeout: 15 * time.Minute, PostDelay: 5 * time.Second, OnTimeout: BackOut, BarePods: Block, EmptyDir: Evict,
-			Degraded: Wait, MaxWait: 24 * time.Hour,
+		Settings: Settings{
+			SettleTime: 30 * time.Second,
+			Drain: Drain{
+				Timeout: 15 * time.Minute, PostDelay: 5 * time.Second, OnTimeout: BackOut, BarePods: Block, EmptyDir: Evict,
+				Degraded: Wait, MaxWait: 24 * time.Hour, NoRoom: Warn,
+			},
+			Recovery: Recovery{Timeout: 15 * time.Minute, OnTimeout: Wait},
 		},
-		Recovery: Recovery{Timeout: 15 * time.Minute, OnTimeout: Wait},
 	}
 }

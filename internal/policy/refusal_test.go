@@ -140,7 +140,7 @@ func FuzzParseGivesAUsablePolicyOrOnePlainLine(f *testing.F) {
 			}
 			return
 		}
-		if min(p.RebootTimeout, p.Drain.Timeout) <= 0 || min(p.SettleTime, p.MinUptime, p.Drain.PostDelay) < 0 {
+		if min(p.RebootTimeout, p.Settings.Drain.Timeout) <= 0 || min(p.Settings.SettleTime, p.MinUptime, p.Settings.Drain.PostDelay) < 0 {
 			t.Errorf("accepted %+v", p)
 		}
 		assertReadsBack(t, p)

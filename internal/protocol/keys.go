@@ -39,6 +39,16 @@ const (
 
 	KeyHook    = "rota/hook"    // a label, whose value is a Hook
 	KeyPending = "rota/pending" // a taint
+	// KeyWaiting is a taint, and also the annotation that says since when the node's pods have put its turn off.
+	KeyWaiting = "rota/waiting"
+)
+
+// Annotations of a pod.
+const (
+	KeySurge     = "rota/surge"
+	KeyNotBefore = "rota/not-before"
+	// KeySurged is set by the coordinator, on a pod that it takes out of its ReplicaSet.
+	KeySurged = "rota/surged"
 )
 
 // OneShotKeys are the keys that a person sets for one turn. Rota removes them after it.

@@ -54,6 +54,8 @@ const (
 
 	BarePod             Reason = "BarePod"
 	BlockingPod         Reason = "BlockingPod"
+	AwaitingPods        Reason = "AwaitingPods"
+	NoRoom              Reason = "NoRoom"
 	LocalData           Reason = "LocalData"
 	LastReadyPod        Reason = "LastReadyPod"
 	ReplacementRefused  Reason = "ReplacementRefused"

@@ -67,6 +67,8 @@ var traits = map[Reason]Trait{
 
 	BarePod:             Ineligible,
 	BlockingPod:         Harmless | Brief | SkippedInGroupOrder,
+	AwaitingPods:        Harmless | Brief | SkippedInGroupOrder,
+	NoRoom:              Ineligible | SkippedInGroupOrder,
 	LocalData:           Ineligible,
 	LastReadyPod:        Ineligible | SkippedInGroupOrder,
 	ReplacementRefused:  Ineligible | SkippedInGroupOrder,

@@ -172,6 +172,8 @@ type Baseline struct {
 	// UID, under the UID of their owner. Any later pod of that owner on this node is such
 	// a replacement, and is not evicted.
 	IgnoringCordon map[string][]string `json:"returners,omitempty"`
+	// Surges are the UIDs of the pods that the drain may take out of their ReplicaSets. Any other that is out is put back.
+	Surges []string `json:"surges,omitempty"`
 }
 
 // Workload is the owner of pods that a turn displaces.

@@ -9,8 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
@@ -36,6 +38,12 @@ import (
 //	--crashing        its containers keep restarting
 //	--injected        its pods tolerate the taint that `taint` sets, though their template does not
 //	--apart           its pods have anti-affinity to each other
+//	--annotate=K=V    its pods have this annotation
+//	--cpu=N           its pods request this
+//	--recreate        its Deployment has that strategy
+//	--min-ready=N     and so many minReadySeconds
+//	--hash-service    a Service selects its pods by their hash
+//	--never           its budget has maxUnavailable: 0
 //	--critical, --read-write-once, --empty-dir, --coordinator, --select=LABEL
 type app struct {
 	args
@@ -75,6 +83,12 @@ func (a *app) replicaSet() metav1.ObjectMeta {
 	return meta
 }
 
+func (a *app) replicaSetControls() []metav1.OwnerReference {
+	owners := a.controls()
+	owners[0].Kind, owners[0].Name, owners[0].UID = "ReplicaSet", a.replicaSet().Name, a.replicaSet().UID
+	return owners
+}
+
 func (a *app) meta() metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{Namespace: "default", Name: a.name, UID: types.UID(a.name)}
 	if a.has("coordinator") || strings.HasPrefix(a.name, "rota-") {
@@ -85,6 +99,9 @@ func (a *app) meta() metav1.ObjectMeta {
 
 func (a *app) spec() corev1.PodSpec {
 	var spec corev1.PodSpec
+	if a.has("cpu") {
+		spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(a.options["cpu"])}}}}
+	}
 	if a.has("tolerant") {
 		spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	}
@@ -122,13 +139,14 @@ func (w *world) addPod(a *app, node string, ready bool) {
 		pod.Spec.Tolerations = []corev1.Toleration{{Key: "dedicated", Operator: corev1.TolerationOpExists}}
 	}
 	pod.Labels, pod.CreationTimestamp = map[string]string{"app": a.name}, metav1.NewTime(w.now)
+	pod.Annotations = map[string]string{}
+	setKey(pod.Annotations, a.options["annotate"])
 	switch a.kind() {
 	case "none":
 	case "static":
-		pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "hash"}
+		pod.Annotations[corev1.MirrorPodAnnotationKey] = "hash"
 	case "Deployment":
-		pod.OwnerReferences = a.controls()
-		pod.OwnerReferences[0].Kind, pod.OwnerReferences[0].Name, pod.OwnerReferences[0].UID = "ReplicaSet", a.replicaSet().Name, a.replicaSet().UID
+		pod.OwnerReferences, pod.Labels[cluster.HashLabel] = a.replicaSetControls(), "hash"+a.options["revision"]
 	default:
 		pod.OwnerReferences = a.controls()
 	}
@@ -152,7 +170,7 @@ func (w *world) startPod(pod *corev1.Pod, node string, ready bool) {
 
 func (w *world) setReady(pod *corev1.Pod, ready bool) {
 	status := map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}[ready]
-	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: status}}
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: status, LastTransitionTime: metav1.NewTime(w.now)}}
 	w.version++
 }
 
@@ -193,7 +211,7 @@ func (w *world) runControllers() {
 	}
 	for _, name := range sorted(w.apps) {
 		a := w.apps[name]
-		if len(w.podsOf(a)) < a.replicas() && !a.has("rejected") && !slices.Contains([]string{"none", "static", "DaemonSet"}, a.kind()) {
+		if len(w.claimPods(a)) < a.replicas() && !a.has("rejected") && !a.has("deleted") && !slices.Contains([]string{"none", "static", "DaemonSet"}, a.kind()) {
 			w.addPod(a, "", false)
 		}
 		for _, pod := range w.podsOf(a) {
@@ -203,6 +221,34 @@ func (w *world) runControllers() {
 		}
 		w.updateBudget(a)
 	}
+}
+
+// claimPods gives the pods that an app's controller counts. A ReplicaSet releases a pod that has lost its hash, and adopts one that has it
+// back. It then deletes a pod that is not ready, or else the newest.
+func (w *world) claimPods(a *app) []*corev1.Pod {
+	if a.kind() != "Deployment" || a.has("deleted") {
+		return w.podsOf(a)
+	}
+	claimed := slices.DeleteFunc(w.podsOf(a), func(pod *corev1.Pod) bool { return pod.Labels[cluster.HashLabel] == "" })
+	for _, pod := range w.podsOf(a) {
+		switch owned := pod.OwnerReferences != nil; {
+		case owned && !slices.Contains(claimed, pod):
+			pod.OwnerReferences = nil
+			w.touch(pod)
+		case !owned && slices.Contains(claimed, pod):
+			pod.OwnerReferences = a.replicaSetControls()
+			w.touch(pod)
+			if len(claimed) > a.replicas() {
+				surplus := claimed[len(claimed)-1]
+				if at := slices.IndexFunc(claimed, func(p *corev1.Pod) bool { return !cluster.PodOf(p).Ready }); at >= 0 {
+					surplus = claimed[at]
+				}
+				surplus.DeletionTimestamp = new(metav1.NewTime(w.now))
+				w.logf("ReplicaSet adopts %s, and deletes %s", pod.Name, surplus.Name)
+			}
+		}
+	}
+	return claimed
 }
 
 // schedule picks the last node that fits, which tends to be one still to go.
@@ -218,11 +264,21 @@ func (w *world) schedule(a *app) string {
 		node := cluster.NodeOf(w.nodes[name])
 		wanted := maps.Clone(node.Labels)
 		maps.Copy(wanted, a.spec().NodeSelector)
-		if local := a.options["volume"]; !a.has("local") && (local == "" || local == name) && node.Schedulable() && maps.Equal(wanted, node.Labels) {
+		if local := a.options["volume"]; !a.has("local") && (local == "" || local == name) && node.Schedulable() && !node.HasTaint(cluster.Waiting) && w.hasRoom(name, a) && maps.Equal(wanted, node.Labels) {
 			return name
 		}
 	}
 	return ""
+}
+
+func (w *world) hasRoom(node string, a *app) bool {
+	free, limited := w.nodes[node].Status.Allocatable.DeepCopy()[corev1.ResourceCPU]
+	for _, pod := range append(w.podsOn(node), &corev1.Pod{Spec: a.spec()}) {
+		for _, container := range pod.Spec.Containers {
+			free.Sub(container.Resources.Requests[corev1.ResourceCPU])
+		}
+	}
+	return !limited || free.Sign() >= 0
 }
 
 func (w *world) updateBudget(a *app) {
@@ -234,7 +290,9 @@ func (w *world) updateBudget(a *app) {
 	if a.budget == nil || a.budget.Status.DisruptionsAllowed != allowed {
 		a.budget = &policyv1.PodDisruptionBudget{ObjectMeta: a.meta()}
 		a.budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}
-		a.budget.Status.DisruptionsAllowed = allowed
+		if a.budget.Status.DisruptionsAllowed = allowed; a.has("never") {
+			a.budget.Spec.MaxUnavailable = new(intstr.FromInt(0))
+		}
 		w.touch(a.budget)
 	}
 }

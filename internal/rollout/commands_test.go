@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/coordinator"
@@ -21,7 +22,7 @@ import (
 )
 
 var commands = map[string]func(*world, args){
-	// nodes NAME... [--zone=Z] [--control-plane] [--label=K=V] [--new] [--starting] [--os=ID] [--version=V]:
+	// nodes NAME... [--zone=Z] [--control-plane] [--label=K=V] [--new] [--starting] [--os=ID] [--version=V] [--cpu=N]:
 	// add managed nodes, by default healthy, an hour old and on flatcar 1.0.0.
 	"nodes": each(func(w *world, name string, a args) {
 		w.addNode(name)
@@ -30,6 +31,9 @@ var commands = map[string]func(*world, args){
 		w.report(name)
 		w.editNode(name, func(n *corev1.Node) {
 			setKey(n.Labels, a.options["label"])
+			if a.has("cpu") {
+				n.Status.Allocatable = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(a.options["cpu"]), corev1.ResourcePods: resource.MustParse("110")}
+			}
 			if a.has("zone") {
 				n.Labels[corev1.LabelTopologyZone] = a.options["zone"]
 			}
@@ -90,17 +94,43 @@ var commands = map[string]func(*world, args){
 	},
 	// show-events: from now on, log the Events of each write.
 	"show-events": func(w *world, _ args) { w.showEvents = true },
+	// show-app-events: from now on, log the Events on workloads.
+	"show-app-events": func(w *world, _ args) { w.showAppEvents = true },
+	// install-surge, remove-surge: the component deploy/surge.
+	"install-surge": func(w *world, _ args) { w.maySurge = true },
+	"remove-surge":  func(w *world, _ args) { w.maySurge = false },
+	// annotate-pod POD KEY=VALUE|KEY-
+	"annotate-pod": func(w *world, a args) {
+		setKey(w.pods[a.words[0]].Annotations, a.from(1))
+		w.touch(w.pods[a.words[0]])
+	},
+	// finish POD...: it runs to its end. Its app makes another, unless it has been scaled down.
+	"finish": each(func(w *world, pod string, _ args) {
+		delete(w.pods, pod)
+		w.version++
+	}),
+	// delete-deployment APP: the garbage collector then deletes the pods that it owns.
+	"delete-deployment": each(func(w *world, name string, _ args) {
+		w.apps[name].options["deleted"] = ""
+		maps.DeleteFunc(w.pods, func(_ string, pod *corev1.Pod) bool { return w.appOf(pod).name == name && pod.OwnerReferences != nil })
+	}),
 	// plan: what `kubectl rota plan` rests on.
 	"plan": func(w *world, _ args) {
 		p := w.process("c1")
 		p.refresh()
-		for _, turn := range rollout.Plan(p.engine.Snapshot, w.now) {
+		snapshot := p.engine.Snapshot
+		snapshot.Surge = new(p.CheckSurge(w.t.Context()))
+		for _, turn := range rollout.Plan(snapshot, w.now) {
 			var reasons []protocol.Reason
 			for _, obstacle := range turn.Conditions {
 				reasons = append(reasons, obstacle.Reason)
 			}
+			var pods []string
+			for _, pod := range turn.Pods {
+				pods = append(pods, fmt.Sprintf("{%s %s %s%s}", pod.Namespace, pod.Name, pod.Budget, map[bool]string{true: " surge"}[pod.Surge]))
+			}
 			w.logf("%s %s goes=%t alone=%t from=%s %v %v", turn.Node, turn.Phase, turn.Goes, turn.Alone,
-				cmp.Or(turn.NotBefore, w.now).Format("Mon 15:04"), reasons, turn.Pods)
+				cmp.Or(turn.NotBefore, w.now).Format("Mon 15:04"), reasons, pods)
 			for _, warning := range turn.Warnings {
 				w.logf("  %s", warning)
 			}
@@ -260,6 +290,9 @@ var commands = map[string]func(*world, args){
 		var pods []string
 		for _, pod := range w.podsOf(w.apps[name]) {
 			pods = append(pods, fmt.Sprintf("%s on %s ready=%t", pod.Name, pod.Spec.NodeName, cluster.PodOf(pod).Ready))
+			if _, surged := pod.Annotations[protocol.KeySurged]; surged {
+				pods[len(pods)-1] += fmt.Sprintf(" surged, with %d owners", len(pod.OwnerReferences))
+			}
 		}
 		w.logf("%s", strings.Join(pods, ", "))
 	}),
@@ -317,7 +350,7 @@ var commands = map[string]func(*world, args){
 	// fail METHOD... [--landed]: its next call returns an error, maybe after taking effect.
 	"fail": each(func(w *world, method string, a args) { w.failing[method] = a.has("landed") }),
 
-	// status [NODE...] [--brief]: what c1 last said of these nodes, or else its summary.
+	// status [NODE...] [--brief] [--warnings]: what c1 last said of these nodes, or else its summary.
 	"status": func(w *world, a args) {
 		status := w.process("c1").last.Status
 		if len(a.words) == 0 {
@@ -328,6 +361,11 @@ var commands = map[string]func(*world, args){
 				w.logf("%s %s %s", node.Name, node.Phase, node.Reason)
 			} else if slices.Contains(a.words, node.Name) {
 				w.logf("%s %s %s: %s", node.Name, node.Phase, strings.TrimSpace(string(node.Reason+" "+node.Cause)), node.Message)
+				for _, warning := range node.Warnings {
+					if a.has("warnings") {
+						w.logf("  %s", warning)
+					}
+				}
 			}
 		}
 	},

@@ -27,7 +27,7 @@ type PlannedTurn struct {
 	NotBefore  time.Time            `json:"notBefore,omitzero"`
 	Conditions []protocol.Condition `json:"obstacles,omitempty"`
 	Pods       []PlannedPod         `json:"pods,omitempty"`
-	// Warnings are the gaps in service that the turn would cause.
+	// Warnings name each workload that the turn would leave with no ready pod, and a pod that has no room elsewhere.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -37,6 +37,8 @@ type PlannedPod struct {
 	Name      string `json:"name"`
 	// Budget names a PodDisruptionBudget that allows no eviction of it now.
 	Budget string `json:"budget,omitempty"`
+	// Surge means that its replacement would start first.
+	Surge bool `json:"surge,omitempty"`
 }
 
 // Plan lists the nodes that want a turn: those in one, then those that would go
@@ -62,7 +64,7 @@ func Plan(snapshot view.Snapshot, now time.Time) (plan []PlannedTurn) {
 }
 
 func (d decision) planTurn(expected admission.Expected) PlannedTurn {
-	node := expected.Node
+	node, workloads := expected.Node, workload.View{View: d.View}
 	slot := d.ledger.SlotFor(node, "")
 	planned := PlannedTurn{
 		Node: node.Name, Role: slot.Role, Zone: slot.Zone, Group: slot.Group, To: node.Target().Version, Phase: protocol.Idle,
@@ -72,14 +74,19 @@ func (d decision) planTurn(expected admission.Expected) PlannedTurn {
 		planned.From = node.Report.Version
 	}
 	if expected.Goes {
-		planned.Warnings = workload.View{View: d.View}.Gaps(node)
+		for _, gap := range workloads.Gaps(node) {
+			planned.Warnings = append(planned.Warnings, gap.String())
+		}
+		if warning := d.checker.RoomWarning(node); warning != "" {
+			planned.Warnings = append(planned.Warnings, warning)
+		}
 	}
 	rules := d.DrainRules(node)
 	for _, pod := range d.PodsOn(node.Name) {
 		if d.Stays(rules, pod) || !pod.Active {
 			continue
 		}
-		evicted := PlannedPod{Namespace: pod.Namespace, Name: pod.Name}
+		evicted := PlannedPod{Namespace: pod.Namespace, Name: pod.Name, Surge: workloads.Surges(pod)}
 		if d.BudgetBlocks(pod) {
 			evicted.Budget = d.BudgetOf(pod).Name
 		}

@@ -12,6 +12,7 @@ import (
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/cluster"
@@ -60,6 +61,7 @@ func (w *world) process(name string) *process {
 		Go:        p.startJob,
 		Wake:      func() { p.woken = true },
 		Performed: p.logAction,
+		Evicted:   func(pod *cluster.Pod) { p.logAppEvents(status.PodMoved(p.engine.Snapshot.State, pod)) },
 		Failed: func(err error) {
 			if !errors.Is(err, errStopped) {
 				p.logf("%s: %v", p.name, err)
@@ -88,7 +90,8 @@ func (p *process) loop(yield func(string) bool) {
 		}
 		p.refresh()
 		p.woken = false
-		if p.last = p.engine.Pass(context.Background()); !p.last.HasSteps() && !p.woken {
+		p.last = p.engine.Pass(context.Background())
+		if p.logAppEvents(p.last.Events...); !p.last.HasSteps() && !p.woken {
 			p.yield("")
 		}
 	}
@@ -145,6 +148,14 @@ func (w *world) storedLease() *cluster.Lease {
 	return cluster.LeaseOf(w.lease)
 }
 
+func (p *process) logAppEvents(events ...status.Event) {
+	for _, event := range events {
+		if p.showAppEvents {
+			p.logf("Event on %s %s: %s warning=%t: %s", event.On.Kind, event.On.Name, event.Reason, event.Warning, event.Message)
+		}
+	}
+}
+
 func (p *process) logAction(act action.Action) {
 	if p.showEvents {
 		if event, ok := status.EventOf(act); ok {
@@ -162,7 +173,13 @@ func (p *process) logAction(act action.Action) {
 			line += fmt.Sprintf(" with holders [%s], paused: %t", a.After.Slots.Holders(), a.After.UserAnnotation(protocol.KeyPaused).Set)
 		}
 		p.logf("%s", line)
+	case action.WritePod:
+		p.logf("%s: %s %s", p.name, a.Step, a.Pod.Name)
 	case action.WriteNode:
+		if waits := a.After.HasTaint(cluster.Waiting); a.Step == action.Taint && waits != a.Before.HasTaint(cluster.Waiting) {
+			p.logf("%s: %s: tainted %s: %t", p.name, a.After.Name, protocol.KeyWaiting, waits)
+			return
+		}
 		if a.Step == action.Taint && !p.showTaints {
 			return
 		}
@@ -234,6 +251,43 @@ func (p *process) GetNode(_ context.Context, name string) (*cluster.Node, error)
 		}
 		return node, nil
 	})
+}
+
+func (p *process) GetPod(_ context.Context, key cluster.Key) (*cluster.Pod, error) {
+	return request(p, "GetPod", func() (pod *cluster.Pod, _ error) {
+		if p.pods[key.Name] != nil {
+			pod = cluster.PodOf(p.pods[key.Name])
+		}
+		return pod, nil
+	})
+}
+
+func (p *process) WritePod(_ context.Context, write action.WritePod) (*cluster.Pod, error) {
+	return request(p, string(write.Step), func() (*cluster.Pod, error) {
+		if !p.maySurge {
+			return nil, errors.New("forbidden")
+		}
+		pod, err := patched(p, write.Pod.Name, p.pods[write.Pod.Name], must(write.Patch()))
+		if err != nil {
+			return nil, err
+		}
+		p.pods[pod.Name] = pod
+		return cluster.PodOf(pod), nil
+	})
+}
+
+func (p *process) CheckSurge(context.Context) (setup cluster.SurgeSetup) {
+	if !p.maySurge {
+		setup.Problem = errors.New("the component deploy/surge is not installed")
+	}
+	for _, a := range p.apps {
+		if a.has("hash-service") {
+			setup.Services = append(setup.Services, cluster.ServiceOf(&corev1.Service{
+				ObjectMeta: a.meta(), Spec: corev1.ServiceSpec{Selector: map[string]string{"app": a.name, cluster.HashLabel: "hash"}},
+			}))
+		}
+	}
+	return setup
 }
 
 func (p *process) ListNodes(context.Context) ([]*cluster.Node, error) {
@@ -367,7 +421,7 @@ func (p *process) Evict(ctx context.Context, _ drain.Rules, pods []drain.Pod) dr
 				answer.Why, answer.Budget, answer.Err = drain.Budget, a.name, errors.New("429")
 			default:
 				pod.DeletionTimestamp = new(metav1.NewTime(p.now))
-				p.version++
+				p.touch(pod)
 				p.updateBudget(a)
 			}
 			result.Remaining = append(result.Remaining, answer)

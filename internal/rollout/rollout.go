@@ -24,6 +24,7 @@ type Memory struct {
 	Turns turn.Memory
 	// taintsResume is the end of the pause after a full batch of taints.
 	taintsResume time.Time
+	announced    status.Announced
 }
 
 // Decision is what to do now, and what to tell people.
@@ -31,7 +32,9 @@ type Decision struct {
 	// Actions are independent of each other. There is at most one write to the Lease, and one to each Node.
 	Actions []action.Action
 	Status  protocol.Status
-	Memory  Memory
+	// Events are for the workloads that a turn is about to move, or is waiting for.
+	Events []status.Event
+	Memory Memory
 	// Wake is when time alone may change the decision. Zero means never.
 	Wake time.Time
 }
@@ -65,7 +68,7 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 	if d.hasLease() && d.Stale == nil && !d.turns.AboutToCordon && !slices.ContainsFunc(actions, isWriteOrRead) {
 		var taints []action.Action
 		taints, memory.taintsResume = taint.Writes(d.View, taint.Roll{
-			Running: d.turns.Running, Started: !d.ledger.Roll().Started.IsZero(), Queue: admitted.Queue, PodTest: d.turns.PodTest,
+			Running: d.turns.Running, Started: !d.ledger.Roll().Started.IsZero(), Queue: admitted.Queue, Waits: admitted.Waits, PodTest: d.turns.PodTest,
 			AboutToEvict: slices.ContainsFunc(actions, is[action.Evict]),
 		}, memory.taintsResume)
 		marks := withoutBackedOff(d.View, taints)
@@ -76,10 +79,11 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 		actions = append(marks, actions...)
 	}
 
-	described := status.Describe(status.Input{
-		View: d.View, Ledger: d.ledger, Checker: d.checker, Blockers: d.blockers, Turns: d.turns, Admission: admitted, Remaining: remaining,
-	})
-	return Decision{Actions: actions, Status: described, Memory: memory, Wake: d.Wake()}
+	input := status.Input{View: d.View, Ledger: d.ledger, Checker: d.checker, Blockers: d.blockers, Turns: d.turns, Admission: admitted, Remaining: remaining}
+	described := status.Describe(input)
+	var events []status.Event
+	events, memory.announced = status.Announce(input, memory.announced)
+	return Decision{Actions: append(actions, d.SurgeProbes()...), Status: described, Events: events, Memory: memory, Wake: d.Wake()}
 }
 
 // decision is the first half of a decision, which Decide and Plan share.

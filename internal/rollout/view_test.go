@@ -1,6 +1,10 @@
 package rollout_test
 
 import (
+	"cmp"
+	"slices"
+	"strconv"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,7 +35,9 @@ func (w *world) showApps(state *cluster.State) {
 				state.Volumes.Put(cluster.VolumeOf(a.volume(node, node)))
 			}
 		}
-		w.showController(a, state)
+		if !a.has("deleted") {
+			w.showController(a, state)
+		}
 	}
 	for volume, node := range w.attached {
 		state.Attachments.Put(&cluster.Attachment{Name: volume, Node: node, Volume: volume})
@@ -51,9 +57,13 @@ func (w *world) showController(a *app, state *cluster.State) {
 		}
 		state.StatefulSets.Put(cluster.StatefulSetOf(&appsv1.StatefulSet{ObjectMeta: a.meta(), Spec: spec}))
 	case "Deployment":
-		state.Deployments.Put(cluster.DeploymentOf(&appsv1.Deployment{ObjectMeta: a.meta(), Spec: appsv1.DeploymentSpec{Replicas: replicas, Template: template}}))
+		spec := appsv1.DeploymentSpec{Replicas: replicas, Template: template, MinReadySeconds: int32(must(strconv.Atoi(cmp.Or(a.options["min-ready"], "0"))))}
+		if a.has("recreate") {
+			spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+		}
+		state.Deployments.Put(cluster.DeploymentOf(&appsv1.Deployment{ObjectMeta: a.meta(), Spec: spec}))
 		set := &appsv1.ReplicaSet{ObjectMeta: a.replicaSet(), Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Template: template}}
-		if a.has("rejected") && len(w.podsOf(a)) < a.replicas() {
+		if a.has("rejected") && len(w.podsWhere(func(p *corev1.Pod) bool { return slices.Contains(w.podsOf(a), p) && p.OwnerReferences != nil })) < a.replicas() {
 			set.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: a.options["rejected"]}}
 		}
 		state.ReplicaSets.Put(cluster.ReplicaSetOf(set))

@@ -48,6 +48,10 @@ type world struct {
 	showTaints, showEvents bool
 	// heedsTaints makes the scheduler prefer the nodes that have no taint.
 	heedsTaints bool
+	// maySurge means that deploy/surge is installed.
+	maySurge bool
+	// showAppEvents logs the Events on workloads.
+	showAppEvents bool
 
 	coordinators map[string]*process
 	// failing makes the next call of each named API method fail; true means after taking effect.

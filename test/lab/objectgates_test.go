@@ -59,7 +59,7 @@ func TestTheManualsGatesOnOperators(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)## Objects.*?```yaml\n(.*?)```.*?```yaml\n(.*?)```").FindStringSubmatch(string(page))
 	recipes, err := policy.Parse([]byte(blocks[1]))
 	s.Must(err)
-	gates := recipes.Gates.Objects
+	gates := recipes.Settings.Gates.Objects
 	assert.Equal(t, "recipes", len(gates), len(operators))
 
 	asCoordinator := rest.CopyConfig(s.Config)
@@ -100,7 +100,7 @@ func TestTheManualsGatesOnOperators(t *testing.T) {
 
 	quick, err := policy.Parse([]byte(lab.QuickPolicy))
 	s.Must(err)
-	quick.Gates.Objects = gates
+	quick.Settings.Gates.Objects = gates
 	written, err := json.Marshal(quick)
 	s.Must(err)
 	s.Must(s.SetPolicy(t.Context(), string(written)))
@@ -120,7 +120,7 @@ func TestTheManualsGatesOnOperators(t *testing.T) {
 	} {
 		parsed, err := policy.Parse(fmt.Appendf(nil, "gates: {objects: {resource: cluster.postgresql.cnpg.io, selector: a=b, for: '%s'}}", state))
 		s.Must(err)
-		ours := objectgate.Check(t.Context(), api, parsed.Gates.Objects)
+		ours := objectgate.Check(t.Context(), api, parsed.Settings.Gates.Objects)
 		theirs := realKubectl(s, "", "wait", "clusters.postgresql.cnpg.io", "--all-namespaces", "--selector=a=b", "--timeout=0", "--for="+state)
 		if (ours == nil) != (theirs == nil) {
 			t.Errorf("for %s the gate says %v, and kubectl says %v", state, ours, theirs)
@@ -128,7 +128,7 @@ func TestTheManualsGatesOnOperators(t *testing.T) {
 	}
 	secrets, err := policy.Parse([]byte("gates: {objects: {resource: secret, namespace: rota-system, name: rota-notify, for: 'jsonpath={.data.ops}=x'}}"))
 	s.Must(err)
-	expect("may not be on Secrets", secrets.Gates.Objects...)
+	expect("may not be on Secrets", secrets.Settings.Gates.Objects...)
 }
 
 func TestTheViewerRoleIsEnoughForStatusAndChangesNothing(t *testing.T) {

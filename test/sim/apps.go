@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/view"
 )
 
@@ -24,6 +25,7 @@ const (
 	strayPod    kind = "" // has no controller in this world
 	daemonSet   kind = "DaemonSet"
 	deployment  kind = "Deployment"
+	job         kind = "Job"
 	statefulSet kind = "StatefulSet"
 	custom      kind = "Broker" // a custom resource that owns its pods directly
 )
@@ -56,6 +58,11 @@ type app struct {
 	// beside is the app next to whose pod alone a daemon's pod is ready.
 	beside *app
 	budget
+	// surge is the annotation that asks for one, and recreate the strategy that forbids one.
+	surge, recreate, deleted bool
+	// runsLeft counts the Jobs that are still to start, each of which takes runTime.
+	runsLeft int
+	runTime  time.Duration
 
 	// revision is that of its template, and replaced counts the pods, from the first, that a Deployment has moved to it.
 	revision, replaced int
@@ -103,8 +110,13 @@ func (a *app) at(index int) *pod {
 
 // control does one round of the app's controller.
 func (w *world) control(a *app) {
+	if a.deleted {
+		return
+	} else if a.kind == deployment {
+		w.claimPods(a)
+	}
 	for _, p := range a.pods {
-		if p.index >= a.replicas && p.view.Active && a.kind != daemonSet {
+		if p.index >= a.replicas && p.view.Active && a.kind != daemonSet && a.kind != job && !p.released() {
 			w.retire(p)
 		}
 	}
@@ -115,6 +127,8 @@ func (w *world) control(a *app) {
 				w.addPod(a, m, nil)
 			}
 		}
+	case job:
+		w.controlJobs(a)
 	case deployment:
 		w.controlDeployment(a)
 	default:
@@ -125,7 +139,7 @@ func (w *world) control(a *app) {
 // controlDeployment rolls out by starting one new pod, and removing an old one once that is ready.
 func (w *world) controlDeployment(a *app) {
 	find := func(index, revision int) *pod {
-		at := slices.IndexFunc(a.pods, func(p *pod) bool { return p.index == index && p.revision == revision && p.view.Active })
+		at := slices.IndexFunc(a.pods, func(p *pod) bool { return p.index == index && p.revision == revision && p.view.Active && !p.released() })
 		if at < 0 {
 			return w.createPod(a, index, revision, nil)
 		}
@@ -206,6 +220,11 @@ func (a *app) selector() *metav1.LabelSelector {
 
 func (a *app) template() (template corev1.PodTemplateSpec) {
 	template.Labels = map[string]string{"app": a.name}
+	if a.surge {
+		template.Annotations = map[string]string{protocol.KeySurge: "true"}
+	} else if a.kind == job {
+		template.Annotations = map[string]string{"karpenter.sh/do-not-disrupt": "true"}
+	}
 	if a.kind == daemonSet && a.beside == nil {
 		template.Spec.PriorityClassName = "system-node-critical"
 	}
@@ -238,7 +257,11 @@ func (w *world) showController(a *app) {
 		set := cluster.StatefulSetOf(object)
 		w.publish(podFeed, func(s *view.Snapshot) { s.StatefulSets.Put(set) })
 	case deployment:
-		top := cluster.DeploymentOf(&appsv1.Deployment{ObjectMeta: a.meta(), Spec: appsv1.DeploymentSpec{Replicas: replicas, Template: a.template()}})
+		spec := appsv1.DeploymentSpec{Replicas: replicas, Template: a.template()}
+		if a.recreate {
+			spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+		}
+		top := cluster.DeploymentOf(&appsv1.Deployment{ObjectMeta: a.meta(), Spec: spec})
 		var sets []*cluster.Controller
 		for revision, count := range a.shown[2 : 3+a.revision] {
 			meta := a.meta()
@@ -257,6 +280,9 @@ func (w *world) showController(a *app) {
 
 // editApp is its owner's change to an app.
 func (w *world) editApp(a *app, what string, change func()) {
+	if a.deleted {
+		return
+	}
 	w.logf("OWNER %s %s", what, a.name)
 	w.Reached["event "+what]++
 	change()

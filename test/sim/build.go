@@ -32,6 +32,8 @@ type settings struct {
 	newMachineIDs bool
 	// sentinels is the share of hosts that have a sentinel file instead of update-engine.
 	sentinels float64
+	// maySurge means that deploy/surge is installed.
+	maySurge bool
 	// policy is the last good one, and policyText what it was made from.
 	policy     policy.Policy
 	policyText string
@@ -63,11 +65,20 @@ func (w *world) build() {
 
 	w.addMachines()
 	w.addApp(&app{name: "cni", kind: daemonSet})
+	w.settings.maySurge = w.chance(0.8)
+	if w.pace != daily && w.chance(0.2) {
+		w.addJobs("jobs")
+	}
 	for i := range oneOf(w, 0, 1, 1, 2, 2, 3) {
 		w.addRandomApp(fmt.Sprintf("app%d", i+1))
 	}
 	if w.untidy {
 		w.addClutter()
+	}
+	for _, m := range w.machines {
+		if m.room > 0 {
+			m.showRoom()
+		}
 	}
 	w.describe()
 	w.setPolicy(w.randomPolicy())
@@ -87,7 +98,7 @@ func (w *world) describe() {
 	if !w.tracing {
 		return
 	}
-	w.logf("WORLD calm %t, bad version %q (%s), mishap %q", w.calm, w.badVersion, w.badness, w.mishap)
+	w.logf("WORLD calm %t, bad version %q (%s), mishap %q, may surge %t", w.calm, w.badVersion, w.badness, w.mishap, w.settings.maySurge)
 	for _, m := range w.machines {
 		w.logf("WORLD %s: zone %s, pool %s, room %d, control plane %t, sentinel %t, cordoned %t", m.name, m.zone, m.pool, m.room, m.controlPlane, m.noEngine, m.node != nil && m.node.Cordoned)
 	}
@@ -96,8 +107,8 @@ func (w *world) describe() {
 		for _, p := range a.pods {
 			pods = append(pods, fmt.Sprintf("%s on %s, ready %t", p.view.Name, p.view.Node, p.view.Ready))
 		}
-		w.logf("WORLD %s %s: ordered %t, pool %q, together %t, apart %t, storage %d, budget %d, broken %v, crashes %t, never ready %t, warm-up %s: %q",
-			a.kind, a.name, a.ordered, a.pool, a.together, a.apart, a.storage, a.shape, a.broken, a.crashes, a.neverReady, a.warmUp, pods)
+		w.logf("WORLD %s %s: ordered %t, pool %q, together %t, apart %t, storage %d, budget %d, broken %v, crashes %t, never ready %t, warm-up %s, surge %t, recreate %t: %q",
+			a.kind, a.name, a.ordered, a.pool, a.together, a.apart, a.storage, a.shape, a.broken, a.crashes, a.neverReady, a.warmUp, a.surge, a.recreate, pods)
 	}
 }
 
@@ -156,6 +167,7 @@ func (w *world) randomPolicy() string {
 		"identity: " + identity,
 		"drain.maxWait: " + oneOf(w, "10m", "40m"),
 		rarely("drain.degraded: evict"),
+		"drain.noRoom: " + oneOf(w, "warn", "block"),
 		rarely("canary.soakTime: 4m"),
 		rarely("allowedVersions: ['flatcar/<4']"),
 		onTimeout,

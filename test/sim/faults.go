@@ -306,6 +306,11 @@ var workloadFaults = []*fault{
 	onApp("a budget shuts", func(a *app) *bool { return &a.budgetShut }, protocol.DisruptionBudget),
 	onApp("evictions fail", func(a *app) *bool { return &a.refusesEviction }, protocol.DrainFailing),
 	onApp("new pods never get ready", func(a *app) *bool { return &a.neverReady }, protocol.WorkloadsRecovering, protocol.LastReadyPod, protocol.DisruptionBudget),
+	once("a Deployment is deleted", func(m *machine, _ *process) {
+		if at := slices.IndexFunc(m.apps, func(a *app) bool { return a.kind == deployment && a.surge && !a.deleted }); at >= 0 {
+			m.deleteDeployment(m.apps[at])
+		}
+	}),
 	stray("a bare pod starts", "shell", func(p *corev1.Pod) { p.OwnerReferences = nil }, protocol.BarePod),
 	stray("a blocking pod starts", "backup", nil, protocol.BlockingPod),
 	stray("a pod with local data starts", "cache", func(p *corev1.Pod) {

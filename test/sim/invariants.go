@@ -67,7 +67,7 @@ func (w *world) checkLeaseWrite(old slots, created bool) {
 // checkAdmission holds a coordinator to a fresh answer from Prometheus. A clock that has jumped can make an old one look fresh.
 func (c *process) checkAdmission() {
 	const freshFor = 10 * time.Second
-	gated := c.engine.Snapshot.Policy.Gates.Prometheus.URL != ""
+	gated := c.engine.Snapshot.Policy.Settings.Gates.Prometheus.URL != ""
 	if closedFor := c.passBegan.Sub(c.gateLastOpen); gated && c.gateClosed && !c.skewed && closedFor > freshFor {
 		c.violate("%s admits a node, though a gate has been closed for %s", c.name, closedFor)
 	}
@@ -110,6 +110,13 @@ func (w *world) checkNodeWrite(by string, m *machine, old *cluster.Node) {
 	}
 	if !old.Cordoned && node.Cordoned && !record.Marks.Cordon {
 		w.violate("6: %s is cordoned with no claim", m.name)
+	}
+	if w.calm && m.turnsWorkAway() && !old.HasTaint(cluster.Waiting) {
+		w.Reached["event waits for a Job"]++
+		w.judgeTaint(m)
+	}
+	for _, p := range w.podsOn(m) {
+		p.intended = p.intended || record != nil && slices.Contains(record.Baseline.Surges, string(p.view.UID))
 	}
 	if record == nil || old.Turn != nil && old.Turn.ID == record.ID && old.Turn.Phase == record.Phase {
 		return
@@ -171,8 +178,14 @@ func (w *world) checkCall(m *machine) {
 }
 
 func (w *world) checkEviction(p *pod) {
-	if len(p.object.OwnerReferences) == 0 {
+	if len(p.object.OwnerReferences) == 0 && p.app.kind != deployment {
 		w.violate("5: bare pod %s is evicted", p.view.Name)
+	}
+	if p.app.deleted {
+		w.Reached["event evicts an orphan"]++
+	}
+	if w.calm && p.app.kind == job && !p.on.hasWaited() {
+		w.violate("Serving: %s is evicted before it has finished", p.view.Name)
 	}
 	if w.calm {
 		w.judgeServing(p)
@@ -196,9 +209,10 @@ func (w *world) checkShutdown(m *machine) {
 
 // checkNothingLeft is for the end of a run.
 func (w *world) checkNothingLeft() {
+	w.checkNoPodLeft()
 	for _, m := range w.machines {
 		_, excluded := m.node.Labels[corev1.LabelNodeExcludeBalancers]
-		if excluded || m.node.Labels[protocol.KeyHook] != "" || len(m.node.Taints) > 0 || m.node.Annotations["karpenter.sh/do-not-disrupt"] != "" {
+		if excluded || m.node.Labels[protocol.KeyHook] != "" || len(m.node.Taints) > 0 || m.node.Annotations[protocol.KeyWaiting] != "" || m.node.Annotations["karpenter.sh/do-not-disrupt"] != "" {
 			w.violate("6: %s is left with a mark: %v %v %v", m.name, m.node.Labels, m.node.Annotations, m.node.Taints)
 		}
 	}

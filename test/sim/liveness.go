@@ -47,7 +47,7 @@ func (w *world) checkObstacles() {
 
 // dependable leaves out a pod that keeps crashing, and one that was left on a host which has been told to reboot, or says that it has.
 func (p *pod) dependable() bool {
-	return p.serving() && p.on.ordered == "" && (!p.on.inTurn() || p.on.node.Turn.Phase != protocol.Rebooting && p.on.node.Turn.Phase != protocol.Verifying) && !p.app.broken[p.index]
+	return p.serving() && !p.released() && p.on.ordered == "" && (!p.on.inTurn() || p.on.node.Turn.Phase != protocol.Rebooting && p.on.node.Turn.Phase != protocol.Verifying) && !p.app.broken[p.index]
 }
 
 func (a *app) lacksPods() bool {
@@ -83,6 +83,10 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return !w.wouldComeBack(p) || p.app.lacksPods() })
 	case protocol.DisruptionBudget, protocol.DrainFailing:
 		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return p.refusal() != "" || p.app.lacksPods() || !p.view.Active })
+	case protocol.AwaitingPods:
+		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return p.app.kind == job || p.app.surge || p.released() })
+	case protocol.NoRoom:
+		return someMachine(func(o *machine) bool { return o != m && o.isFull() })
 	case protocol.Paused:
 		return w.lease.UserAnnotation(protocol.KeyPaused).Set
 	case protocol.Cordoned:

@@ -17,6 +17,10 @@ import (
 
 // machine is a host, its kubelet, and its Node.
 type machine struct {
+	// awaitedSince is when status first showed the boot awaitedIn as waiting for pods.
+	awaitedSince time.Time
+	awaitedIn    protocol.BootID
+
 	*world
 	// guardedAlone means that a webhook refuses the coordinator's writes to this Node only.
 	guardedAlone     bool

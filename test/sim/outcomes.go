@@ -33,14 +33,15 @@ func (w *world) noteHealth(a *app) {
 
 // judgeServing is asked as a pod is evicted.
 func (w *world) judgeServing(p *pod) {
-	a, drain := p.app, w.settings.policy.Drain
+	a, drain := p.app, w.settings.policy.Settings.Drain
 	if !p.serving() || a.replicas == 0 || w.now.Sub(a.changed) < inFlight {
 		return
 	}
+	w.judgeSurge(p)
 	chosen := drain.Degraded == policy.Evict && (!a.shortSince.IsZero() || w.someoneDrainedANode())
 	waitedOut := !a.shortSince.IsZero() && w.now.Sub(a.shortSince) >= drain.MaxWait-time.Second
 	switch {
-	case chosen:
+	case chosen, p.released() && a.serving() > 1:
 	case !w.wouldComeBack(p):
 		w.violate("Serving: %s is evicted, though its replacement cannot come", p.view.Name)
 	case a.replicas > 1 && a.serving() == 1 && !waitedOut && w.movesOneAtATime(p):
@@ -156,9 +157,9 @@ func (w *world) judgeStatus() {
 		if status.Reason == protocol.UpToDate && !m.node.Ready {
 			w.violate("True: %s is down, and shows as up to date", m.name)
 		}
-		limit := w.settings.policy.Drain.Timeout + time.Minute
+		limit := w.settings.policy.Settings.Drain.Timeout + time.Minute
 		if m.inTurn() && m.node.Turn.PodTest != nil { // the pod that it hands over has its own time to get ready
-			limit += w.settings.policy.Recovery.Timeout
+			limit += w.settings.policy.Settings.Recovery.Timeout
 		}
 		if w.calm && status.Phase == protocol.Draining && w.now.Sub(status.Since) > limit && !status.NeedsPerson {
 			w.violate("True: the drain of %s is stuck, and status asks for nobody", m.name)

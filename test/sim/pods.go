@@ -29,6 +29,8 @@ type pod struct {
 	boot protocol.BootID
 	warm time.Time
 	gone bool
+	// intended means that some turn has recorded that it may surge the pod.
+	intended bool
 }
 
 // serving is the truth, whatever the API still says.
@@ -71,6 +73,9 @@ func (w *world) createPod(a *app, index, revision int, change func(*corev1.Pod))
 	if a.kind == statefulSet {
 		object.Name, object.Labels[appsv1.StatefulSetRevisionLabel] = fmt.Sprint(a.name, "-", index), strconv.Itoa(revision)
 	}
+	if a.kind == deployment {
+		object.Labels[hashLabel] = strconv.Itoa(revision)
+	}
 	if a.storage != noVolume {
 		object.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: p.volume()}}}}
 	}
@@ -103,6 +108,9 @@ func (w *world) run(p *pod) {
 			w.crashLoop(p, 3)
 		}
 	}))
+	if p.app.kind == job {
+		w.after(p.app.runTime, p.on.during(func() { w.remove(p) }))
+	}
 	w.probeDaemonsBeside(p)
 }
 
@@ -159,6 +167,7 @@ func (w *world) showPod(p *pod) {
 	if p.gone {
 		return
 	}
+	p.object.ResourceVersion = w.resourceVersion()
 	reduced := cluster.PodOf(&p.object)
 	p.view = reduced
 	w.publish(podFeed, func(s *view.Snapshot) { s.Pods.Put(reduced) })

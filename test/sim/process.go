@@ -63,6 +63,7 @@ func (c *process) start() {
 		Wake:      func() { c.woken = true },
 		Performed: func(action.Action) {},
 		Failed:    func(error) {},
+		Evicted:   func(*cluster.Pod) {},
 	}
 	c.seen, c.busy, c.mustRead = [feeds]int{}, true, map[string]bool{}
 	for f := range feeds {
@@ -164,6 +165,7 @@ func (c *process) publishStatus(status protocol.Status) {
 	c.status = status
 	for _, node := range status.Nodes {
 		c.Reached["reason "+string(node.Reason)]++
+		c.judgeWait(node)
 		if node.Cause != "" {
 			c.Reached["reason "+string(node.Cause)]++
 		}

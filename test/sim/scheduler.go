@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/cluster"
@@ -58,7 +59,21 @@ func (m *machine) takes(p *pod) bool {
 	if a.apart && here || a.together && anywhere && !here {
 		return false
 	}
-	return m.room == 0 || len(slices.DeleteFunc(m.podsOn(m), func(other *pod) bool { return other.app.kind == daemonSet })) < m.room
+	return !m.isFull()
+}
+
+func (m *machine) isFull() bool {
+	return m.room > 0 && len(slices.DeleteFunc(m.podsOn(m), func(other *pod) bool { return other.app.kind == daemonSet })) >= m.room
+}
+
+// showRoom is kubelet reporting how many pods the machine takes, daemons included.
+func (m *machine) showRoom() {
+	var allocatable corev1.ResourceList
+	if m.room > 0 {
+		daemons := slices.DeleteFunc(slices.Clone(m.apps), func(a *app) bool { return a.kind != daemonSet })
+		allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(m.room+len(daemons)), resource.DecimalSI)}
+	}
+	m.editNode(func(n *corev1.Node) { n.Status.Allocatable = allocatable })
 }
 
 func (w *world) bind(p *pod, m *machine) {

@@ -13,7 +13,8 @@ import (
 
 // Events names the things that people do to an ordinary cluster.
 func Events() []string {
-	return append(updateEvents(), "scales", "rolls out", "relabels a pool", "drains a node", "leaves a volume attached", "asks over days", "has short windows", "runs unattended")
+	return append(updateEvents(), "scales", "rolls out", "relabels a pool", "drains a node", "leaves a volume attached", "asks over days", "has short windows", "runs unattended",
+		"detach", "reattach", "end-surge", "evicts an orphan", "waits for a Job")
 }
 
 // addRandomApp adds an app of any shape, and what its owner does to it during the roll.
@@ -24,6 +25,7 @@ func (w *world) addRandomApp(name string) {
 	if a.kind != deployment {
 		a.storage = oneOf(w, noVolume, attachedVolume, localVolume)
 	}
+	a.surge, a.recreate = w.chance(0.1) || a.kind == deployment && w.chance(0.4), a.kind == deployment && w.chance(0.1)
 	if !w.untidy {
 		w.addApp(a)
 		return
@@ -118,7 +120,7 @@ func (w *world) suited(a *app, index int) (count int) {
 // mayNeedItsOwner reports whether an app could keep even a careful person from ending a
 // roll with no loss of service. It errs towards yes, since only a no is held against Rota.
 func (w *world) mayNeedItsOwner(a *app) bool {
-	if a.kind == daemonSet {
+	if a.kind == daemonSet || a.kind == job || a.deleted {
 		return false
 	}
 	fewest := w.suited(a, -1)
@@ -173,7 +175,10 @@ func (w *world) mishapMayStrandPods() bool {
 // tidyUp is the owners repairing every app that may be in the way.
 func (w *world) tidyUp() {
 	for _, m := range w.machines {
-		m.room = 0
+		if m.room > 0 {
+			m.room = 0
+			m.showRoom()
+		}
 	}
 	if p := w.settings.policy; p.Canary.Group != "" || len(p.AllowedVersions) > 0 {
 		w.setPolicy(regexp.MustCompile(`(?m)^(canary.group|allowedVersions):.*`).ReplaceAllString(w.settings.policyText, ""))

@@ -117,6 +117,9 @@ func policyDefinitions(descriptions map[string]string) (definitions, error) {
 				entry.AllOf = append(entry.AllOf, requiredInAnyCase(name))
 			}
 		}
+		for _, name := range list.Shared {
+			defs.define(list.Entry, name, reference("policy."+name))
+		}
 	}
 	for _, key := range keys {
 		add("policy", key.Name, key)

@@ -119,7 +119,9 @@ func planRow(turn plannedTurn, common []protocol.Condition, zone *time.Location,
 	}
 	var evictable, budgetBlocked []string
 	for _, pod := range turn.Pods {
-		if name := pod.Namespace + "/" + pod.Name; pod.Budget == "" {
+		if name := pod.Namespace + "/" + pod.Name; pod.Surge {
+			evictable = append(evictable, name+protocol.Parenthesize("with a surge"))
+		} else if pod.Budget == "" {
 			evictable = append(evictable, name)
 		} else {
 			budgetBlocked = append(budgetBlocked, name+protocol.Parenthesize("budget "+pod.Budget+" allows no eviction now"))

@@ -19,7 +19,7 @@ blockedVersions: []
 canary: {soakTime: 0s, watchTime: 1h, group: ""}
 updates:
   staleAfter: 3d
-drain: {timeout: 15m, onTimeout: back-out, postDelay: 5s, barePods: block, emptyDir: evict, degraded: wait, maxWait: 1d, skipSelector: "", checkReplacements: false}
+drain: {timeout: 15m, onTimeout: back-out, postDelay: 5s, barePods: block, emptyDir: evict, degraded: wait, maxWait: 1d, waitFor: [], noRoom: warn, skipSelector: "", checkReplacements: false}
 recovery: {timeout: 15m, onTimeout: wait}
 gates: {blockingPods: [], objects: [], prometheus: {url: "", alerts: "", ignoreAlerts: "", queries: []}}
 hooks: {beforeDrain: [], afterReboot: []}

@@ -35,6 +35,8 @@ drain:
   emptyDir: block
   degraded: evict
   maxWait: 6h
+  waitFor: [app=render]
+  noRoom: block
   skipSelector: app=cache
   checkReplacements: true
 recovery:

@@ -43,7 +43,7 @@ const (
 	MoveBack Step = "move-back" // cordons the first node with an update, to evict the pods that fail there
 	Serve    Step = "serve"     // removes a request whose min-version the node runs
 	Unstage  Step = "unstage"   // sets or removes rota/unstage
-	Taint    Step = "taint"     // adds or removes rota/pending
+	Taint    Step = "taint"     // adds or removes rota/pending and rota/waiting
 )
 
 // WriteNode changes a Node from Before to After, unless it has changed since.

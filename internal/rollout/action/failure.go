@@ -1,6 +1,10 @@
 package action
 
-import "time"
+import (
+	"time"
+
+	"github.com/rota/rota/internal/cluster"
+)
 
 const (
 	// An action that fails again waits for as long as it has been failing, between these bounds.
@@ -19,6 +23,8 @@ type Failure struct {
 	Step    Step
 	// OfLease means that the action was a write to the Lease.
 	OfLease bool
+	// Pod is set if the action was a write to a pod. Such a failure holds back nothing but that write.
+	Pod cluster.Key
 	// Err is the last error, and Count is how many there have been from First to Last.
 	Err         error
 	Count       int
@@ -32,8 +38,18 @@ func StepOf(a Action) Step {
 		return a.Step
 	case WriteLease:
 		return a.Step
+	case WritePod:
+		return a.Step
 	}
 	return ""
+}
+
+// PodOf names the pod that an action writes to. It is zero for any other action.
+func PodOf(a Action) cluster.Key {
+	if write, ok := a.(WritePod); ok {
+		return write.Pod.Key()
+	}
+	return cluster.Key{}
 }
 
 // IsRead reports whether what failed was a live read, and not a write.
@@ -42,6 +58,9 @@ func (f Failure) IsRead() bool { return f.Step == "" }
 // Covers reports whether an action is the one that failed, or a live read that may lead
 // up to it. Another write to the same node is not covered, so a refused step never delays a back-out.
 func (f Failure) Covers(a Action) bool {
+	if f.Pod != PodOf(a) {
+		return false
+	}
 	switch a.(type) {
 	case Probe:
 		return false

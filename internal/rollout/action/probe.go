@@ -60,6 +60,15 @@ type FindWarning struct {
 	Owner     types.UID
 }
 
+// CheckSurge asks for the snapshot's SurgeSetup. Its answer is kept there, however old it gets.
+type CheckSurge struct{}
+
+// Key implements Probe.
+func (CheckSurge) Key() ProbeKey { return "surge" }
+
+// Subject implements Action.
+func (CheckSurge) Subject() string { return "" }
+
 // Key implements Probe.
 func (CheckGates) Key() ProbeKey { return "gates" }
 

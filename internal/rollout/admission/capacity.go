@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rota/rota/internal/cluster"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -28,6 +29,9 @@ func (c *Checker) hasRoomFor(node *cluster.Node, running Running) bool {
 			return false
 		}
 	}
+	if c.Settings(node).Drain.NoRoom == policy.Block && c.workloads.NoRoomBeside(node, c.ledger.HoldsSlot) != "" {
+		return false
+	}
 	// Some worker must be left to take pods, or two holders could each wait for the other's.
 	return slices.ContainsFunc(c.AllNodes(), func(n *cluster.Node) bool {
 		return n != node && n.Schedulable() && n.Role() == protocol.Worker && !c.ledger.HoldsSlot(n)
@@ -45,11 +49,15 @@ func (c *Checker) limit(node *cluster.Node) int {
 	if group != nil {
 		amount = *group.MaxUnavailable
 	}
+	if known, found := c.limits[group]; found {
+		return known
+	}
 	var total int
 	for _, other := range c.AllNodes() {
 		if _, labelled := other.Mode(); labelled && (group == nil || c.limitedGroup(other) == group) {
 			total++
 		}
 	}
-	return max(1, amount.Of(total))
+	c.limits[group] = max(1, amount.Of(total))
+	return c.limits[group]
 }

@@ -75,6 +75,8 @@ var checks = []check{
 	{Admit | Start | Prepare | Commit | Grant, (*Checker).rebootIsUnsafe},
 	{Admit, (*Checker).inRebootLoop},
 	{Admit | Continue, (*Checker).podIsProtected},
+	{Admit | Continue, (*Checker).awaitsPods},
+	{Admit, (*Checker).podHasNoRoom},
 	// A drain asks this of each pod as its time comes.
 	{Admit | Start | Prepare, (*Checker).workloadIsAtRisk},
 	{Admit | Continue, (*Checker).inhibited},
@@ -97,11 +99,15 @@ type Checker struct {
 	health    *healthCache
 	workloads *workload.Survey
 	windows   map[*policy.Group]*protocol.Condition
+	limits    map[*policy.Group]int
 }
 
 // NewChecker returns a checker that knows of no condition that blocks the whole cluster.
 func NewChecker(v workload.View, l *ledger.Ledger) *Checker {
-	return &Checker{View: v.View, ledger: l, workloads: workload.NewSurvey(v), health: &healthCache{}, windows: map[*policy.Group]*protocol.Condition{}}
+	return &Checker{
+		View: v.View, ledger: l, workloads: workload.NewSurvey(v), health: &healthCache{},
+		windows: map[*policy.Group]*protocol.Condition{}, limits: map[*policy.Group]int{},
+	}
 }
 
 // WithBlockers returns a checker under which these conditions keep every node from being admitted.

@@ -3,10 +3,12 @@ package admission
 // The checks in this file are about the Node, its pods, and what people have set on it.
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/view"
 	"github.com/rota/rota/internal/rollout/workload"
@@ -66,14 +68,14 @@ func (c *Checker) podIsProtected(s Subject) *protocol.Condition {
 		return invalidAnnotation(s.Node, protocol.KeySkipPods, err.Error())
 	}
 	pods, rules := c.PodsOn(s.Name), c.DrainRules(s.Node)
-	for _, selector := range c.Policy.Gates.BlockingPods {
+	for _, selector := range c.Settings(s.Node).Gates.BlockingPods {
 		if at := slices.IndexFunc(pods, func(p *cluster.Pod) bool { return p.Active && p.Matches(selector) }); at >= 0 {
 			return fails(protocol.BlockingPod, "Pod %s matches %q in gates.blockingPods; wait for it to end, or move it.", pods[at].Pod, selector.String())
 		}
 	}
 	for _, pod := range pods {
 		switch why, protected := rules.Protects(pod.Pod); {
-		case !protected || c.Stays(rules, pod) || workload.WasRecreated(pod, s.Record):
+		case !protected || c.Stays(rules, pod) || workload.WasRecreated(pod, s.Record) || c.workloads.IsLeftToRun(pod, s.Node):
 		case why == drain.Bare:
 			return fails(protocol.BarePod, "Pod %s has no controller, so a drain would lose it; delete it once it can go, or set drain.barePods: evict.", pod.Pod)
 		default:
@@ -81,6 +83,25 @@ func (c *Checker) podIsProtected(s Subject) *protocol.Condition {
 		}
 	}
 	return nil
+}
+
+// podHasNoRoom applies drain.noRoom: block.
+func (c *Checker) podHasNoRoom(s Subject) *protocol.Condition {
+	if c.Settings(s.Node).Drain.NoRoom != policy.Block || s.Urgent() {
+		return nil
+	}
+	if clause := c.workloads.NoRoom(s.Node); clause != "" {
+		return fails(protocol.NoRoom, "The node waits, because %s; add a node or make room, or annotate it %s=true to let the pod wait for its reboot.", clause, protocol.KeyUrgent)
+	}
+	return nil
+}
+
+// RoomWarning is a sentence about a pod that would have no room elsewhere, or is empty. It is for a node that such a pod does not keep waiting.
+func (c *Checker) RoomWarning(node *cluster.Node) string {
+	if clause := c.workloads.NoRoom(node); clause != "" && c.podHasNoRoom(Subject{Node: node}) == nil {
+		return fmt.Sprintf("A pod may stay Pending through the reboot, because %s.", clause)
+	}
+	return ""
 }
 
 // workloadIsAtRisk keeps a node waiting, uncordoned, if its drain would cost a workload its service or

@@ -71,6 +71,8 @@ func (c *Checker) bestRanked(nodes []*cluster.Node) (best []*cluster.Node) {
 	longest := slices.MinFunc(equals, func(a, b waiter) int { return a.since.Compare(b.since) }).since
 	equals = slices.DeleteFunc(equals, func(w waiter) bool { return w.rebooted.After(longest) })
 
+	// A node that has been emptied for its turn takes no work meanwhile.
+	equals = prefer(equals, func(node *cluster.Node) bool { return node.HasTaint(cluster.Waiting) })
 	// A node with no pod for the first node would take an update that no pod has tried, so one that has some goes before it.
 	equals = prefer(equals, func(node *cluster.Node) bool {
 		proof := c.ledger.ProofFor(node)
@@ -99,25 +101,30 @@ func prefer(waiters []waiter, test func(*cluster.Node) bool) []waiter {
 	return waiters
 }
 
-const worstTieBreak = 3
+const (
+	worstTieBreak = 7
+	// maxCompared bounds the equals whose pods are looked at, since in a full cluster none may be better than the first.
+	maxCompared = 100
+)
 
-// tieBreak orders nodes of one rank; lower goes sooner. A node with a pod whose budget is closed
-// goes late but is not refused, since some operators open a budget only when they see the
-// cordon. The leader's own node goes late too, since its reboot costs an election.
+// tieBreak orders nodes of one rank; lower goes sooner. A node with a pod whose budget is closed goes late but is not
+// refused, since some operators open a budget only when they see the cordon. So does one with a pod that has no
+// room elsewhere, since other turns may make some. The leader's own node goes late too, since its reboot costs an election.
 func (c *Checker) tieBreak(node *cluster.Node) int {
 	rules, self := c.DrainRules(node), c.Pods.Get(c.Self)
-	budgetClosed := slices.ContainsFunc(c.PodsOn(node.Name), func(p *cluster.Pod) bool { return !c.Stays(rules, p) && c.BudgetBlocks(p) })
-	return 2*laterIf(budgetClosed) + laterIf(self != nil && self.Node == node.Name)
+	budgetClosed := slices.ContainsFunc(c.PodsOn(node.Name), func(p *cluster.Pod) bool { return !c.Stays(rules, p) && c.BudgetBlocks(p) && !c.workloads.Surges(p) })
+	return 4*laterIf(budgetClosed) + 2*laterIf(c.workloads.NoRoom(node) != "") + laterIf(self != nil && self.Node == node.Name)
 }
 
 // first picks the node that goes next.
 func (c *Checker) first(nodes []*cluster.Node) (first *cluster.Node) {
 	least := worstTieBreak + 1
-	for _, node := range c.bestRanked(nodes) {
-		if tieBreak := c.tieBreak(node); tieBreak == 0 {
-			return node
-		} else if tieBreak < least {
+	for i, node := range c.bestRanked(nodes) {
+		if tieBreak := c.tieBreak(node); tieBreak < least {
 			first, least = node, tieBreak
+		}
+		if least == 0 || i >= maxCompared && least < 4 {
+			break
 		}
 	}
 	return first

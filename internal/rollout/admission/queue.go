@@ -82,12 +82,17 @@ type Result struct {
 	Queue Queue
 	// Next is the node that is about to get a slot, if there is one.
 	Next string
+	// First is the node that goes next as things stand, though it may have to wait for a running turn. It may be nil.
+	First *cluster.Node
+	// Waits holds what each candidate's rota/waiting should be.
+	Waits map[*cluster.Node]Wait
 }
 
 // Admit gives the first node that may go a slot, if there is room. It tries only
 // that node, since letting others past one that must go alone would starve it.
 func (c *Checker) Admit(queue Queue, running Running) Result {
 	result := Result{Queue: c.holdLaterGroups(queue)}
+	result.Waits = c.waits(result.Queue, running)
 	var ready []*cluster.Node
 	for _, candidate := range result.Queue {
 		if len(candidate.Conditions) == 0 {
@@ -98,23 +103,31 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 		return result
 	}
 
-	waiting, next := queuedBehind(running.Holders), protocol.Condition{}
-	if first := c.first(ready); c.hasRoomFor(first, running) {
-		gates := c.probedGates()
-		if result.Actions = gates.probes; gates.open {
+	first := c.first(ready)
+	waiting, next, gates := queuedBehind(running.Holders), protocol.Condition{}, gateState{}
+	if c.hasRoomFor(first, running) {
+		gates = c.probedGates(first)
+		if result.Actions = gates.probes; gates.open && !c.SurgeSetupIsStale() {
 			result.Actions = []action.Action{c.ledger.Admit(first)}
 		}
 		if gates.closed == nil {
 			result.Next, next = first.Name, nextInLine(gates)
 		}
-		waiting = gates.closed.Or(queuedBehind(append(slices.Clone(running.Holders), first.Name)))
+		waiting = queuedBehind(append(slices.Clone(running.Holders), first.Name))
 	}
-	conditions := []protocol.Condition{waiting}
+	if gates.closed == nil {
+		result.First = first
+	}
+	queued := []protocol.Condition{waiting}
 	for i, candidate := range result.Queue {
-		if candidate.Node.Name == result.Next {
+		switch {
+		case candidate.Node.Name == result.Next:
 			result.Queue[i].Conditions = []protocol.Condition{next}
-		} else if len(candidate.Conditions) == 0 {
-			result.Queue[i].Conditions = conditions
+		case len(candidate.Conditions) > 0:
+		case gates.closed != nil && c.shareGates(first, candidate.Node):
+			result.Queue[i].Conditions = []protocol.Condition{*gates.closed}
+		default:
+			result.Queue[i].Conditions = queued
 		}
 	}
 	return result

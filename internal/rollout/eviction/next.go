@@ -7,6 +7,7 @@ import (
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/internal/rollout/workload"
 	"github.com/rota/rota/pkg/drain"
 )
 
@@ -49,6 +50,16 @@ func (d Drain) Next() (action.Evict, Attempts) {
 	return evict, attempts
 }
 
+// Surges gives the writes that take pods out of their ReplicaSets. A pod that carries the record of an earlier surge waits until that has ended.
+func (d Drain) Surges() (writes []action.Action) {
+	for _, pod := range d.candidates() {
+		if hold := d.holdOf(pod); hold != nil && hold.Cause == workload.SurgeDue && pod.Annotations().Surged == nil && !d.view.SurgeSetupIsStale() {
+			writes = append(writes, d.view.WritePod(action.Detach, pod))
+		}
+	}
+	return writes
+}
+
 // candidates narrows the pods that are due to those that should go first.
 func (d Drain) candidates() []*cluster.Pod {
 	only := func(keep func(*cluster.Pod) bool) []*cluster.Pod {
@@ -61,14 +72,14 @@ func (d Drain) candidates() []*cluster.Pod {
 	})
 	if len(blockers) > 0 {
 		// A storage operator lets its pod go only once the node's volumes have detached, so the pods that can take theirs elsewhere do.
-		byOperator := !slices.ContainsFunc(blockers, func(pod *cluster.Pod) bool { return pod.Placement == nil })
+		byOperator := !slices.ContainsFunc(blockers, func(pod *cluster.Pod) bool { return !pod.OfCustomResource() })
 		return only(func(pod *cluster.Pod) bool {
 			return d.isKnownBlocker(pod) || byOperator && len(pod.Claims) > 0 && d.view.CouldMove(pod)
 		})
 	}
 	// Pods that a budget blocks get a head start. The others follow even if those
 	// stay, since some storage operators let their pods go only once the others have left.
-	if blocked := only(d.view.BudgetBlocks); len(blocked) > 0 && !d.attempts.anySucceeded() && !d.view.Reached(d.turn.Since().Add(headStart)) {
+	if blocked := only(func(pod *cluster.Pod) bool { return d.view.BudgetBlocks(pod) && !d.view.Surges(pod) }); len(blocked) > 0 && !d.attempts.anySucceeded() && !d.view.Reached(d.turn.Since().Add(headStart)) {
 		return blocked
 	}
 	return only(func(*cluster.Pod) bool { return true })
@@ -77,7 +88,7 @@ func (d Drain) candidates() []*cluster.Pod {
 // followsASibling reports whether a pod that can run only here must let one of its workload go first that can
 // move. Otherwise that one would wait for this one's replacement, which cannot start until the drain has ended.
 func (d Drain) followsASibling(pod *cluster.Pod) bool {
-	alike := len(pod.Claims) == 0 && pod.Placement == nil
+	alike := len(pod.Claims) == 0 && !pod.OfCustomResource()
 	return !alike && pod.Ready && slices.ContainsFunc(d.due, func(other *cluster.Pod) bool {
 		return other != pod && other.Owner == pod.Owner && other.Ready && !d.isLeaving(other) && d.view.CouldMove(other)
 	}) && !d.view.CouldMove(pod)
@@ -97,7 +108,7 @@ func (d Drain) throttle(pods []*cluster.Pod) (chosen []*cluster.Pod) {
 		if last.Why == drain.Budget && v.BudgetBlocks(pod) {
 			wait = retryBlockedAfter
 		}
-		if (!asked || opened || v.Reached(last.at.Add(wait))) && v.HoldOf(pod, d.node, d.turn) == nil {
+		if (!asked || opened || v.Reached(last.at.Add(wait))) && v.HoldOf(pod, d.node, d.turn) == nil && !v.IsLeftToRun(pod, d.node) {
 			chosen, v.Leaving[pod.UID] = append(chosen, pod), true
 			spent[budget]++
 		}

@@ -57,8 +57,14 @@ func (d Drain) findBlocker(first drain.Remaining) (*blocker, []action.Action) {
 	for _, pod := range d.due {
 		switch hold := d.holdOf(pod); {
 		case hold == nil:
-		case hold.NoReplacement != "":
-			problem := fmt.Sprintf("pod %s of %s would not come back, because %s", pod.Pod, hold.Workload, hold.NoReplacement)
+		case hold.Cause == workload.NoSurge:
+			return &blocker{protocol.AwaitingPods, fmt.Sprintf("pod %s %s", pod.Pod, hold.Why), "fix that, or remove its " + protocol.KeySurge}, nil
+		case hold.Cause == workload.SurgeDue || hold.Cause == workload.SurgeUnderWay:
+			cause, _ := d.view.Explain(hold.Workload, d.turn.Since())
+			problem := fmt.Sprintf("pod %s of %s stays until its replacement is available%s", pod.Pod, hold.Workload, protocol.Parenthesize(phrase.Clause(cause)))
+			return &blocker{protocol.AwaitingPods, problem, "look at the new pod"}, nil
+		case hold.Cause == workload.NoReplacement:
+			problem := fmt.Sprintf("pod %s of %s would not come back, because %s", pod.Pod, hold.Workload, hold.Why)
 			return &blocker{protocol.ReplacementRefused, problem, "fix that"}, nil
 		default:
 			cause, probes := d.view.Explain(hold.Workload, d.turn.Since())

@@ -101,7 +101,7 @@ func (l *Ledger) findSuspects() []protocol.Suspect {
 	for _, node := range l.view.AllNodes() {
 		if moved := node.SuspectingMoveBack(); moved != nil {
 			suspect := protocol.Suspect{Release: l.spelling(moved.Release), Evidence: moved.Evidence(node.Name)}
-			if due := moved.Since.Add(l.view.Policy.Recovery.Timeout); moved.IsOpen() && len(moved.Pods) > 0 && !l.view.Reached(due) {
+			if due := moved.Since.Add(l.view.Settings(node).Recovery.Timeout); moved.IsOpen() && len(moved.Pods) > 0 && !l.view.Reached(due) {
 				suspect.Until = due
 			}
 			suspects = append(suspects, suspect)

@@ -5,17 +5,21 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
 )
 
-// Event is something to record on a Node.
+// Event is something to record on a Node, or on another object.
 type Event struct {
 	Node, UID string
-	Warning   bool
-	Reason    EventReason
-	Message   string
+	// On is that other object, or nil.
+	On      *corev1.ObjectReference
+	Warning bool
+	Reason  EventReason
+	Message string
 }
 
 // EventReason is an Event's reason. A turn's phases are reasons too.
@@ -31,6 +35,11 @@ const (
 	EventRemasked        EventReason = "Remasked"
 	EventUnstaged        EventReason = "Unstaged"
 	EventUnplannedReboot EventReason = "UnplannedReboot"
+
+	EventNodeIsNext        EventReason = "NodeIsNext"
+	EventPodMoved          EventReason = "PodMoved"
+	EventAwaitingPods      EventReason = "AwaitingPods"
+	EventInvalidAnnotation EventReason = "InvalidAnnotation"
 )
 
 // unplannedEventTTL is how long an unplanned reboot is worth an Event to a

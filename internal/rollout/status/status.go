@@ -126,7 +126,28 @@ func (d *describer) describeNode(node *cluster.Node, conditions []protocol.Condi
 	if status.Warnings = d.rebootsOutOfTurn(node); len(status.Warnings) > 0 && status.Reason == protocol.UpToDate {
 		status.Message = status.Warnings[0]
 	}
+	status.Warnings = append(status.Warnings, d.podWarnings(node, status)...)
 	return status
+}
+
+// maxRoomWarnings is the longest queue in which status looks for room for every node's pods. In a longer one it does so for the node that is next.
+const maxRoomWarnings = 100
+
+// podWarnings names a pod that has no room elsewhere, and one that Rota cannot give back to its ReplicaSet.
+func (d *describer) podWarnings(node *cluster.Node, status protocol.NodeStatus) (warnings []string) {
+	waits := status.Phase == protocol.Idle && status.WantsTurn && (len(d.Admission.Queue) <= maxRoomWarnings || node == d.Admission.First)
+	if waits || status.Phase == protocol.Preparing {
+		if warning := d.Checker.RoomWarning(node); warning != "" {
+			warnings = append(warnings, warning)
+		}
+	}
+	if d.Surge == nil || d.Surge.Problem == nil {
+		return warnings
+	}
+	if at := slices.IndexFunc(d.SurgedPods(), func(pod *cluster.Pod) bool { return pod.Node == node.Name && pod.Detached() }); at >= 0 {
+		warnings = append(warnings, fmt.Sprintf("Pod %s is out of its ReplicaSet, and Rota cannot put it back, because %s.", d.SurgedPods()[at].Pod, phrase.Clause(d.Surge.Problem.Error())))
+	}
+	return warnings
 }
 
 // rebootsOutOfTurn gives a sentence for each thing besides Rota that will or may reboot a node.

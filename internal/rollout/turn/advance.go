@@ -64,6 +64,7 @@ func Advance(c Context, memory Memory) Result {
 	for _, node := range c.AllNodes() {
 		a.advanceNode(node, slots[node.Name])
 	}
+	a.result.Actions = append(a.result.Actions, a.endSurges()...)
 	return a.result
 }
 
@@ -74,6 +75,8 @@ type advance struct {
 	result Result
 	// gaveUpNode means that this decision has already given a node up as lost.
 	gaveUpNode bool
+	// keepSurges are the nodes whose detached pods stay so after their drain.
+	keepSurges []string
 }
 
 func (a *advance) addHolder(node string, id protocol.TurnID) {
@@ -123,6 +126,9 @@ func (a *advance) merge(node string, s step) {
 	}
 	if s.blocksCluster {
 		r.Blockers = append(r.Blockers, s.condition)
+	}
+	if s.keepsSurges {
+		a.keepSurges = append(a.keepSurges, node)
 	}
 	if s.overdue {
 		r.Overdue = append(r.Overdue, node)

@@ -49,7 +49,7 @@ func (t turn) failAt(blockers []string, cause protocol.Condition) step {
 func (t turn) editAsBackingOut(cause protocol.Condition) *cluster.Node {
 	after := t.edit(protocol.BackingOut)
 	undoMarks(after)
-	after.Turn.Cause = &cause
+	t.recordCause(after, &cause)
 	if t.record.Phase == protocol.Preparing { // nothing was evicted, so there is no recovery to wait for
 		after.Turn.Baseline = protocol.Baseline{}
 	}
@@ -57,6 +57,14 @@ func (t turn) editAsBackingOut(cause protocol.Condition) *cluster.Node {
 		after.ClearOneShotAnnotations()
 	}
 	return after
+}
+
+// recordCause writes into an edit why the turn is backed out. If a pod is the cause, drain.maxWait starts in the same
+// write. Otherwise a pod could ask for a wait only while the turn runs, and so put it off for ever.
+func (t turn) recordCause(after *cluster.Node, cause *protocol.Condition) {
+	if after.Turn.Cause = cause; cause != nil && cause.Reason == protocol.AwaitingPods {
+		after.StartWaiting(t.Stamp())
+	}
 }
 
 // startBackOff counts a failure in an edit. It also removes rota/urgent, under which the node would retry at once for ever.
@@ -73,10 +81,14 @@ func (t turn) startBackOff(after *cluster.Node) {
 // backingOut keeps the slot until the workloads that the turn evicted have recovered.
 func (t turn) backingOut() step {
 	if s, waits := t.awaitMoveBack(); waits {
+		s.keepsSurges = true // or the ReplicaSet would delete the very pod that is being tried
 		return s
 	}
 	cause := t.record.Cause
 	s, waits := t.awaitRecovery()
+	if !waits {
+		s, waits = t.awaitEndOfSurges()
+	}
 	if !waits {
 		return backingOut(cause.Or(*admission.Cancelled("its record gives no cause")), t.write(action.Finish, t.editAsDone(protocol.OutcomeBackedOut)))
 	}

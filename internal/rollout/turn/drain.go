@@ -35,7 +35,7 @@ func (t turn) draining() step {
 	if t.memory.drainedSince.IsZero() {
 		t.memory.drainedSince = t.Now()
 	}
-	if until := t.memory.drainedSince.Add(t.Policy.Drain.PostDelay); !t.slot.Committed && !t.Reached(until) {
+	if until := t.memory.drainedSince.Add(t.settings().Drain.PostDelay); !t.slot.Committed && !t.Reached(until) {
 		return doing("Drained; traffic has until " + phrase.Time(until) + " to move away (drain.postDelay).")
 	}
 
@@ -71,18 +71,18 @@ func (t turn) draining() step {
 // volumes and the cluster's health share that time with the evictions.
 func (t turn) drainIsLate() bool {
 	since := t.record.Since()
-	if len(t.Policy.Hooks.BeforeDrain) > 0 {
+	if len(t.settings().Hooks.BeforeDrain) > 0 {
 		since = t.record.Times[protocol.Preparing]
 	}
 	if test := t.record.PodTest; test != nil && !test.Passed.IsZero() { // the test has had its own timeout
 		since = test.Passed
 	}
-	return t.Reached(since.Add(t.Policy.Drain.Timeout))
+	return t.Reached(since.Add(t.settings().Drain.Timeout))
 }
 
 // drainTimedOut reports whether it is time to give the drain up.
 func (t turn) drainTimedOut() bool {
-	return t.drainIsLate() && t.Policy.Drain.OnTimeout == policy.BackOut
+	return t.drainIsLate() && t.settings().Drain.OnTimeout == policy.BackOut
 }
 
 // evictPods is the step of a node that still has pods that must leave.
@@ -91,9 +91,9 @@ func (t turn) evictPods(leaving []*cluster.Pod) step {
 	progress := drain.Progress()
 	s := step{condition: progress.UnderWay(), actions: progress.Probes}
 	if t.drainTimedOut() {
-		return t.failAt(drain.Blockers(), progress.TimedOut(t.Policy.Drain.Timeout))
+		return t.failAt(drain.Blockers(), progress.TimedOut(t.settings().Drain.Timeout))
 	} else if t.drainIsLate() {
-		s.condition, s.overdue = progress.TimedOut(t.Policy.Drain.Timeout), true
+		s.condition, s.overdue = progress.TimedOut(t.settings().Drain.Timeout), true
 	}
 
 	// A pod's workload is recorded before the pod is evicted, so that the turn waits for it to recover.
@@ -103,6 +103,7 @@ func (t turn) evictPods(leaving []*cluster.Pod) step {
 		s.actions = append(s.actions, t.write(action.Amend, after))
 		return s
 	}
+	s.actions = append(s.actions, drain.Surges()...)
 	var evict action.Evict
 	if evict, t.memory.attempts = drain.Next(); len(evict.Pods) > 0 {
 		s.actions = append(s.actions, evict)

@@ -34,7 +34,12 @@ func setMarks(after *cluster.Node) {
 		}
 		after.Annotations[key] = "true"
 	}
-	after.SetPendingTaint(false)
+	removeTaints(after)
+}
+
+func removeTaints(after *cluster.Node) {
+	after.SetTaint(cluster.Pending, false)
+	after.SetTaint(cluster.Waiting, false)
 }
 
 // returnToService lifts the cordon and the load-balancer label, if the turn set them, and ends any hook.
@@ -95,7 +100,7 @@ func Erase(node *cluster.Node) (after *cluster.Node, goingDown bool) {
 	ours := func(key, _ string) bool { return strings.HasPrefix(key, "rota/") }
 	maps.DeleteFunc(after.Labels, ours)
 	maps.DeleteFunc(after.Annotations, ours)
-	after.SetPendingTaint(false)
+	removeTaints(after)
 	after.Report, after.ReportErr, after.Turn, after.TurnErr = nil, nil, nil, nil
 	return after, goingDown
 }

@@ -24,6 +24,8 @@ type progress struct {
 	healthySince time.Time
 	// handedOver is when the pod of its test was last seen on the node, and movedBack when its unready pods were last evicted.
 	handedOver, movedBack time.Time
+	// listAgain is when a turn that has backed out may next list its pods live.
+	listAgain time.Time
 	// listedOn is the Node's resourceVersion when its pods were last listed live,
 	// and emptyOn is that version if the list had no pod left to evict.
 	listedOn, emptyOn string

@@ -102,7 +102,7 @@ func (t turn) evictUnreadyPods() []action.Action {
 // describeMoveBack says how an open move-back on a node stands. It needs a person once no verdict has come in time.
 func (t turn) describeMoveBack(node *cluster.Node) step {
 	moved := node.Turn.MoveBack
-	seen, due := moved.Evidence(node.Name), moved.Since.Add(t.Policy.Recovery.Timeout)
+	seen, due := moved.Evidence(node.Name), moved.Since.Add(t.Settings(node).Recovery.Timeout)
 	if len(moved.Pods) > 0 && !t.Reached(due) {
 		return step{condition: protocol.NewCondition(protocol.VersionSuspect, "With %s, %s. Rota has cordoned that node, and moves its unready pods away to see whether the update is at fault.",
 			describeUpdate(moved.Release), seen).EndingAt(due)}

@@ -80,15 +80,15 @@ func (t turn) testPods(leaving []*cluster.Pod) (s step, waits bool) {
 	return doing("Draining the other pods.", t.write(action.Amend, after)), true
 }
 
-// handOver evicts the test's pod, and waits to see where its replacement goes and whether it gets ready.
+// handOver evicts or surges the test's pod, and waits to see where its replacement goes and whether it gets ready.
 func (t turn) handOver(first *cluster.Node, leaving []*cluster.Pod) (s step, waits bool) {
 	test := t.record.PodTest
-	at := slices.IndexFunc(leaving, func(pod *cluster.Pod) bool { return pod.UID == types.UID(test.Pod) })
+	at := slices.IndexFunc(leaving, func(pod *cluster.Pod) bool { return pod.UID == types.UID(test.Pod) && !pod.Detached() })
 	if at >= 0 && leaving[at].Active && !t.Leaving[leaving[at].UID] {
 		pod := leaving[at]
-		untainted := func(node *cluster.Node) bool { return node.CompetesWith(test) && !node.HasPendingTaint() }
-		switch {
-		case t.memory.attempts.Refused(pod.UID) || t.HoldOf(pod, t.node, t.record) != nil:
+		untainted := func(node *cluster.Node) bool { return node.CompetesWith(test) && !node.HasTaint(cluster.Pending) }
+		switch hold := t.HoldOf(pod, t.node, t.record); {
+		case t.memory.attempts.Refused(pod.UID) || hold != nil && hold.Cause != workload.SurgeDue:
 			return step{}, false
 		case slices.ContainsFunc(t.AllNodes(), untainted) && !t.Reached(t.record.Since().Add(taintWait)):
 			return doing("Steering its pods to " + first.Name + ", the first node with the update."), true

@@ -44,7 +44,7 @@ func (t turn) start() step {
 		return doing(starting, t.write(action.BackOut, t.editAsNeverStarted(protocol.OutcomeBackedOut, cause)))
 	}
 	after := t.editWithBaseline(protocol.Preparing)
-	startHook(after, protocol.BeforeDrain, t.Policy.Hooks.BeforeDrain)
+	startHook(after, protocol.BeforeDrain, t.settings().Hooks.BeforeDrain)
 	return doing(starting, t.write(action.Prepare, after))
 }
 
@@ -57,7 +57,7 @@ func (t turn) editAsNeverStarted(outcome protocol.Outcome, cause *protocol.Condi
 		return after
 	}
 	after := t.editAsDone(outcome)
-	after.Turn.Cause = cause
+	t.recordCause(after, cause)
 	return after
 }
 
@@ -89,7 +89,7 @@ func (t turn) preparing() step {
 	}
 
 	message := "Checking that the coordinator may evict its pods."
-	if leaving := eviction.MustLeave(t.View, t.node, t.record, t.PodsOn(t.node.Name)); t.Policy.Drain.CheckReplacements && len(leaving) > 0 {
+	if leaving := eviction.MustLeave(t.View, t.node, t.record, t.PodsOn(t.node.Name)); t.settings().Drain.CheckReplacements && len(leaving) > 0 {
 		dryRun := action.CheckReplacements{Turn: t.record.ID, Node: t.node.Name, Pods: leaving}
 		if answer := t.Answer(dryRun, action.MaxAnswerAge); answer == nil {
 			message, probes = "Checking that its pods' replacements would be admitted.", append(probes, dryRun)
@@ -126,11 +126,11 @@ func (t turn) awaitAcknowledgement() (s step, waits bool) {
 }
 
 func (t turn) awaitBeforeDrainHook() (s step, waits bool) {
-	s, unanswered := t.awaitHook(protocol.BeforeDrain, t.Policy.Hooks.BeforeDrain)
+	s, unanswered := t.awaitHook(protocol.BeforeDrain, t.settings().Hooks.BeforeDrain)
 	if restarting := len(s.actions) > 0; len(unanswered) > 0 && !restarting && t.drainTimedOut() {
 		return t.fail(protocol.NewCondition(protocol.AwaitingHook, "The %s hook did not set %s to true within %s; check the hook's pod.",
-			protocol.BeforeDrain, phrase.List(unanswered), t.Policy.Drain.Timeout)), true
+			protocol.BeforeDrain, phrase.List(unanswered), t.settings().Drain.Timeout)), true
 	}
-	s.overdue = len(unanswered) > 0 && t.drainIsLate() && t.Policy.Drain.OnTimeout == policy.Wait
+	s.overdue = len(unanswered) > 0 && t.drainIsLate() && t.settings().Drain.OnTimeout == policy.Wait
 	return s, len(unanswered) > 0
 }

@@ -51,7 +51,7 @@ func (t turn) awaitReleasedNode() step {
 	if missing := t.missingBeforeUncordon(); missing != "" && t.node.Cordoned {
 		return step{condition: protocol.NewCondition(protocol.TurnReleased, "The turn was released, and the cordon waits for %s; repair %s, or uncordon it if it is fit for pods as it is.", missing, t.node.Name)}
 	}
-	if s, unanswered := t.awaitHook(protocol.AfterReboot, t.Policy.Hooks.AfterReboot); len(unanswered) > 0 {
+	if s, unanswered := t.awaitHook(protocol.AfterReboot, t.settings().Hooks.AfterReboot); len(unanswered) > 0 {
 		return s
 	}
 	after := t.editAsBackInService(protocol.Done)

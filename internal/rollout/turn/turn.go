@@ -30,13 +30,15 @@ type turn struct {
 // step is what one turn does next, and how it stands meanwhile.
 type step struct {
 	condition protocol.Condition
-	// actions are one write, live read or batch of evictions at most, and any probes.
+	// actions are one write to the Node or the Lease, live read or batch of evictions at most, and any probes and writes to pods.
 	actions []action.Action
 
 	// overdue means that the turn has run out of time, and needs a person.
 	overdue bool
 	// blocksCluster means that the condition keeps every other node from a turn.
 	blocksCluster bool
+	// keepsSurges means that the node's detached pods are to stay so, though it is no longer being drained.
+	keepsSurges   bool
 	aboutToCordon bool
 	givesUpNode   bool
 }
@@ -118,6 +120,8 @@ func (t turn) editAsDone(outcome protocol.Outcome) *cluster.Node {
 func (t turn) write(name action.Step, after *cluster.Node) action.Action {
 	return action.WriteNode{Step: name, Before: t.node, After: after}
 }
+
+func (t turn) settings() *policy.Settings { return t.Settings(t.node) }
 
 func (t turn) rebooted() bool { return t.node.Rebooted(t.record) }
 

@@ -16,7 +16,7 @@ import (
 func (t turn) beginVerifying() step {
 	after := t.edit(protocol.Verifying)
 	removeServedRequest(after)
-	startHook(after, protocol.AfterReboot, t.Policy.Hooks.AfterReboot)
+	startHook(after, protocol.AfterReboot, t.settings().Hooks.AfterReboot)
 	return doing("The host has rebooted.", t.write(action.Verify, after))
 }
 
@@ -25,7 +25,7 @@ func (t turn) verifying() step {
 	if missing := t.missingBeforeUncordon(); missing != "" {
 		return t.await(missing)
 	}
-	if s, unanswered := t.awaitHook(protocol.AfterReboot, t.Policy.Hooks.AfterReboot); len(unanswered) > 0 {
+	if s, unanswered := t.awaitHook(protocol.AfterReboot, t.settings().Hooks.AfterReboot); len(unanswered) > 0 {
 		if late := t.await("the after-reboot hook to set " + phrase.List(unanswered)); late.overdue {
 			s.condition, s.overdue = late.condition, true
 		}
@@ -45,6 +45,7 @@ func (t turn) editAsBackInService(phase protocol.Phase) *cluster.Node {
 	}
 	returnToService(after)
 	after.ClearOneShotAnnotations()
+	delete(after.Annotations, protocol.KeyWaiting)
 	return after
 }
 
@@ -61,7 +62,7 @@ func (t turn) settling() step {
 	if t.memory.healthySince.IsZero() {
 		t.memory.healthySince = t.Now()
 	}
-	if until := t.memory.healthySince.Add(t.Policy.SettleTime); !t.Reached(until) {
+	if until := t.memory.healthySince.Add(t.settings().SettleTime); !t.Reached(until) {
 		return doing("The node is back, and must stay healthy until " + phrase.Time(until) + " (settleTime).")
 	}
 	after := t.editAsDone(protocol.OutcomeRebooted)

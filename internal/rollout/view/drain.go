@@ -25,9 +25,10 @@ func SkipPods(node *cluster.Node) (selector labels.Selector, err error) {
 // DrainRules joins the policy with what a person has set on one node. It leaves
 // out a rota/skip-pods that cannot be parsed: such a node gets no turn.
 func (v View) DrainRules(node *cluster.Node) (rules drain.Rules) {
-	rules.EvictBare, rules.EvictEmptyDir = v.Policy.Drain.BarePods == policy.Evict, v.Policy.Drain.EmptyDir == policy.Evict
-	if v.Policy.Drain.SkipSelector != nil {
-		rules.Skip = append(rules.Skip, v.Policy.Drain.SkipSelector)
+	settings := &v.Settings(node).Drain
+	rules.EvictBare, rules.EvictEmptyDir = settings.BarePods == policy.Evict, settings.EmptyDir == policy.Evict
+	if settings.SkipSelector != nil {
+		rules.Skip = append(rules.Skip, settings.SkipSelector)
 	}
 	if node.UserAnnotation(protocol.KeySkipDrain).Set {
 		rules.Skip = append(rules.Skip, labels.Everything())

@@ -25,6 +25,8 @@ type Snapshot struct {
 
 	Live    Live
 	Answers map[action.ProbeKey]action.Answer
+	// Surge is the last answer to CheckSurge, or nil. Decisions read it through [View.SurgeSetup].
+	Surge *cluster.SurgeSetup
 	// Evicting holds, for each turn, the evictions that have been sent and not yet answered.
 	Evicting map[protocol.TurnID]action.Evict
 	// Failures are the actions whose last try failed.
@@ -61,10 +63,17 @@ type Live struct {
 type View struct {
 	*Snapshot
 	*action.Clock
+	// readSurge means that the decision has depended on Surge.
+	readSurge *bool
 }
 
 // New returns the view of a snapshot at a time.
-func New(snapshot Snapshot, now time.Time) View { return View{&snapshot, action.NewClock(now)} }
+func New(snapshot Snapshot, now time.Time) View {
+	return View{&snapshot, action.NewClock(now), new(bool)}
+}
+
+// Settings gives the policy's settings for a node, or those of its group.
+func (v View) Settings(node *cluster.Node) *policy.Settings { return v.Policy.SettingsOf(node.Labels) }
 
 // Answer gives the last answer to a probe, or nil if there is none or it is older than maxAge.
 func (v View) Answer(probe action.Probe, maxAge time.Duration) *action.Answer {

@@ -63,11 +63,14 @@ func (v View) Extend(baseline protocol.Baseline, node *cluster.Node, pods []*clu
 				baseline.Volumes, grew = append(slices.Clip(baseline.Volumes), volume.Name), true
 			}
 		}
-		if protocol.FindWorkload(baseline.Workloads, string(v.WorkloadOwner(pod).UID)) != nil {
-			continue
+		record := protocol.FindWorkload(baseline.Workloads, string(v.WorkloadOwner(pod).UID))
+		if record == nil {
+			if workload, ok := v.describeWorkloadOf(pod, unrecovered); ok {
+				baseline.Workloads, record, grew = append(slices.Clip(baseline.Workloads), workload), &workload, true
+			}
 		}
-		if workload, ok := v.describeWorkloadOf(pod, unrecovered); ok {
-			baseline.Workloads, grew = append(slices.Clip(baseline.Workloads), workload), true
+		if v.mightSurge(pod, record) && !slices.Contains(baseline.Surges, string(pod.UID)) {
+			baseline.Surges, grew = append(slices.Clip(baseline.Surges), string(pod.UID)), true
 		}
 	}
 	if len(ignoringCordon) > 0 {

@@ -59,16 +59,16 @@ func (v View) CanTest(node, first *cluster.Node) bool {
 	return slices.ContainsFunc(v.PodsOn(node.Name), func(pod *cluster.Pod) bool { return v.canTest(first, pod, rules) })
 }
 
-// PodToHandOver picks the pod that is safest to lose: one with a ready sibling and no volume, or else with no volume. It may be nil.
+// PodToHandOver picks the pod that is safest to lose: one with a ready sibling or a surge and no volume, or else with no volume. It may be nil.
 func (v View) PodToHandOver(node, first *cluster.Node) (best *cluster.Pod) {
 	rules, leastRisk := v.DrainRules(node), 0
 	for _, pod := range v.PodsOn(node.Name) {
-		if !v.canTest(first, pod, rules) || v.BudgetBlocks(pod) || v.OverlappingBudgets(pod) != nil {
+		if !v.canTest(first, pod, rules) || v.BudgetBlocks(pod) && !v.Surges(pod) || v.OverlappingBudgets(pod) != nil {
 			continue
 		}
 		_, workload, _ := v.workloadOf(pod)
 		var risk int
-		if count(workload.Pods, v.dependable) < 2 {
+		if count(workload.Pods, v.dependable) < 2 && !v.Surges(pod) {
 			risk += 4
 		}
 		if len(pod.Claims) > 0 {
@@ -102,7 +102,7 @@ func (v View) TrialOn(first *cluster.Node, records []protocol.Workload, stillCor
 		}
 		var placed int
 		for _, pod := range workload.Pods {
-			if pod.Active && !v.Leaving[pod.UID] && (pod.Node != "" || pod.NotReadyReason != "") {
+			if pod.Active && !v.Leaving[pod.UID] && !pod.Detached() && (pod.Node != "" || pod.NotReadyReason != "") {
 				placed++
 			}
 			if pod.Active && pod.Node == first.Name && !pod.Ready {
@@ -125,7 +125,7 @@ func (v View) HasUntriedTemplate(pod *cluster.Pod) bool {
 func (v View) Late(trial Trial, since time.Time) []*cluster.Pod {
 	return slices.DeleteFunc(slices.Clone(trial.Failing), func(pod *cluster.Pod) bool {
 		created := time.Unix(pod.Created+1, 0) // the API rounds it down
-		return !v.Reached(slices.MaxFunc([]time.Time{since, created}, time.Time.Compare).Add(v.Policy.Recovery.Timeout))
+		return !v.Reached(slices.MaxFunc([]time.Time{since, created}, time.Time.Compare).Add(v.Settings(v.Node(pod.Node)).Recovery.Timeout))
 	})
 }
 
@@ -167,7 +167,7 @@ func (v View) servesWithout(updated *cluster.Node, release protocol.Release) fun
 // Judge gives the move-back with its verdict, which is empty if there is none yet. One workload that runs
 // again without the update makes that bad. It is cleared if each workload is well again, or fails without it too.
 func (v View) Judge(node *cluster.Node, moved *protocol.MoveBack) *protocol.MoveBack {
-	late, open := v.Reached(moved.Since.Add(v.Policy.Recovery.Timeout)), false
+	late, open := v.Reached(moved.Since.Add(v.Settings(node).Recovery.Timeout)), false
 	without := v.without(node, moved.Release)
 	for _, record := range moved.Workloads {
 		workload := v.lookUp(record)
@@ -179,7 +179,7 @@ func (v View) Judge(node *cluster.Node, moved *protocol.MoveBack) *protocol.Move
 			bad := moved.With(protocol.VerdictBad)
 			bad.Workloads = []protocol.Workload{record}
 			return bad
-		case count(workload.Pods, v.dependable) < v.wants(record, workload) && (!late || !hasLeft || !failsThereToo):
+		case count(workload.Pods, func(pod *cluster.Pod) bool { return v.dependable(pod) && !pod.Detached() }) < v.wants(record, workload) && (!late || !hasLeft || !failsThereToo):
 			open = true
 		}
 	}

@@ -13,35 +13,57 @@ import (
 // Hold is why a drain does not evict a pod yet.
 type Hold struct {
 	Workload protocol.Workload
-	// NoReplacement is a clause that says why the pod would not come back. If it is empty, the pod is the workload's last ready one.
-	NoReplacement string
+	Cause    HoldCause
+	// Why is a clause that explains NoReplacement or NoSurge.
+	Why string
 }
+
+// HoldCause is a kind of hold.
+type HoldCause int
+
+// The kinds of hold.
+const (
+	LastReady     HoldCause = iota // it is its workload's last ready pod
+	NoReplacement                  // it would not come back
+	SurgeDue                       // it is to be detached from its ReplicaSet first
+	SurgeUnderWay                  // it is detached, and its replacement is not available yet
+	NoSurge                        // it asks for a surge, which cannot work
+)
 
 // HoldOf gives what keeps a turn from evicting a pod now, or nil if it may go. It applies with or without a disruption budget.
 func (v View) HoldOf(pod *cluster.Pod, node *cluster.Node, turn *protocol.Turn) *Hold {
-	record := protocol.FindWorkload(turn.Baseline.Workloads, string(v.WorkloadOwner(pod).UID))
-	if record == nil || !pod.Ready || record.Short && v.Policy.Drain.Degraded == policy.Evict {
+	record, settings := protocol.FindWorkload(turn.Baseline.Workloads, string(v.WorkloadOwner(pod).UID)), &v.Settings(node).Drain
+	if record == nil || !pod.Ready {
 		return nil
 	}
 	workload := v.lookUp(*record)
+	if hold := v.holdForSurge(pod, node, turn, *record, workload); hold != nil || record.Short && settings.Degraded == policy.Evict {
+		return hold
+	}
 	r, wants := v.replacementOf(pod, workload), v.wants(*record, workload)
-	if never := r.whyNever(inDrain); never != "" {
-		return &Hold{*record, never}
+	if never := r.whyNever(inDrain); never != "" && (!pod.Detached() || !v.isReplaced(pod, *record, workload)) {
+		return &Hold{*record, NoReplacement, never}
 	}
-	keepsServing := func(other *cluster.Pod) bool {
-		return other.UID != pod.UID && v.serving(other) && !v.Leaving[other.UID] && !v.recreatedOnDrainingNode(other)
-	}
+	keepsServing := func(other *cluster.Pod) bool { return v.servesInPlaceOf(pod, other) }
 	if wants < 2 || slices.ContainsFunc(workload.Pods, keepsServing) {
 		return nil
 	}
 	// The node was admitted in the knowledge of these two cases, in which no wait would help.
-	waived := record.Ready < wants && (node.Urgent() || v.waitedOut(record.UID))
+	waived := record.Ready < wants && (node.Urgent() || v.waitedOut(record.UID, settings.MaxWait))
 	immovable := record.Pinned >= record.Ready && r.elsewhere(inService) == nil &&
 		!slices.ContainsFunc(workload.Pods, func(other *cluster.Pod) bool { return other.Active && other.Node != "" && other.Node != pod.Node })
 	if (waived || immovable) && !v.displacedByAnotherTurn(pod.Node, record.UID) {
 		return nil
 	}
-	return &Hold{Workload: *record}
+	if record.Short && v.surgesUnasked(pod, workload) {
+		return &Hold{Workload: *record, Cause: SurgeDue}
+	}
+	return &Hold{Workload: *record, Cause: LastReady}
+}
+
+// servesInPlaceOf reports whether another pod will go on serving once this one has been evicted.
+func (v View) servesInPlaceOf(pod, other *cluster.Pod) bool {
+	return other.UID != pod.UID && v.serving(other) && !v.Leaving[other.UID] && !v.recreatedOnDrainingNode(other)
 }
 
 // recreatedOnDrainingNode reports whether a pod has come back to a node that is being drained, and so will go down with it.

@@ -1,6 +1,6 @@
 package workload
 
-// This file predicts where a pod's replacement could run, from its spec. It does not know how much room nodes have.
+// This file predicts where a pod's replacement could run, from its spec.
 
 import (
 	"slices"
@@ -18,6 +18,8 @@ type replacement struct {
 	workload  cluster.Workload
 	placement cluster.Placement
 	volumes   []*cluster.Volume
+	// beside means that it would start while the other still runs.
+	beside bool
 }
 
 func (v View) replacementOf(pod *cluster.Pod, workload cluster.Workload) replacement {
@@ -82,7 +84,7 @@ func (r replacement) satisfies(term cluster.Term, node *cluster.Node) bool {
 	}
 	inDomain := func(n *cluster.Node) bool { return n != nil && n.Labels[term.TopologyKey] == domain }
 	counts := func(pod *cluster.Pod) bool {
-		return pod.Active && term.Matches(pod) && (!term.Anti || pod.UID != r.of.UID)
+		return pod.Active && term.Matches(pod) && (!term.Anti || r.beside || pod.UID != r.of.UID)
 	}
 	hosts := func(n *cluster.Node) bool { return inDomain(n) && slices.ContainsFunc(r.view.PodsOn(n.Name), counts) }
 	switch {

@@ -30,6 +30,7 @@ type Shortfall struct {
 
 // FirstShortfall gives the first workload that a node's turn must still wait for, or nil.
 func (v View) FirstShortfall(node *cluster.Node, turn *protocol.Turn) *Shortfall {
+	settings := v.Settings(node).Recovery
 	for _, record := range turn.Baseline.Workloads {
 		workload := v.lookUp(record)
 		ready, wanted := v.readyCount(record, workload, node.Cordoned)
@@ -37,8 +38,8 @@ func (v View) FirstShortfall(node *cluster.Node, turn *protocol.Turn) *Shortfall
 			continue
 		}
 		// Rota cannot see a custom resource being scaled down or deleted. After the timeout, only a pod that is not ready shows that it wants more.
-		late, surelyWanted := v.Reached(turn.Since().Add(v.Policy.Recovery.Timeout)), !workload.Custom() || ready < count(workload.Pods, isActive)
-		if !late || surelyWanted && v.Policy.Recovery.OnTimeout != policy.Continue {
+		late, surelyWanted := v.Reached(turn.Since().Add(settings.Timeout)), !workload.Custom() || ready < count(workload.Pods, isActive)
+		if !late || surelyWanted && settings.OnTimeout != policy.Continue {
 			return &Shortfall{Workload: record, Ready: ready, Wanted: wanted, Late: late}
 		}
 	}
@@ -55,7 +56,7 @@ func (v View) readyCount(record protocol.Workload, workload cluster.Workload, st
 		wanted = min(wanted, record.Ready-record.Pinned)
 	}
 	for _, pod := range workload.Pods {
-		if v.serving(pod) && !v.Leaving[pod.UID] {
+		if v.serving(pod) && !v.Leaving[pod.UID] && !pod.Detached() {
 			ready++
 		}
 	}
@@ -67,7 +68,7 @@ func (v View) readyCount(record protocol.Workload, workload cluster.Workload, st
 func (v View) Recovered(record protocol.Workload) bool {
 	workload := v.lookUp(record)
 	ready, wanted := v.readyCount(record, workload, false)
-	return ready >= wanted || workload.Custom() && (len(workload.Pods) == 0 || v.waitedOut(record.UID))
+	return ready >= wanted || workload.Custom() && (len(workload.Pods) == 0 || v.waitedOut(record.UID, v.Policy.LongestMaxWait()))
 }
 
 // Unrecovered lists the workloads that a turn would leave short of pods if it ended

@@ -28,10 +28,15 @@ type Survey struct {
 	// safe holds, for each controller that has been looked at, whether any one node can lose all
 	// its pods. Nearly all can, so this spares thousands of waiting nodes the closer look.
 	safe map[types.UID]bool
+	// free holds the resources of each node that has been looked at, and roomy those nodes that had room for a pod.
+	free  map[*cluster.Node]cluster.Resources
+	roomy []*cluster.Node
 }
 
 // NewSurvey returns a survey that has looked at nothing yet.
-func NewSurvey(v View) *Survey { return &Survey{View: v, safe: map[types.UID]bool{}} }
+func NewSurvey(v View) *Survey {
+	return &Survey{View: v, safe: map[types.UID]bool{}, free: map[*cluster.Node]cluster.Resources{}}
+}
 
 // Risks gives at most one risk for each workload with a pod that must leave the node.
 func (s *Survey) Risks(node *cluster.Node) (risks []Risk) {
@@ -87,8 +92,17 @@ func (v View) backsUp(pod *cluster.Pod) func(*cluster.Pod) bool {
 
 // isAlone reports whether a workload that wants several pods would have none that serves without this pod's node.
 func (v View) isAlone(pod *cluster.Pod, record protocol.Workload, workload cluster.Workload) bool {
+	return !v.servesElsewhere(pod, workload) && v.wants(record, workload) > 1
+}
+
+func (v View) servesElsewhere(pod *cluster.Pod, workload cluster.Workload) bool {
 	backsUp := v.backsUp(pod)
-	return !slices.ContainsFunc(workload.Pods, func(other *cluster.Pod) bool { return other.Node != pod.Node && backsUp(other) }) && v.wants(record, workload) > 1
+	return slices.ContainsFunc(workload.Pods, func(other *cluster.Pod) bool { return other.Node != pod.Node && backsUp(other) })
+}
+
+// surgesInsteadOfWaiting reports whether the drain would surge the last ready pod of a degraded workload.
+func (v View) surgesInsteadOfWaiting(pod *cluster.Pod, record protocol.Workload, workload cluster.Workload) bool {
+	return !v.leftShort(record) && count(workload.Pods, v.serving) < workload.Wants && v.surgesUnasked(pod, workload)
 }
 
 func (v View) riskOf(pod *cluster.Pod, node *cluster.Node) *Risk {
@@ -98,13 +112,13 @@ func (v View) riskOf(pod *cluster.Pod, node *cluster.Node) *Risk {
 		return nil
 	}
 	r, alone := v.replacementOf(pod, workload), v.isAlone(pod, record, workload)
-	never, lostMember := r.whyNever(beforeCordon), v.lostAMember(record, workload)
+	never, lostMember := r.whyNever(beforeCordon), v.lostAMember(node, record, workload)
 	if never == "" && !alone && !lostMember {
 		return nil
 	}
 
 	ready, wants := count(workload.Pods, v.backsUp(pod)), v.wants(record, workload)
-	chosen := v.Policy.Drain.Degraded == policy.Evict && !v.leftShort(record)
+	chosen := v.Settings(node).Drain.Degraded == policy.Evict && !v.leftShort(record)
 	switch {
 	case never != "" && (ready >= wants || !chosen || !alone):
 		reason := protocol.ReplacementRefused
@@ -113,13 +127,15 @@ func (v View) riskOf(pod *cluster.Pod, node *cluster.Node) *Risk {
 		}
 		return &Risk{Condition: protocol.NewCondition(reason, "Pod %s of %s would not come back if it were evicted, because %s. "+
 			"Fix that; to reboot with the pod in place, annotate the node with %s or %s.", pod.Pod, record, never, protocol.KeySkipPods, protocol.KeySkipDrain)}
-	case chosen || node.Urgent() || v.waitedOut(record.UID) || !lostMember && r.confined(wants):
+	case chosen || node.Urgent() || v.waitedOut(record.UID, v.Settings(node).Drain.MaxWait) || !lostMember && r.confined(wants):
+		return nil
+	case v.surgesInsteadOfWaiting(pod, record, workload):
 		return nil
 	case !alone:
-		return v.degraded(record, protocol.WorkloadsRecovering,
+		return v.degraded(node, record, protocol.WorkloadsRecovering,
 			fmt.Sprintf("%s has %d of the %d pods that it had before an earlier turn, and would lose pod %s too. Unless it was scaled down, repair it", record, ready, wants, pod.Pod))
 	case ready < wants:
-		return v.degraded(record, protocol.LastReadyPod, fmt.Sprintf("%s has %d of %d pods ready%s, and would have none without pod %s. Get another of its pods ready",
+		return v.degraded(node, record, protocol.LastReadyPod, fmt.Sprintf("%s has %d of %d pods ready%s, and would have none without pod %s. Get another of its pods ready",
 			record, ready, wants, protocol.Parenthesize(phrase.Clause(whyShort(workload))), pod.Pod))
 	}
 	if out := r.elsewhere(anyNode); out != nil && r.elsewhere(inService) == nil {
@@ -146,25 +162,21 @@ func (v View) howToAccept(record protocol.Workload) string {
 const MaxDegraded = 128
 
 // degraded completes a message that says what is wrong and how to repair it.
-func (v View) degraded(record protocol.Workload, reason protocol.Reason, message string) *Risk {
+func (v View) degraded(node *cluster.Node, record protocol.Workload, reason protocol.Reason, message string) *Risk {
 	if known := protocol.FindWorkload(v.roll().Degraded, record.UID); known != nil {
 		record.Since = known.Since
 	} else if record.Since = v.Stamp(); len(v.roll().Degraded) >= MaxDegraded {
 		return &Risk{Condition: protocol.NewCondition(reason, "%s; %s.", message, v.howToAccept(record))}
 	}
-	until := v.endOfWait(record)
+	until := record.Since.Add(v.Settings(node).Drain.MaxWait)
 	v.WakeAt(until)
 	return &Risk{Degraded: &record, Condition: protocol.NewCondition(reason, "%s; %s. The node waits until %s at most (drain.maxWait).", message, v.howToAccept(record), phrase.Time(until)).EndingAt(until)}
 }
 
-func (v View) endOfWait(degraded protocol.Workload) time.Time {
-	return degraded.Since.Add(v.Policy.Drain.MaxWait)
-}
-
 // waitedOut reports whether a workload that is short of pods has kept a node waiting for drain.maxWait.
-func (v View) waitedOut(uid string) bool {
+func (v View) waitedOut(uid string, maxWait time.Duration) bool {
 	record := protocol.FindWorkload(v.roll().Degraded, uid)
-	return record != nil && v.Reached(v.endOfWait(*record))
+	return record != nil && v.Reached(record.Since.Add(maxWait))
 }
 
 // Whole reports whether a workload has all the pods that it wants, and none of them keeps crashing.
@@ -175,8 +187,8 @@ func (v View) Whole(record protocol.Workload) bool {
 
 // lostAMember reports whether a custom resource has not replaced a pod that an earlier turn evicted.
 // It may have been scaled down, but it may as well be a quorum that cannot afford to lose another.
-func (v View) lostAMember(record protocol.Workload, workload cluster.Workload) bool {
-	return workload.Custom() && v.Policy.Recovery.OnTimeout == policy.Wait && count(workload.Pods, isActive) < v.wants(record, workload)
+func (v View) lostAMember(node *cluster.Node, record protocol.Workload, workload cluster.Workload) bool {
+	return workload.Custom() && v.Settings(node).Recovery.OnTimeout == policy.Wait && count(workload.Pods, isActive) < v.wants(record, workload)
 }
 
 // confined reports whether none of a workload's pods could ever serve through this node's reboot, so that no wait would help.
@@ -185,25 +197,4 @@ func (r replacement) confined(wants int) bool {
 	return len(r.view.AllNodes()) == 1 || count(pods, isActive) >= wants && !slices.ContainsFunc(pods, func(pod *cluster.Pod) bool {
 		return pod.Active && (pod.Node != r.of.Node || r.view.replacementOf(pod, r.workload).elsewhere(anyNode) != nil)
 	})
-}
-
-// Gaps names the workloads that want several pods, and that a node's turn would leave with none for a while.
-func (v View) Gaps(node *cluster.Node) (gaps []string) {
-	rules := v.DrainRules(node)
-	for _, pod := range v.PodsOn(node.Name) {
-		record, workload, ok := v.workloadOf(pod)
-		if !ok || !pod.Ready || v.Stays(rules, pod) || !v.isAlone(pod, record, workload) || v.displacedByAnotherTurn(node.Name, record.UID) {
-			continue
-		}
-		gap := fmt.Sprintf("%s would have no ready pod for a while, because its pods cannot be moved one at a time.", record)
-		if count(workload.Pods, v.serving) < v.wants(record, workload) {
-			gap = fmt.Sprintf("%s would have no ready pod for a while, because it has none on another node.", record)
-		} else if slices.ContainsFunc(workload.Pods, func(other *cluster.Pod) bool { return other.Ready && v.CouldMove(other) }) {
-			continue
-		}
-		if !slices.Contains(gaps, gap) {
-			gaps = append(gaps, gap)
-		}
-	}
-	return gaps
 }
