@@ -75,7 +75,7 @@ func (e *Engine) startEvictions(ctx context.Context, evict action.Evict) error {
 	if err := e.readNode(ctx, evict.Node); err != nil {
 		return err
 	}
-	if !e.isDraining(evict) {
+	if !e.mayEvict(evict) {
 		return ErrConflict
 	}
 	pods := slices.Clone(e.Snapshot.PodsOn(evict.Node)) // which may be gone from the cache when the answers come
@@ -102,15 +102,15 @@ func (e *Engine) startEvictions(ctx context.Context, evict action.Evict) error {
 // stopUnwantedEvictions cuts a batch short once its node is no longer being drained.
 func (e *Engine) stopUnwantedEvictions() {
 	for turn, evict := range e.Snapshot.Evicting {
-		if !e.isDraining(evict) {
+		if !e.mayEvict(evict) {
 			e.background.stopEvicting[turn]()
 		}
 	}
 }
 
-func (e *Engine) isDraining(evict action.Evict) bool {
+func (e *Engine) mayEvict(evict action.Evict) bool {
 	node := e.Snapshot.Node(evict.Node)
-	return node != nil && node.Cordoned && node.Turn != nil && node.Turn.ID == evict.Turn && (node.Turn.Phase == protocol.Draining || node.Turn.MoveBack.IsOpen())
+	return evict.Orphan || node != nil && node.Cordoned && node.Turn != nil && node.Turn.ID == evict.Turn && (node.Turn.Phase == protocol.Draining || node.Turn.MoveBack.IsOpen())
 }
 
 // put sets a key of a map that may still be nil.

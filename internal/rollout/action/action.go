@@ -67,6 +67,8 @@ type Evict struct {
 	Node  string
 	Rules drain.Rules
 	Pods  []drain.Pod
+	// Orphan means that the pod is a surged one whose ReplicaSet is gone. No drain is needed for that, and Turn only tells the batch from others.
+	Orphan bool
 }
 
 // ListPods reads one node's pods from the API server, for the next decision.

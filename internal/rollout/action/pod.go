@@ -7,10 +7,9 @@ import (
 
 // The writes to a pod, which are all part of a surge.
 const (
-	Detach      Step = "detach"       // takes it out of its ReplicaSet, which then makes another
-	Reattach    Step = "reattach"     // gives it its label back, so that the ReplicaSet adopts it
-	EndSurge    Step = "end-surge"    // removes rota/surged from a pod that has been adopted
-	EvictOrphan Step = "evict-orphan" // evicts it, because its ReplicaSet is gone
+	Detach   Step = "detach"    // takes it out of its ReplicaSet, which then makes another
+	Reattach Step = "reattach"  // gives it its label back, so that the ReplicaSet adopts it
+	EndSurge Step = "end-surge" // removes rota/surged from a pod that has been adopted
 )
 
 // WritePod changes a pod, unless it or its Node has changed since the decision.
@@ -24,7 +23,7 @@ type WritePod struct {
 // Subject implements Action.
 func (a WritePod) Subject() string { return a.Pod.Node }
 
-// Patch gives the merge patch of any step but EvictOrphan.
+// Patch gives the write's merge patch.
 func (a WritePod) Patch() ([]byte, error) {
 	hash, surged := a.Pod.Labels[cluster.HashLabel], a.Pod.Annotations().Surged
 	switch a.Step {

@@ -141,11 +141,14 @@ func (d *describer) podWarnings(node *cluster.Node, status protocol.NodeStatus) 
 			warnings = append(warnings, warning)
 		}
 	}
-	if d.Surge == nil || d.Surge.Problem == nil {
-		return warnings
-	}
-	if at := slices.IndexFunc(d.SurgedPods(), func(pod *cluster.Pod) bool { return pod.Node == node.Name && pod.Detached() }); at >= 0 {
-		warnings = append(warnings, fmt.Sprintf("Pod %s is out of its ReplicaSet, and Rota cannot put it back, because %s.", d.SurgedPods()[at].Pod, phrase.Clause(d.Surge.Problem.Error())))
+	for _, pod := range d.SurgedPods() {
+		switch {
+		case pod.Node != node.Name || pod.Annotations().Adopted:
+		case d.Surge != nil && d.Surge.Problem != nil:
+			return append(warnings, fmt.Sprintf("Pod %s is out of its ReplicaSet, and Rota cannot put it back, because %s.", pod.Pod, phrase.Clause(d.Surge.Problem.Error())))
+		case d.ReplicaSetOf(pod) == nil:
+			return append(warnings, fmt.Sprintf("Pod %s was surged, and its ReplicaSet has been deleted since, so Rota evicts it; if a budget forbids that, delete the pod.", pod.Pod))
+		}
 	}
 	return warnings
 }

@@ -22,8 +22,8 @@ type progress struct {
 	drainedSince time.Time
 	// healthySince is when the rebooted node and its workloads were first seen healthy, without a break since.
 	healthySince time.Time
-	// handedOver is when the pod of its test was last seen on the node, and movedBack when its unready pods were last evicted.
-	handedOver, movedBack time.Time
+	// handedOver is when the pod of its test was last seen on the node, and evicted when pods were last evicted outside a drain.
+	handedOver, evicted time.Time
 	// listAgain is when a turn that has backed out may next list its pods live.
 	listAgain time.Time
 	// listedOn is the Node's resourceVersion when its pods were last listed live,

@@ -13,8 +13,8 @@ import (
 	"github.com/rota/rota/pkg/drain"
 )
 
-// moveBackRetry is the wait before the evictions are asked for again.
-const moveBackRetry = 10 * time.Second
+// evictAgainAfter is the wait before an eviction outside a drain is asked for again.
+const evictAgainAfter = 10 * time.Second
 
 // beginMoveBack is the step of a turn, this node's or a later one's, whose pods are late on a node. It does nothing during a pause.
 func (t turn) beginMoveBack(node *cluster.Node, release protocol.Release, late []*cluster.Pod) (s step, begins bool) {
@@ -92,10 +92,10 @@ func (t turn) evictUnreadyPods() []action.Action {
 			pods = append(pods, pod.Pod)
 		}
 	}
-	if _, underWay := t.Evicting[t.record.ID]; underWay || len(pods) == 0 || !t.node.Cordoned || t.Pause() != nil || !t.Reached(t.memory.movedBack.Add(moveBackRetry)) {
+	if _, underWay := t.Evicting[t.record.ID]; underWay || len(pods) == 0 || !t.node.Cordoned || t.Pause() != nil || !t.Reached(t.memory.evicted.Add(evictAgainAfter)) {
 		return nil
 	}
-	t.memory.movedBack = t.Now()
+	t.memory.evicted = t.Now()
 	return []action.Action{action.Evict{Turn: t.record.ID, Node: t.node.Name, Rules: t.DrainRules(t.node), Pods: pods}}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/pkg/drain"
 )
 
 // endSurges takes one step for each surged pod that no turn needs to be so. The annotation goes last, once the
@@ -20,12 +21,12 @@ func (a *advance) endSurges() (writes []action.Action) {
 	}
 	for _, pod := range a.SurgedPods() {
 		// A ReplicaSet that adopts a pod deletes another, so a pod whose eviction may still arrive is left as it is.
-		if a.Leaving[pod.UID] || pod.Detached() && a.keepsDetached(pod) || a.SurgeSetup().Problem != nil || a.Surge == nil {
+		if pod.Node == "" || a.Leaving[pod.UID] || pod.Detached() && a.keepsDetached(pod) || a.SurgeSetup().Problem != nil || a.Surge == nil {
 			continue
 		}
 		switch adopted := pod.Annotations().Adopted; {
 		case !adopted && a.ReplicaSetOf(pod) == nil:
-			writes = append(writes, a.WritePod(action.EvictOrphan, pod))
+			writes = append(writes, a.evictOrphan(pod)...)
 		case pod.Detached():
 			writes = append(writes, a.WritePod(action.Reattach, pod))
 		case adopted:
@@ -33,6 +34,18 @@ func (a *advance) endSurges() (writes []action.Action) {
 		}
 	}
 	return writes
+}
+
+// evictOrphan evicts a pod whatever the policy says of its kind, since the deletion of its owner would have taken it along.
+func (a *advance) evictOrphan(pod *cluster.Pod) (evict []action.Action) {
+	batch := protocol.TurnID("orphan/" + pod.UID)
+	memory := a.memory[batch]
+	if a.Reached(memory.evicted.Add(evictAgainAfter)) {
+		memory.evicted = a.Now()
+		evict = append(evict, action.Evict{Turn: batch, Node: pod.Node, Rules: drain.Rules{EvictEmptyDir: true}, Pods: []drain.Pod{pod.Pod}, Orphan: true})
+	}
+	a.result.Memory[batch] = memory
+	return evict
 }
 
 func (a *advance) keepsDetached(pod *cluster.Pod) bool {
