@@ -47,6 +47,10 @@ monitoring:
 checkReplacements:
   enabled: false
 
+# The permission to take a pod out of its ReplicaSet, so that its replacement is ready before it goes.
+surge:
+  enabled: false
+
 # The FleetLock endpoint, which holds zincati's reboots on Fedora CoreOS.
 fleetlock:
   enabled: false

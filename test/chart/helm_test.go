@@ -28,6 +28,7 @@ const (
 	everyOption = `
 monitoring: {podMonitor: {enabled: true}, rules: {enabled: true}, dashboard: {enabled: true}}
 checkReplacements: {enabled: true}
+surge: {enabled: true}
 fleetlock: {enabled: true}
 selinux: {enabled: true}
 openshift: {enabled: true}

@@ -38,7 +38,7 @@ func assertSameAsOverlay(t *testing.T, got objects, overlay, namespace string) {
 	}
 }
 
-const everyPart = "resources: [deploy, deploy/monitoring], components: [deploy/check-replacements, deploy/fleetlock, deploy/selinux, deploy/openshift]"
+const everyPart = "resources: [deploy, deploy/monitoring], components: [deploy/check-replacements, deploy/surge, deploy/fleetlock, deploy/selinux, deploy/openshift]"
 
 // The templates of the Deployment, the DaemonSet and the ConfigMaps are written by hand, so they
 // can drift from kustomize. This test also notices a manifest that tools/generate does not list.
@@ -46,7 +46,8 @@ func TestTheChartRendersWhatKustomizeDoes(t *testing.T) {
 	for name, test := range map[string]struct{ values, overlay, namespace string }{
 		"by default":           {"", "resources: [deploy]", "rota-system"},
 		"with SELinux":         {"selinux: {enabled: true}", "resources: [deploy], components: [deploy/selinux]", "rota-system"},
-		"with older values":    {"{selinux: null, fleetlock: null}", "resources: [deploy]", "rota-system"},
+		"with surge":           {"surge: {enabled: true}", "resources: [deploy], components: [deploy/surge]", "rota-system"},
+		"with older values":    {"{selinux: null, fleetlock: null, surge: null}", "resources: [deploy]", "rota-system"},
 		"with every option":    {everyOption, everyPart, "rota-system"},
 		"in another namespace": {everyOption, everyPart, "2027"}, // YAML reads this as a number unless it is quoted
 	} {

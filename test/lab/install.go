@@ -83,14 +83,18 @@ func apply(ctx context.Context, client dynamic.Interface, path string) error {
 
 // checkBound returns nil once the authorizer's cache has the account's binding.
 func (l *Lab) checkBound(ctx context.Context, account string) error {
+	return l.checkAllowed(ctx, account, authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes"})
+}
+
+func (l *Lab) checkAllowed(ctx context.Context, account string, right authorizationv1.ResourceAttributes) error {
 	review, err := l.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
 			User:               "system:serviceaccount:" + protocol.DefaultNamespace + ":" + account,
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes"},
+			ResourceAttributes: &right,
 		},
 	}, metav1.CreateOptions{})
 	if err == nil && !review.Status.Allowed {
-		return fmt.Errorf("%s may not get nodes", account)
+		return fmt.Errorf("%s may not %s %s", account, right.Verb, right.Resource)
 	}
 	return err
 }

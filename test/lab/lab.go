@@ -54,6 +54,8 @@ type Options struct {
 	Unobserved bool
 	// Proxied has the coordinators and agents reach the API server through Lab.Proxy.
 	Proxied bool
+	// Components are installed before the coordinator starts, and removed by Close.
+	Components []Component
 }
 
 // Lab is a cluster with hosts behind its nodes, and Rota running.
@@ -66,11 +68,12 @@ type Lab struct {
 	// Proxy is nil unless Options.Proxied is set.
 	Proxy *Proxy
 
-	checkout Checkout
-	downtime time.Duration
-	logDir   string
-	ctx      context.Context
-	end      context.CancelCauseFunc
+	checkout   Checkout
+	components []Component
+	downtime   time.Duration
+	logDir     string
+	ctx        context.Context
+	end        context.CancelCauseFunc
 }
 
 // Start returns once Rota has taken over every managed node. The lab lasts until
@@ -91,6 +94,11 @@ func Start(ctx context.Context, cluster *Cluster, checkout Checkout, options Opt
 func (l *Lab) start(ctx context.Context, options Options) (err error) {
 	if err := l.install(ctx); err != nil {
 		return err
+	}
+	for _, component := range options.Components {
+		if err := l.installComponent(ctx, component); err != nil {
+			return err
+		}
 	}
 	if options.Proxied {
 		if l.Proxy, err = startProxy(l.Config); err != nil {
@@ -169,7 +177,7 @@ func (l *Lab) Close() error {
 	errs = append(errs, deleteAll(ctx,
 		l.Client.CoordinationV1().Leases(protocol.DefaultNamespace),
 		l.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace),
-	), os.RemoveAll(l.logDir))
+	), l.removeComponents(ctx), os.RemoveAll(l.logDir))
 	return errors.Join(append(errs, hostErrs...)...)
 }
 
