@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/test/lab"
@@ -32,18 +35,28 @@ var contenders = [...]contender{
 	byHand: {"a kubectl drain script", (*rig).rollByKubectl},
 }
 
-// race times each contender in each round, in an order that shifts, and reports them beside the floor.
-func (b *bench) race(what string, rounds int, target float64, timed func(contender) (time.Duration, error)) error {
-	var times [len(contenders)]samples
+// takeTurns runs each contender in each round, in an order that shifts.
+func takeTurns(rounds int, run func(who int) error) error {
 	for round := range rounds {
 		for i := range contenders {
 			who := (round + i) % len(contenders)
-			took, err := timed(contenders[who])
-			if err != nil {
+			if err := run(who); err != nil {
 				return fmt.Errorf("%s: %w", contenders[who].name, err)
 			}
-			times[who].addTime(took)
 		}
+	}
+	return nil
+}
+
+// race times each contender in each round, and reports them beside the floor.
+func (b *bench) race(what string, rounds int, target float64, timed func(contender) (time.Duration, error)) error {
+	var times [len(contenders)]samples
+	if err := takeTurns(rounds, func(who int) error {
+		took, err := timed(contenders[who])
+		times[who].addTime(took)
+		return err
+	}); err != nil {
+		return err
 	}
 	for who, c := range contenders {
 		b.report.spread(what+": "+c.name, seconds, times[who], noTarget)
@@ -66,7 +79,7 @@ func (r *rig) rollByRota(ctx context.Context, nodes []*lab.Node) error {
 	return r.awaitPods(ctx)
 }
 
-// rollBare has no safety, and never polls.
+// rollBare has no safety of its own, and polls only while a budget refuses an eviction.
 func (r *rig) rollBare(ctx context.Context, nodes []*lab.Node) error {
 	return r.rollByHand(ctx, nodes, r.drainBare, func(ctx context.Context, node string) error { return r.cordon(ctx, node, false) })
 }
@@ -77,14 +90,25 @@ func (r *rig) drainBare(ctx context.Context, node string) error {
 	}
 	var evictions errgroup.Group
 	for _, pod := range r.watch.podsOn(node) {
-		evictions.Go(func() error {
-			return r.Client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}})
-		})
+		evictions.Go(func() error { return r.evict(ctx, pod) })
 	}
 	if err := evictions.Wait(); err != nil {
 		return err
 	}
 	return r.watch.await(ctx, node+" to be empty", func(s *sight) bool { return len(s.podsOn(node)) == 0 })
+}
+
+// evict asks again for as long as a budget refuses. It ignores Retry-After, which would cost it 10 seconds.
+func (r *rig) evict(ctx context.Context, pod *corev1.Pod) (answer error) {
+	gaveUp := lab.Await(ctx, func() error {
+		answer = r.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+			Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}).MaxRetries(0).Do(ctx).Error()
+		if apierrors.IsTooManyRequests(answer) {
+			return answer
+		}
+		return nil
+	})
+	return cmp.Or(gaveUp, answer)
 }
 
 func (r *rig) rollByKubectl(ctx context.Context, nodes []*lab.Node) error {

@@ -56,6 +56,7 @@ func scenarios() []scenario {
 		{"latency", measureLatency},
 		{"roll", measureRoll},
 		{"drain", measureDrain},
+		{"disruption", measureDisruption},
 		{"requests", measureRequests},
 		{"pause", measurePause},
 		{"agent", measureAgent},

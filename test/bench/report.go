@@ -15,6 +15,7 @@ const (
 	seconds   unit = "%.2f s"
 	ratio     unit = "%.2f x"
 	number    unit = "%.0f"
+	fraction  unit = "%.2f"
 	perSecond unit = "%.2f/s"
 	mebibytes unit = "%.1f MiB"
 	kibibytes unit = "%.0f KiB"

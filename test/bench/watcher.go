@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,35 @@ type sight struct {
 	nodes map[string]*corev1.Node
 	pods  map[types.UID]*corev1.Pod
 	marks []mark
+	// apps are keyed by the app label, since a surged pod has no owner for a while.
+	apps map[string]*availability
+}
+
+// availability is how many of an app's pods serve, and when none did.
+type availability struct {
+	serving int
+	outages []outage
+}
+
+// An outage that still lasts has no end.
+type outage struct{ start, end time.Time }
+
+// countServing adds change to the count of the pod's app, if the pod serves.
+func (s *sight) countServing(pod *corev1.Pod, change int, now time.Time) {
+	if pod == nil || !workload.Serves(pod) {
+		return
+	}
+	name := pod.Labels[workload.LabelApp]
+	if s.apps[name] == nil {
+		s.apps[name] = &availability{}
+	}
+	app := s.apps[name]
+	if app.serving == 0 && len(app.outages) > 0 {
+		app.outages[len(app.outages)-1].end = now
+	}
+	if app.serving += change; app.serving == 0 {
+		app.outages = append(app.outages, outage{start: now})
+	}
 }
 
 func (s *sight) serving() (count int) {
@@ -68,7 +98,10 @@ type watcher struct {
 }
 
 func startWatcher(ctx context.Context, client kubernetes.Interface, namespace string) (*watcher, error) {
-	w := &watcher{sight: sight{nodes: map[string]*corev1.Node{}, pods: map[types.UID]*corev1.Pod{}}, changed: make(chan struct{})}
+	w := &watcher{
+		sight:   sight{nodes: map[string]*corev1.Node{}, pods: map[types.UID]*corev1.Pod{}, apps: map[string]*availability{}},
+		changed: make(chan struct{}),
+	}
 	core := client.CoreV1().RESTClient()
 	handler := cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(object any) { w.see(object, false) },
@@ -114,6 +147,9 @@ func (w *watcher) see(object any, deleted bool) {
 			delete(s.pods, object.UID)
 			note(len(s.podsOn(object.Spec.NodeName)) == 0, emptied, object.Spec.NodeName)
 		}
+		// Adding first keeps a pod that goes on serving from starting an outage.
+		s.countServing(s.pods[object.UID], +1, now)
+		s.countServing(before, -1, now)
 	}
 	close(w.changed)
 	w.changed = make(chan struct{})
@@ -167,4 +203,28 @@ func (w *watcher) podsOn(node string) []*corev1.Pod {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.sight.podsOn(node)
+}
+
+// count is how many such moments there have been on all nodes after a time.
+func (w *watcher) count(what moment, after time.Time) (count int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, m := range w.sight.marks {
+		if m.what == what && m.at.After(after) {
+			count++
+		}
+	}
+	return count
+}
+
+// unserved is how long an app has had no ready pod, since a time at which it had one.
+func (w *watcher) unserved(app string, since time.Time) (total time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, o := range w.sight.apps[app].outages {
+		if o.start.After(since) {
+			total += cmp.Or(o.end, time.Now()).Sub(o.start)
+		}
+	}
+	return total
 }
