@@ -12,29 +12,29 @@ type SurgeSetup struct {
 	// Problem finishes the sentence "It cannot be surged, because". It is nil if the coordinator has the rights for it.
 	Problem error
 	// Services are those that select on the label which a surge removes.
-	Services []*Service
+	Services []*ServiceSelector
 	// Asked is when the API server was asked.
 	Asked time.Time
 }
 
-// Service is a Service's selector.
-type Service struct {
+// ServiceSelector says which pods a Service selects.
+type ServiceSelector struct {
 	Namespace, Name string
 	selector        labels.Set
 }
 
-// ServiceOf reduces a Service.
-func ServiceOf(service *corev1.Service) *Service {
-	return &Service{service.Namespace, service.Name, service.Spec.Selector}
+// ServiceSelectorOf reduces a Service.
+func ServiceSelectorOf(service *corev1.Service) *ServiceSelector {
+	return &ServiceSelector{service.Namespace, service.Name, service.Spec.Selector}
 }
 
 // Key implements Object.
-func (s *Service) Key() Key { return Key{s.Namespace, s.Name} }
+func (s *ServiceSelector) Key() Key { return Key{s.Namespace, s.Name} }
 
 // SelectsOnHash reports whether the Service would lose a pod that is taken out of its ReplicaSet.
-func (s *Service) SelectsOnHash() bool { return s.selector.Has(HashLabel) }
+func (s *ServiceSelector) SelectsOnHash() bool { return s.selector.Has(HashLabel) }
 
 // Covers reports whether the Service selects a pod.
-func (s *Service) Covers(pod *Pod) bool {
+func (s *ServiceSelector) Covers(pod *Pod) bool {
 	return pod.Namespace == s.Namespace && pod.Matches(s.selector.AsSelectorPreValidated())
 }

@@ -24,13 +24,13 @@ func SurgeSetup(ctx context.Context, client *Clients, allowed bool, err error) (
 		return cluster.SurgeSetup{Problem: errors.New("the component deploy/surge is not installed")}
 	}
 	if err == nil {
-		setup.Services, _, err = source[*corev1.Service, *cluster.Service]{listWatchAll(client.Core.RESTClient(), "services"), cluster.ServiceOf}.list(ctx)
+		setup.Services, _, err = source[*corev1.Service, *cluster.ServiceSelector]{listWatchAll(client.Core.RESTClient(), "services"), cluster.ServiceSelectorOf}.list(ctx)
 	}
 	if err != nil {
 		// This gives the reason alone, as the error's text can differ at each try.
 		return cluster.SurgeSetup{Problem: fmt.Errorf("the rights and the Services that a surge depends on cannot be read (%s)", cmp.Or(apierrors.ReasonForError(err), "no answer"))}
 	}
-	setup.Services = slices.Clone(slices.DeleteFunc(setup.Services, func(s *cluster.Service) bool { return !s.SelectsOnHash() }))
+	setup.Services = slices.Clone(slices.DeleteFunc(setup.Services, func(s *cluster.ServiceSelector) bool { return !s.SelectsOnHash() }))
 	return setup
 }
 

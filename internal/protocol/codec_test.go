@@ -35,6 +35,8 @@ var codecs = map[string]codec{
 	"turn":     codecOf(protocol.DecodeTurn),
 	"slots":    codecOf(protocol.DecodeSlots),
 	"roll":     codecOf(protocol.DecodeRoll),
+	"surged":   codecOf(protocol.DecodeSurged),
+	"waiting":  codecOf(protocol.DecodeWaiting),
 	"notified": codecOf(protocol.DecodeNotified),
 	"status": func(text string) (any, string, error) {
 		status, err := protocol.DecodeStatus(pack(text, gzip.NoCompression))
@@ -112,7 +114,7 @@ func TestANewerFormatIsToldFromABrokenValue(t *testing.T) {
 func TestATimeThatCannotBeWrittenIsRefusedInEveryField(t *testing.T) {
 	eachCodec(t, func(t *testing.T, read codec, stored string) {
 		times := regexp.MustCompile(`2027-[^"]+`).FindAllStringIndex(stored, -1)
-		if len(times) == 0 {
+		if len(times) == 0 && !strings.HasSuffix(t.Name(), "/surged") { // which is the one value with no time
 			t.Fatal("the fixture has no time")
 		}
 		for _, at := range times {

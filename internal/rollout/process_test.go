@@ -282,7 +282,7 @@ func (p *process) CheckSurge(context.Context) (setup cluster.SurgeSetup) {
 	}
 	for _, a := range p.apps {
 		if a.has("hash-service") {
-			setup.Services = append(setup.Services, cluster.ServiceOf(&corev1.Service{
+			setup.Services = append(setup.Services, cluster.ServiceSelectorOf(&corev1.Service{
 				ObjectMeta: a.meta(), Spec: corev1.ServiceSpec{Selector: map[string]string{"app": a.name, cluster.HashLabel: "hash"}},
 			}))
 		}

@@ -75,7 +75,6 @@ var checks = []check{
 	{Admit | Start | Prepare | Commit | Grant, (*Checker).rebootIsUnsafe},
 	{Admit, (*Checker).inRebootLoop},
 	{Admit | Continue, (*Checker).podIsProtected},
-	{Admit | Continue, (*Checker).awaitsPods},
 	{Admit, (*Checker).podHasNoRoom},
 	// A drain asks this of each pod as its time comes.
 	{Admit | Start | Prepare, (*Checker).workloadIsAtRisk},
@@ -86,6 +85,8 @@ var checks = []check{
 	// This never applies after the reboot, or the turn's own drain could keep it from ending.
 	{Admit | Commit, (*Checker).clusterIsUnhealthy},
 	{Admit, (*Checker).recentlyBooted},
+	// This comes last, since drain.maxWait does not start while anything else is in the way for long.
+	{Admit | Continue, (*Checker).awaitsPods},
 }
 
 // Checker makes the checks of one decision.

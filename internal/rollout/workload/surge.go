@@ -39,7 +39,7 @@ func (v View) whyNoSurge(pod *cluster.Pod, workload cluster.Workload) string {
 	if setup.Problem != nil {
 		return phrase.Clause(setup.Problem.Error())
 	}
-	if at := slices.IndexFunc(setup.Services, func(s *cluster.Service) bool { return s.Covers(pod) }); at >= 0 {
+	if at := slices.IndexFunc(setup.Services, func(s *cluster.ServiceSelector) bool { return s.Covers(pod) }); at >= 0 {
 		return fmt.Sprintf("Service %s selects on %s", setup.Services[at].Name, cluster.HashLabel)
 	}
 	return ""
