@@ -78,6 +78,8 @@ type app struct {
 	changed time.Time
 	// shortSince is zero while the app has all its pods.
 	shortSince time.Time
+	// wasShort is the start and the end of its last shortage.
+	wasShort [2]time.Time
 	// lostTo is the turn whose eviction last left it short.
 	lostTo turnID
 

@@ -24,9 +24,13 @@ func (w *world) noteHealth(a *app) {
 			healthy++
 		}
 	}
-	if healthy >= a.replicas {
-		a.shortSince, a.lostTo = time.Time{}, ""
-	} else if a.shortSince.IsZero() {
+	switch {
+	case healthy >= a.replicas && !a.shortSince.IsZero():
+		a.wasShort, a.shortSince, a.lostTo = [2]time.Time{a.shortSince, w.now}, time.Time{}, ""
+	case healthy >= a.replicas || !a.shortSince.IsZero():
+	case a.wasShort[1].Equal(w.now): // it was whole for no time at all, as in a rollout, which no watch need show
+		a.shortSince = a.wasShort[0]
+	default:
 		a.shortSince = w.now
 	}
 }

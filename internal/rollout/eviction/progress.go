@@ -45,7 +45,8 @@ func (d Drain) Progress() (p Progress) {
 }
 
 func (d Drain) findBlocker(first drain.Remaining) (*blocker, []action.Action) {
-	if first.Err != nil {
+	// A refusal is out of date once Rota itself keeps the pod, since it then no longer asks.
+	if at := slices.IndexFunc(d.pods, func(pod *cluster.Pod) bool { return pod.UID == first.Pod.UID }); first.Err != nil && (d.holdOf(d.pods[at]) == nil || d.view.BudgetBlocks(d.pods[at])) {
 		return d.evictionRefused(first), nil
 	}
 	// A critical pod is not asked for while other pods remain, and those wait for it if it failed the last drain.

@@ -62,13 +62,12 @@ func (v View) IsLeftToRun(pod *cluster.Pod, node *cluster.Node) bool {
 // AwaitedOn lists the pods that put a node's turn off. The record is that of its running turn, or nil.
 func (v View) AwaitedOn(node *cluster.Node, record *protocol.Turn) (awaited []Awaited) {
 	settings, rules := &v.Settings(node).Drain, v.DrainRules(node)
-	cordoned := record != nil && record.Phase != "" && record.Phase != protocol.Preparing
 	for _, pod := range v.PodsOn(node.Name) {
 		found := v.leftToRun(pod, settings)
 		if found == nil && !pod.Annotations().Surge || !pod.Active || v.Stays(rules, pod) || WasRecreated(pod, record) {
 			continue
 		}
-		if found == nil && !cordoned { // a drain asks this of each pod as its time comes
+		if found == nil && !v.Leaving[pod.UID] {
 			found = v.awaitsSurge(pod)
 		}
 		if found != nil {
