@@ -78,6 +78,18 @@ rules:
     resources: [configmaps]
     resourceNames: [rota-status]
     verbs: [get, list, watch, patch]
+  # The history. Its ConfigMaps are found by a label, and RBAC cannot limit such a list to names.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames:
+      [rota-history-0, rota-history-1, rota-history-2, rota-history-3, rota-history-4, rota-history-5, rota-history-6, rota-history-7,
+       rota-history-8, rota-history-9, rota-history-10, rota-history-11, rota-history-12, rota-history-13, rota-history-14, rota-history-15,
+       rota-history-16, rota-history-17, rota-history-18, rota-history-19, rota-history-20, rota-history-21, rota-history-22, rota-history-23,
+       rota-history-24, rota-history-25, rota-history-26, rota-history-27, rota-history-28, rota-history-29, rota-history-30, rota-history-31]
+    verbs: [update]
   # The token and CA for gates.prometheus. The Secret need not exist.
   - apiGroups: [""]
     resources: [secrets]

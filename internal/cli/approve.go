@@ -33,7 +33,7 @@ approved before the roll has reached it.`,
 			if seen != nil && *seen != checkpoint {
 				return leaseEdit{}, fmt.Errorf("nothing was approved, because the roll has meanwhile reached %s; check that node, then run this again", render.Checkpoint(checkpoint))
 			}
-			seen = &checkpoint
+			seen, m.Action.Target = &checkpoint, render.Checkpoint(checkpoint)
 			done := "Approved " + render.Checkpoint(checkpoint) + "."
 			if annotations[protocol.KeyApprove] == checkpoint.Name {
 				done = "Already approved: " + render.Checkpoint(checkpoint) + ". Nothing changed."

@@ -14,7 +14,6 @@ import (
 )
 
 func newBlockCommand(connection connection) *cobra.Command {
-	var why reasonFlag
 	cmd := versionCommand(connection, &cobra.Command{
 		Use:   "block [OS/]VERSION",
 		Short: "Stop nodes from rebooting into a version",
@@ -28,10 +27,10 @@ The update stays staged on the hosts, so a reboot by other means still applies i
 		Example: `  kubectl rota block 4593.2.5 --reason "breaks the storage driver"
   kubectl rota block 'flatcar/>=4600'`,
 		ValidArgsFunction: connection.completeVersions,
-	}, func(_ *mutation, entry protocol.Release, list *blockList) ([]string, error) {
-		return list.block(entry, why), nil
+	}, func(m *mutation, entry protocol.Release, list *blockList) ([]string, error) {
+		return list.block(entry, m.reason), nil
 	})
-	cmd.Flags().Var(&why, "reason", "Why it is blocked; shown in status and versions")
+	describeReason(cmd, "Why it is blocked; shown in status and versions")
 	return cmd
 }
 

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rota/rota/internal/cli/render"
-	"github.com/rota/rota/internal/protocol"
 )
 
 func newCheckConfigCommand() *cobra.Command {
@@ -40,7 +38,7 @@ among which is that ConfigMap. Use - to read standard input.`,
 			}
 			now := time.Now()
 			if cmd.Flags().Changed("at") {
-				if now, err = parseTime(at, effective.TimeZone); err != nil {
+				if now, err = parseTime("--at", at, effective.TimeZone); err != nil {
 					return err
 				}
 			}
@@ -51,16 +49,4 @@ among which is that ConfigMap. Use - to read standard input.`,
 	cmd.Flags().StringVar(&at, "at", "", "List the windows from this time instead of now: RFC 3339, or a date and time in the policy's zone")
 	_ = cmd.RegisterFlagCompletionFunc("at", cobra.NoFileCompletions) // It fails only for an unknown flag.
 	return cmd
-}
-
-func parseTime(typed string, zone *time.Location) (time.Time, error) {
-	for _, layout := range []string{
-		time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04Z07:00",
-		time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly,
-	} {
-		if t, err := time.ParseInLocation(layout, protocol.Unquote(typed), zone); err == nil {
-			return t, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf(`--at %q is not a time; write it as 2027-12-24T22:00:00Z, or as "2027-12-24 22:00" in the policy's zone`, typed)
 }

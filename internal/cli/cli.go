@@ -55,9 +55,10 @@ func newRootCommand(version string) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Inspect:", []*cobra.Command{newStatusCommand(connection), newPlanCommand(connection), newVersionsCommand(connection), newWaitCommand(connection)}},
+		{"Inspect:", []*cobra.Command{newStatusCommand(connection), newPlanCommand(connection), newVersionsCommand(connection), newHistoryCommand(connection), newWaitCommand(connection)}},
 		{"Control nodes:", []*cobra.Command{
 			newRequestCommand(connection), newCancelCommand(connection), newHoldCommand(connection), newUnholdCommand(connection),
+			newDrainCommand(connection), newUndrainCommand(connection),
 		}},
 		{"Control the roll:", []*cobra.Command{
 			newPauseCommand(connection), newResumeCommand(connection), newApproveCommand(connection),

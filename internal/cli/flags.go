@@ -95,3 +95,34 @@ func checkTimeout(timeout time.Duration) error {
 	}
 	return nil
 }
+
+// waitFlags are --wait and --timeout.
+type waitFlags struct {
+	wait    bool
+	timeout time.Duration
+}
+
+func (w *waitFlags) add(cmd *cobra.Command, usage string) {
+	cmd.Flags().BoolVar(&w.wait, "wait", false, usage)
+	cmd.Flags().DurationVar(&w.timeout, "timeout", 0, "How long --wait waits, such as 2h; 0 is no limit")
+}
+
+func (w *waitFlags) check() error {
+	if w.timeout > 0 && !w.wait {
+		return errors.New("--timeout needs --wait; a request itself never expires")
+	}
+	return checkTimeout(w.timeout)
+}
+
+// parseTime reads the value of a flag. A time that names no zone is in the given one.
+func parseTime(flag, typed string, zone *time.Location) (time.Time, error) {
+	for _, layout := range []string{
+		time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04Z07:00",
+		time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly,
+	} {
+		if t, err := time.ParseInLocation(layout, strings.ToUpper(protocol.Unquote(typed)), zone); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf(`%s %q is not a time; write it as 2027-12-24T22:00:00Z, or as "2027-12-24 22:00" in the policy's zone`, flag, typed)
+}

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
 	"github.com/rota/rota/internal/cli/optout"
@@ -12,7 +10,7 @@ import (
 
 func newHoldCommand(connection connection) *cobra.Command {
 	var t targets
-	var why reasonFlag
+	var limit limitFlag
 	cmd := connection.mutatingCommand(&cobra.Command{
 		Use:        "hold (NODE... | -l SELECTOR | --all)",
 		SuggestFor: []string{"skip", "exclude"},
@@ -23,33 +21,40 @@ A turn under way is backed out, unless the host has accepted its reboot.
 If the node is already held, both reasons are kept.
 Updates are still staged. To stop the whole cluster, use pause.`,
 		Example: `  kubectl rota hold db-1 --reason "restore in progress"
-  kubectl rota hold -l pool=gpu`,
+  kubectl rota hold -l pool=gpu --for 3d`,
 	}, func(m *mutation) error {
 		nodes, err := t.find(m.cmd.Context(), m.Client)
 		if err != nil {
 			return err
 		}
-		if _, err := m.editNodes(nodes, func(node *cluster.Node) ([]string, error) { return hold(node, why), nil }); err != nil {
+		restriction := m.restriction(limit)
+		if _, err := m.editNodes(nodes, func(node *cluster.Node) ([]string, error) { return hold(node, restriction), nil }); err != nil {
 			return err
 		}
 		m.note("A held node gets no turn. To undo: kubectl rota unhold NODE")
 		return nil
 	})
 	t.addFlags(cmd, connection)
-	cmd.Flags().Var(&why, "reason", "Why the nodes are held; shown in status")
+	addLimitFlag(cmd, &limit, "hold")
+	describeReason(cmd, "Why the nodes are held; shown in status")
 	return cmd
 }
 
-func hold(node *cluster.Node, why reasonFlag) []string {
-	earlier := node.UserAnnotation(protocol.KeyHold)
-	clauses := []string{"already held" + protocol.Parenthesize(earlier.Text) + ", so nothing changed"}
-	// An opt-out's hold is replaced, because opt-in would remove that one.
-	if stored := storedHold(node); !earlier.Set || optout.OwnsHold(node) {
-		setUserAnnotation(node, protocol.KeyHold, why.or("held with kubectl rota"))
-		clauses[0] = "held" + protocol.Parenthesize(string(why))
-	} else if both := addReason(stored, why); both != stored {
-		setUserAnnotation(node, protocol.KeyHold, both)
-		clauses[0] = "held" + protocol.Parenthesize(string(why)) + ", and was already held" + protocol.Parenthesize(earlier.Text) + "; both reasons are kept"
+func hold(node *cluster.Node, added protocol.Restriction) []string {
+	earlier, stored := protocol.Parenthesize(node.UserAnnotation(protocol.KeyHold).Text), node.Holds()
+	if optout.OwnsHold(node) { // That hold is replaced, because opt-in would remove it.
+		stored = nil
+	}
+	holds := addRestriction(stored, added, "held with kubectl rota")
+	clauses := []string{"held" + protocol.Parenthesize(added.String())}
+	switch {
+	case holds.String() == stored.String():
+		clauses[0] = "already held" + earlier + ", so nothing changed"
+	case len(stored) > 0 && len(holds) > len(stored):
+		clauses[0] += ", and was already held" + earlier + "; both reasons are kept"
+		fallthrough
+	default:
+		node.SetHolds(holds)
 	}
 	switch progress := progressOf(node); {
 	case progress != noTurn:
@@ -58,11 +63,6 @@ func hold(node *cluster.Node, why reasonFlag) []string {
 		clauses = append(clauses, "Rota does not manage it, so this does not keep the host from rebooting itself")
 	}
 	return clauses
-}
-
-// storedHold is the whole value of the node's hold, which UserAnnotation cuts short for display.
-func storedHold(node *cluster.Node) string {
-	return cmp.Or(node.Annotations[protocol.KeyHold], node.Labels[protocol.KeyHold], "true")
 }
 
 func newUnholdCommand(connection connection) *cobra.Command {
@@ -81,18 +81,20 @@ func newUnholdCommand(connection connection) *cobra.Command {
 func unhold(node *cluster.Node, only reasonFlag) []string {
 	earlier := node.UserAnnotation(protocol.KeyHold)
 	if only != "" && earlier.Set {
-		if left, err := dropReason(storedHold(node), only); err != nil {
+		if left, err := dropRestriction(node.Holds(), only); err != nil {
 			return []string{"still held, because " + err.Error()}
-		} else if left != "" {
-			setUserAnnotation(node, protocol.KeyHold, left)
-			return []string{"still held" + protocol.Parenthesize(protocol.Clean(left))}
+		} else if len(left) > 0 {
+			node.SetHolds(left)
+			return []string{"still held" + protocol.Parenthesize(protocol.Clean(left.String()))}
 		}
 	}
 	if node.RemoveKey(protocol.KeyHold); !earlier.Set {
 		return []string{"is not held"}
 	}
 	clauses := []string{"no longer held" + protocol.Parenthesize(earlier.Text)}
-	if getsTurn(node) {
+	if node.WantsMaintenance() {
+		clauses = append(clauses, "it stays drained for its repair; to end that: kubectl rota undrain "+node.Name)
+	} else if getsTurn(node) {
 		clauses = append(clauses, "it wants a reboot, and gets it in its turn")
 	}
 	return clauses

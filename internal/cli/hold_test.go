@@ -16,7 +16,7 @@ func TestAHoldOutlastsTheOptOutThatIsCalledOff(t *testing.T) {
 	if !optout.OwnsHold(node) {
 		t.Fatal("the opt-out set no hold")
 	}
-	hold(node, "")
+	hold(node, protocol.Restriction{})
 	if optIn(node, protocol.ModeManaged); !node.UserAnnotation(protocol.KeyHold).Set {
 		t.Error("opt-in lifted a person's hold")
 	}
@@ -24,9 +24,22 @@ func TestAHoldOutlastsTheOptOutThatIsCalledOff(t *testing.T) {
 
 func TestASecondHoldKeepsTheFirstReason(t *testing.T) {
 	node := (&cluster.Node{Name: "a", Labels: map[string]string{protocol.KeyManaged: string(protocol.ModeManaged)}}).Edit()
-	hold(node, "restore")
-	assert.Equal(t, "second hold", hold(node, "disk"), []string{"held (disk), and was already held (restore); both reasons are kept"})
+	hold(node, protocol.Restriction{Reason: "restore"})
+	assert.Equal(t, "second hold", hold(node, protocol.Restriction{Reason: "disk"}), []string{"held (disk), and was already held (restore); both reasons are kept"})
 	assert.Equal(t, "lifting one", unhold(node, "disk"), []string{"still held (restore)"})
-	hold(node, "disk")
+	hold(node, protocol.Restriction{Reason: "disk"})
 	assert.Equal(t, "lifting all", unhold(node, ""), []string{"no longer held (restore; also: disk)"})
+}
+
+func TestATimeLimitBelongsToItsReason(t *testing.T) {
+	node := (&cluster.Node{Name: "a", Labels: map[string]string{protocol.KeyManaged: string(protocol.ModeManaged)}}).Edit()
+	noon := time.Date(2027, 1, 9, 12, 0, 0, 0, time.UTC)
+	hold(node, protocol.Restriction{Reason: "backup", Until: noon})
+	hold(node, protocol.Restriction{Reason: "backup", Until: noon.Add(time.Hour)})
+	assert.Equal(t, "an extended hold", node.Annotations[protocol.KeyHold], "backup [until 2027-01-09T13:00:00Z]")
+	hold(node, protocol.Restriction{})
+	assert.Equal(t, "the end, with a hold that has none", node.Holds().End(), time.Time{})
+	hold(node, protocol.Restriction{Until: noon})
+	assert.Equal(t, "a time limit with no reason does not shorten it", node.Holds().End(), time.Time{})
+	assert.Equal(t, "lifting the limited one", unhold(node, "backup"), []string{"still held (held with kubectl rota)"})
 }

@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"crypto/rand"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rota/rota/internal/cli/client"
 	"github.com/rota/rota/internal/cli/render"
+	"github.com/rota/rota/internal/protocol"
 )
 
 // A mutation is one run of a command that changes the cluster. As text, its result is
@@ -16,20 +20,33 @@ type mutation struct {
 	cmd    *cobra.Command
 	format render.Format
 	result render.Result
+	// reason is --reason, and now is the time of the command by the API server's clock.
+	reason reasonFlag
+	now    time.Time
 }
 
-// mutatingCommand adds --dry-run and --output to a command, and has it call run with an open client.
+// mutatingCommand adds --dry-run, --output and --reason to a command, and has it call run with an open client.
 func (c connection) mutatingCommand(cmd *cobra.Command, run func(*mutation) error) *cobra.Command {
 	m, dryRun := &mutation{cmd: cmd}, client.DryRunNone
 	cmd.Flags().VarPF((*dryRunFlag)(&dryRun), "dry-run", "", "Print what would be done, and change nothing: none, client or server. With server, the API server also validates each write").
 		NoOptDefVal = string(client.DryRunClient)
+	cmd.Flags().Var(&m.reason, "reason", "Why you do this; kept in the history")
 	addFormatFlag(cmd, &m.format, render.JSON, render.YAML)
 	if cmd.ValidArgsFunction == nil {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
-	cmd.RunE = func(*cobra.Command, []string) (err error) {
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		if m.Client, err = c.open(); err != nil {
 			return err
+		}
+		check, err := m.NewLeaderCheck(cmd.Context())
+		if err != nil {
+			return err
+		}
+		m.now = check.Now().UTC().Truncate(time.Millisecond)
+		m.Action = &protocol.ActionRecord{ID: "a-" + strings.ToLower(rand.Text()[:10]), Action: protocol.Command(cmd.Name()), Reason: string(m.reason), By: m.User(cmd.Context()), At: m.now}
+		if cmd.Flags().Lookup("selector") == nil { // a node's record names that node
+			m.Action.Target = strings.Join(args, " ")
 		}
 		m.DryRun, m.result.DryRun = dryRun, dryRun != client.DryRunNone
 		if m.result.DryRun {
@@ -46,6 +63,9 @@ func (c connection) mutatingCommand(cmd *cobra.Command, run func(*mutation) erro
 	}
 	return cmd
 }
+
+// describeReason replaces the help of --reason, for a command that also stores it with what it sets.
+func describeReason(cmd *cobra.Command, usage string) { cmd.Flags().Lookup("reason").Usage = usage }
 
 func (m *mutation) printText(line string) {
 	if !m.format.MachineReadable() {

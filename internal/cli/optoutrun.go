@@ -173,8 +173,11 @@ func (o *optOutRun) apply(ctx context.Context, node *cluster.Node, step optout.S
 	if !client.Differs(node, step.After) {
 		return applied, nil
 	}
+	if mode, _ := node.Mode(); mode != protocol.ModeRestore && step.After.Labels[protocol.KeyManaged] == string(protocol.ModeRestore) {
+		o.NoteAction(step.After.Annotations)
+	}
 	var err error
-	// The record is the only sign that a pod may be surged, so it goes only once none is. It is still open only if no coordinator has ended the turn.
+	// The record is the only sign that a pod may be surged, so it goes only once none is.
 	if node.Turn != nil && len(node.Turn.Baseline.Surges) > 0 && step.After.Turn == nil {
 		err = o.EndSurges(ctx, node.Name)
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -13,7 +12,7 @@ import (
 )
 
 func newPauseCommand(connection connection) *cobra.Command {
-	var why reasonFlag
+	var limit limitFlag
 	cmd := connection.mutatingCommand(&cobra.Command{
 		Use:        "pause",
 		SuggestFor: []string{"stop", "halt", "suspend"},
@@ -22,16 +21,21 @@ func newPauseCommand(connection connection) *cobra.Command {
 
 Turns under way are backed out, unless the host has accepted its reboot.
 If Rota is already paused, both reasons are kept.`,
-		Example: `  kubectl rota pause --reason "incident 4711"`,
-		Args:    noNodeArgs("hold"),
+		Example: `  kubectl rota pause --reason "incident 4711"
+  kubectl rota pause --for 2h`,
+		Args: noNodeArgs("hold"),
 	}, func(m *mutation) error {
-		err := m.editLease(protocol.KeyPaused, func(lease *coordinationv1.Lease) (leaseEdit, error) { return pause(cluster.LeaseOf(lease), why), nil })
+		restriction := m.restriction(limit)
+		err := m.editLease(protocol.KeyPaused, func(lease *coordinationv1.Lease) (leaseEdit, error) {
+			return pause(cluster.LeaseOf(lease), restriction), nil
+		})
 		if err == nil {
 			m.warnIfNoCoordinator(notActedOn)
 		}
 		return err
 	})
-	cmd.Flags().Var(&why, "reason", "Why Rota is paused; shown in status")
+	addLimitFlag(cmd, &limit, "pause")
+	describeReason(cmd, "Why Rota is paused; shown in status")
 	return cmd
 }
 
@@ -45,20 +49,20 @@ func noNodeArgs(forNodes string) cobra.PositionalArgs {
 	}
 }
 
-func pause(lease *cluster.Lease, why reasonFlag) leaseEdit {
-	const fallback = "paused with kubectl rota"
-	earlier := lease.UserAnnotation(protocol.KeyPaused)
-	edit := leaseEdit{cmp.Or(lease.Annotations[protocol.KeyPaused], fallback), []string{"Already paused" + protocol.Parenthesize(earlier.Text) + "."}}
-	if !earlier.Set {
-		edit = leaseEdit{why.or(fallback), []string{"Paused" + protocol.Parenthesize(string(why)) + "."}}
-	} else if both := addReason(edit.value, why); both != edit.value {
-		edit = leaseEdit{both, []string{"Paused" + protocol.Parenthesize(string(why)) + ". Rota was already paused" + protocol.Parenthesize(earlier.Text) + "; both reasons are kept."}}
+func pause(lease *cluster.Lease, added protocol.Restriction) leaseEdit {
+	earlier, stored := protocol.Parenthesize(lease.UserAnnotation(protocol.KeyPaused).Text), lease.Pauses()
+	pauses := addRestriction(stored, added, "paused with kubectl rota")
+	edit := leaseEdit{pauses.String(), []string{"Paused" + protocol.Parenthesize(added.String()) + "."}}
+	if pauses.String() == stored.String() {
+		edit.lines[0] = "Already paused" + earlier + "."
+	} else if len(stored) > 0 && len(pauses) > len(stored) {
+		edit.lines[0] += " Rota was already paused" + earlier + "; both reasons are kept."
 	}
 	var early, committed []string
 	for _, slot := range lease.Slots {
 		if slot.Committed {
 			committed = append(committed, slot.Node)
-		} else {
+		} else if !slot.Maintenance {
 			early = append(early, slot.Node)
 		}
 	}
@@ -113,8 +117,8 @@ func resume(lease *cluster.Lease, only reasonFlag) (leaseEdit, error) {
 		return leaseEdit{lines: []string{"There was no pause to lift."}}, nil
 	}
 	if only != "" {
-		if left, err := dropReason(lease.Annotations[protocol.KeyPaused], only); err != nil || left != "" {
-			return leaseEdit{left, []string{"Rota is still paused" + protocol.Parenthesize(protocol.Clean(left)) + "."}}, err
+		if left, err := dropRestriction(lease.Pauses(), only); err != nil || len(left) > 0 {
+			return leaseEdit{left.String(), []string{"Rota is still paused" + protocol.Parenthesize(protocol.Clean(left.String())) + "."}}, err
 		}
 	}
 	return leaseEdit{lines: []string{"Lifted the pause" + protocol.Parenthesize(earlier.Text) + "."}}, nil

@@ -19,22 +19,26 @@ type planOptions struct {
 	scope  scope
 	format render.Format
 	config string
-	all    bool
+	// at is empty for now.
+	at          string
+	all, whatIf bool
 }
 
 func newPlanCommand(connection connection) *cobra.Command {
 	var options planOptions
 	cmd := &cobra.Command{
 		Use:   "plan [NODE...]",
-		Short: "Show which nodes would reboot, in what order, and what blocks them",
-		Long: `Show which nodes would get a turn, in what order and from when, which pods
-would move, and what would block.
+		Short: "Forecast which nodes would reboot when, and show what blocks them",
+		Long: `Forecast which nodes would get a turn, when each would start and when the roll
+would end. It also shows which pods would move, and what would block.
 
-It runs the coordinator's own decision code and changes nothing. It works while
-Rota is paused, and before a coordinator has run. Gates on Prometheus and on
-objects are not evaluated.`,
+It runs the coordinator's own decision code forward in time, with the turn times
+that this cluster has measured, and changes nothing. It gives no time where a
+person must act first, such as during a pause or after a checkpoint. It works
+before a coordinator has run. Gates on Prometheus and on objects are not evaluated.`,
 		Example: `  kubectl rota plan
   kubectl rota plan worker-1 -o wide
+  kubectl rota plan --what-if --at "2027-03-01 09:00"
   kubectl rota plan --config config.yaml`,
 		Args:              options.scope.parse,
 		ValidArgsFunction: connection.completeNodes,
@@ -51,7 +55,7 @@ objects are not evaluated.`,
 			if err != nil {
 				return err
 			}
-			document, err := plan(cmd.Context(), c, options.scope, override)
+			document, err := plan(cmd.Context(), c, options, override)
 			if err != nil {
 				return err
 			}
@@ -66,12 +70,16 @@ objects are not evaluated.`,
 	addFormatFlag(cmd, &options.format, render.Wide, render.JSON, render.YAML)
 	cmd.Flags().StringVar(&options.config, "config", "", "Try this policy file in place of the cluster's; - is standard input")
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json") // It fails only for an unknown flag.
+	cmd.Flags().StringVar(&options.at, "at", "", "Plan from this time instead of now: RFC 3339, or a date and time in the policy's zone")
+	_ = cmd.RegisterFlagCompletionFunc("at", cobra.NoFileCompletions) // It fails only for an unknown flag.
+	cmd.Flags().BoolVar(&options.whatIf, "what-if", false, "Plan as if the chosen nodes had just staged a new version")
 	cmd.Flags().BoolVar(&options.all, "all", false, "List every node, instead of only the first 20")
 	return cmd
 }
 
 // plan runs the coordinator's decision code on the cluster as it is now. If override is not nil, it replaces the cluster's policy.
-func plan(ctx context.Context, c client.Client, s scope, override *policy.Policy) (render.PlanDocument, error) {
+func plan(ctx context.Context, c client.Client, options planOptions, override *policy.Policy) (render.PlanDocument, error) {
+	s := options.scope
 	check, err := c.NewLeaderCheck(ctx)
 	if err != nil {
 		return render.PlanDocument{}, err
@@ -102,5 +110,14 @@ func plan(ctx context.Context, c client.Client, s scope, override *policy.Policy
 			fmt.Sprintf("This plan is for the default policy, because ConfigMap %s/%s cannot be used: %v.", c.Namespace, protocol.ConfigMapName, snapshot.PolicyErr))
 	}
 	selected := func(name string) bool { return s.IsAll() || nodes[name] != nil }
-	return render.NewPlanDocument(rollout.Plan(snapshot, check.Now().Truncate(time.Second)), selected, warnings, snapshot.Policy.TimeZone), nil
+	now := check.Now().Truncate(time.Second)
+	if options.at != "" {
+		if now, err = parseTime("--at", options.at, snapshot.Policy.TimeZone); err != nil {
+			return render.PlanDocument{}, err
+		}
+	}
+	if options.whatIf {
+		rollout.SupposeUpdate(&snapshot, selected, now)
+	}
+	return render.NewPlanDocument(rollout.Plan(snapshot, now), selected, warnings, snapshot.Policy.TimeZone), nil
 }

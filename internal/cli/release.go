@@ -153,6 +153,9 @@ func (t openTurn) risks(roll protocol.Roll, identity policy.Identity) []string {
 	if record == nil || record.ID != t.Turn {
 		return []string{"Risk: the Node has no record of this turn, so Rota cannot tell whether the host is going down, and does not uncordon it."}
 	}
+	if record.HandedOver() {
+		return []string{"Risk: the next node may go down while this one is being repaired.", "It stays cordoned until kubectl rota undrain, and until it is healthy."}
+	}
 	progress := progressOf(t.node)
 	if !progress.tooLate() {
 		return []string{"The host has not accepted a reboot, so Rota removes the cordon that it set. Risk: the next turn does not wait for the pods that this one evicted."}

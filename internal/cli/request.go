@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,14 +14,16 @@ import (
 	"github.com/rota/rota/internal/rollout/admission"
 )
 
+const defaultRequest = "requested with kubectl rota"
+
 // A request holds the arguments and flags of the request command.
 type request struct {
 	targets
-	reason                  reasonFlag
-	typedVersion            string
-	minVersion              protocol.Release // It is zero without --min-version.
-	urgent, skipDrain, wait bool
-	timeout                 time.Duration
+	reason            reasonFlag
+	typedVersion      string
+	minVersion        protocol.Release // It is zero without --min-version.
+	urgent, skipDrain bool
+	waitFlags
 }
 
 func newRequestCommand(connection connection) *cobra.Command {
@@ -51,12 +51,11 @@ With --wait, the exit codes are those of kubectl rota wait.`,
 	}, r.run)
 	r.addFlags(cmd, connection)
 	flags := cmd.Flags()
-	flags.Var(&r.reason, "reason", "Why the reboot is needed; kept on the node with the request")
+	describeReason(cmd, "Why the reboot is needed; kept on the node with the request")
 	flags.BoolVar(&r.urgent, "urgent", false, "Go first, ignoring windows, blackouts, group order, back-off and minVersionAge")
 	flags.BoolVar(&r.skipDrain, "skip-drain", false, "Evict nothing: pods go down with the host, whatever their disruption budgets")
 	flags.StringVar(&r.typedVersion, "min-version", "", "Reboot only into an update, and keep the request until the node runs this `[OS/]VERSION` or a later one")
-	flags.BoolVar(&r.wait, "wait", false, "Wait until the nodes are done")
-	flags.DurationVar(&r.timeout, "timeout", 0, "How long --wait waits, such as 2h; 0 is no limit")
+	r.add(cmd, "Wait until the nodes are done")
 	_ = cmd.RegisterFlagCompletionFunc("min-version", connection.completeVersions) // It fails only for an unknown flag.
 	return cmd
 }
@@ -64,17 +63,15 @@ With --wait, the exit codes are those of kubectl rota wait.`,
 func (r *request) check(cmd *cobra.Command) error {
 	r.minVersion = protocol.ParseRelease(r.typedVersion)
 	// An empty --min-version is refused: it is probably an unset variable in a script, and must not cause a plain reboot.
-	switch {
-	case cmd.Flags().Changed("min-version") && (!r.minVersion.Ordered() || protocol.MeansUnset(r.minVersion.String())):
+	if cmd.Flags().Changed("min-version") && (!r.minVersion.Ordered() || protocol.MeansUnset(r.minVersion.String())) {
 		return fmt.Errorf("--min-version %q is not a version; give one such as flatcar/4593.2.5 or ubuntu/6.8.0-101", protocol.Unquote(r.typedVersion))
-	case r.timeout > 0 && !r.wait:
-		return errors.New("--timeout needs --wait; a request itself never expires")
 	}
-	return checkTimeout(r.timeout)
+	return r.waitFlags.check()
 }
 
 func (r *request) run(m *mutation) error {
 	ctx := m.cmd.Context()
+	r.reason, m.Action.Reason = m.reason, m.reason.or(defaultRequest)
 	nodes, err := r.find(ctx, m.Client)
 	if err != nil {
 		return err
@@ -112,14 +109,7 @@ func (r *request) run(m *mutation) error {
 		m.note("To withdraw a request: kubectl rota cancel NODE")
 		return nil
 	}
-	if len(names) == 0 { // Every Node was deleted, and an empty scope would wait for all the others.
-		return nil
-	}
-	progress := m.cmd.OutOrStdout()
-	if m.format.MachineReadable() {
-		progress = m.cmd.ErrOrStderr()
-	}
-	return waitFor(ctx, m.Client, progress, scope{client.Scope{Names: names}}, r.timeout)
+	return m.waitFor(names, r.timeout, rebootsDone)
 }
 
 // edit is the request's nodeEdit.
@@ -137,7 +127,7 @@ func (r *request) edit(node *cluster.Node) ([]string, error) {
 
 	before, earlier := node.Edit(), node.UserAnnotation(protocol.KeyRequest)
 	if r.reason.replaces(earlier) {
-		setUserAnnotation(node, protocol.KeyRequest, r.reason.or("requested with kubectl rota"))
+		setUserAnnotation(node, protocol.KeyRequest, r.reason.or(defaultRequest))
 	}
 	options, dropped := r.setOptions(node)
 	clauses := []string{"reboot requested" + protocol.Parenthesize(options)}
@@ -189,6 +179,8 @@ func (r *request) caveats(node *cluster.Node) []string {
 		clauses = append(clauses, "it waits for its agent, which has not reported yet")
 	case r.minVersion.Version != "" && mode == protocol.ModeFrozen && node.Need() == "" && node.Report.Can(protocol.CanFreeze):
 		clauses = append(clauses, "it is frozen, so it downloads no update; to unfreeze it: kubectl rota opt-in "+node.Name)
+	case node.WantsMaintenance():
+		clauses = append(clauses, "it is drained for a repair, and gets its turn after that")
 	case progress == noTurn && node.Cordoned:
 		clauses = append(clauses, "someone cordoned it, and it stays cordoned")
 	case progress >= granted && r.minVersion.Version == "" && (node.Turn.Request == nil || *node.Turn.Request != node.UserAnnotation(protocol.KeyRequest).Text):

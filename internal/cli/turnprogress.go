@@ -9,7 +9,7 @@ import (
 type turnProgress int
 
 const (
-	noTurn      turnProgress = iota // There is no turn, or it is ending without a reboot.
+	noTurn      turnProgress = iota // There is no turn, or it leads to no reboot.
 	beforeGrant                     // The node is being prepared or drained.
 	granted                         // The agent may accept the reboot at any moment.
 	accepted                        // The host may be going down.
@@ -19,7 +19,7 @@ const (
 func progressOf(node *cluster.Node) turnProgress {
 	turn := node.Turn
 	switch {
-	case turn == nil || turn.Phase == protocol.Done || turn.Phase == protocol.BackingOut:
+	case turn == nil || turn.Phase == protocol.Done || turn.Phase == protocol.BackingOut || turn.Maintenance != nil:
 		return noTurn
 	case node.Rebooted(turn):
 		return rebooted

@@ -11,8 +11,10 @@ import (
 
 	"github.com/rota/rota/internal/cli/client"
 	"github.com/rota/rota/internal/cli/render"
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/program"
+	"github.com/rota/rota/internal/protocol"
 )
 
 func newWaitCommand(connection connection) *cobra.Command {
@@ -43,7 +45,7 @@ Exit codes:
 			if err != nil {
 				return err
 			}
-			return waitFor(cmd.Context(), c, cmd.OutOrStdout(), nodes, timeout)
+			return waitFor(cmd.Context(), c, cmd.OutOrStdout(), nodes, timeout, rebootsDone)
 		},
 	}
 	nodes.addFlag(cmd)
@@ -51,9 +53,39 @@ Exit codes:
 	return cmd
 }
 
+// A goal is what a wait is for.
+type goal struct {
+	// done is the last line. Its verb takes the number of nodes.
+	done string
+	// reached says whether the status shows nothing outstanding for a node.
+	reached func(protocol.NodeStatus) bool
+	// check reports whether a Node has got there, given how it was when the wait began. It returns a problem if it never will unless a person acts.
+	check func(began, node *cluster.Node) (done bool, problem error)
+}
+
+var rebootsDone = goal{
+	done: "no reboot is outstanding on %s.",
+	reached: func(status protocol.NodeStatus) bool {
+		return !status.WantsTurn && (!status.NeedsPerson || status.Reason == protocol.NodeNotReady)
+	},
+	check: checkNode,
+}
+
+// waitFor is a command's --wait. With JSON or YAML, the progress goes to standard error.
+func (m *mutation) waitFor(names []string, timeout time.Duration, g goal) error {
+	if len(names) == 0 { // Every Node was deleted, and an empty scope would wait for all the others.
+		return nil
+	}
+	progress := m.cmd.OutOrStdout()
+	if m.format.MachineReadable() {
+		progress = m.cmd.ErrOrStderr()
+	}
+	return waitFor(m.cmd.Context(), m.Client, progress, scope{client.Scope{Names: names}}, timeout, g)
+}
+
 // waitFor prints the nodes' progress until they are done. A timeout of 0 means no
 // limit. If it times out or a person is needed, its error carries the exit code.
-func waitFor(ctx context.Context, c client.Client, out io.Writer, s scope, timeout time.Duration) error {
+func waitFor(ctx context.Context, c client.Client, out io.Writer, s scope, timeout time.Duration, g goal) error {
 	check, err := c.NewLeaderCheck(ctx)
 	if err != nil {
 		return err
@@ -62,7 +94,7 @@ func waitFor(ctx context.Context, c client.Client, out io.Writer, s scope, timeo
 	if err != nil {
 		return err
 	}
-	w := waiter{client: c, check: check, nodes: nodes, log: render.NewChangeLog(out, render.Options{})}
+	w := waiter{client: c, check: check, nodes: nodes, goal: g, log: render.NewChangeLog(out, render.Options{})}
 	// Only an error in the first poll ends the wait, because the API server itself reboots during a roll.
 	began := time.Now()
 	last, err := w.poll(ctx)
@@ -95,7 +127,7 @@ func waitFor(ctx context.Context, c client.Client, out io.Writer, s scope, timeo
 		}
 		last = next
 	}
-	render.Line(out, fmt.Sprintf("Done: no reboot is outstanding on %s.", phrase.Count(len(nodes), "node")))
+	render.Line(out, "Done: "+fmt.Sprintf(g.done, phrase.Count(len(nodes), "node")))
 	return nil
 }
 
@@ -123,6 +155,7 @@ type waiter struct {
 	client client.Client
 	check  *client.LeaderCheck
 	nodes  awaitedNodes
+	goal   goal
 	log    *render.ChangeLog
 }
 
@@ -138,12 +171,12 @@ func (w *waiter) poll(ctx context.Context) (waitState, error) {
 		return waitState{w.nodes.names(), []blocker{{blockerID{kind: noCoordinator}, checked.Stale.Error()}}}, nil
 	}
 	w.log.Nodes(w.check.Now(), w.nodes.among(checked.Status.Nodes))
-	state := w.nodes.checkStatus(checked.Status)
+	state := w.nodes.checkStatus(checked.Status, w.goal)
 	// While some node is still making progress, the status is enough. This keeps a long roll from listing every Node every second.
 	if len(state.pending) > len(state.blockers) {
 		return state, nil
 	}
 	live, err := w.client.Nodes(ctx, client.Scope{Names: w.nodes.names()})
-	w.nodes.checkLive(&state, live)
+	w.nodes.checkLive(&state, live, w.goal)
 	return state, err
 }

@@ -38,17 +38,15 @@ func (a awaitedNodes) among(nodes []protocol.NodeStatus) []protocol.NodeStatus {
 
 // checkStatus finds what the published status shows to be outstanding. The status can
 // lag behind a new request, so only checkLive can tell that a node is done.
-func (a awaitedNodes) checkStatus(status protocol.Status) (s waitState) {
+func (a awaitedNodes) checkStatus(status protocol.Status, g goal) (s waitState) {
 	for _, node := range a.among(status.Nodes) {
-		if node.Reason == protocol.NodeNotReady && !node.WantsTurn { // It has nothing outstanding that this command waits for.
+		if g.reached(node) {
 			continue
 		}
 		if node.NeedsPerson {
 			s.blockers = append(s.blockers, blocker{blockerID{nodeNeedsPerson, node.Name}, fmt.Sprintf("%s (%s): %s", node.Name, node.Reason, node.Message)})
 		}
-		if node.NeedsPerson || node.WantsTurn {
-			s.pending = append(s.pending, node.Name)
-		}
+		s.pending = append(s.pending, node.Name)
 	}
 	if status.State == protocol.StateHalted && len(s.pending) > 0 && len(s.blockers) == 0 {
 		s.blockers = []blocker{{blockerID{kind: rollHalted}, "the roll is halted: " + status.Summary}}
@@ -57,10 +55,10 @@ func (a awaitedNodes) checkStatus(status protocol.Status) (s waitState) {
 }
 
 // checkLive adds what the Nodes themselves show. A deleted Node counts as done.
-func (a awaitedNodes) checkLive(s *waitState, live map[string]*cluster.Node) {
+func (a awaitedNodes) checkLive(s *waitState, live map[string]*cluster.Node, g goal) {
 	for _, name := range a.names() {
 		if node := live[name]; node != nil {
-			if done, problem := checkNode(a[name], node); !done {
+			if done, problem := g.check(a[name], node); !done {
 				s.add(name, problem)
 			}
 		}

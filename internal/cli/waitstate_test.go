@@ -74,7 +74,7 @@ func TestAHaltElsewhereCountsOnlyForNodesThatWait(t *testing.T) {
 		{Name: "lost", NeedsPerson: true}, {Name: "queued", WantsTurn: true}, {Name: "patched"},
 	}}
 	for name, want := range map[string]int{"lost": 1, "queued": 1, "patched": 0} {
-		if got := (awaitedNodes{name: {}}).checkStatus(status); len(got.blockers) != want || len(got.pending) != want {
+		if got := (awaitedNodes{name: {}}).checkStatus(status, rebootsDone); len(got.blockers) != want || len(got.pending) != want {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

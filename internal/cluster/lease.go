@@ -63,12 +63,21 @@ func (l *Lease) UserAnnotation(key string) protocol.UserAnnotation {
 	return protocol.ReadUserAnnotation(key, l.Annotations, nil)
 }
 
+// Pauses gives each reason for which Rota is paused on the Lease.
+func (l *Lease) Pauses() protocol.Restrictions {
+	if l == nil || !l.UserAnnotation(protocol.KeyPaused).Set {
+		return nil
+	}
+	return protocol.ParseRestrictions(l.Annotations[protocol.KeyPaused])
+}
+
 // Edit returns a copy that may be changed.
 func (l *Lease) Edit() *Lease {
 	edit := &Lease{ResourceVersion: l.ResourceVersion, Annotations: editable(l.Annotations), Slots: slices.Clone(l.Slots), Roll: l.Roll, Blocks: l.Blocks}
 	edit.Roll.Canaries, edit.Roll.Versions = slices.Clone(l.Roll.Canaries), slices.Clone(l.Roll.Versions)
 	edit.Roll.Unrecovered, edit.Roll.Degraded = slices.Clone(l.Roll.Unrecovered), slices.Clone(l.Roll.Degraded)
 	edit.Roll.Proofs, edit.Roll.Watches = slices.Clone(l.Roll.Proofs), slices.Clone(l.Roll.Watches)
+	edit.Roll.Timings, edit.Roll.Updates, edit.Roll.Ended = slices.Clone(l.Roll.Timings), slices.Clone(l.Roll.Updates), slices.Clone(l.Roll.Ended)
 	return edit
 }
 

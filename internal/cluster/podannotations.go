@@ -4,6 +4,8 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,13 +24,15 @@ type PodAnnotations struct {
 	Surge, NoSurge bool
 	// DoNotDisrupt names the key by which the pod asks an autoscaler or Cluster API to let it finish.
 	DoNotDisrupt string
-	// NotBefore is rota/not-before. If that cannot be read, UnreadableNotBefore quotes it instead.
-	NotBefore           time.Time
-	UnreadableNotBefore string
+	NotBefore    time.Time
+	// Invalid has a sentence for each value that cannot be read.
+	Invalid string
 	// Surged is the record of a surge. Adopted means that the pod has a controller all the same.
 	Surged  *protocol.Surged
 	Adopted bool
 }
+
+const maxQuoted = 60
 
 // annotationsOf returns nil for a pod that has none of them, as nearly all pods do.
 func annotationsOf(pod *corev1.Pod) *PodAnnotations {
@@ -36,8 +40,11 @@ func annotationsOf(pod *corev1.Pod) *PodAnnotations {
 	value := func(key string) string { return protocol.Unquote(cmp.Or(pod.Annotations[key], pod.Labels[key])) }
 	var a PodAnnotations
 	if surge := value(protocol.KeySurge); surge != "" {
-		a.NoSurge = protocol.MeansUnset(surge)
-		a.Surge = !a.NoSurge
+		// Any other word is taken for a no, since a second pod may be what the app must never have.
+		a.Surge = slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(surge))
+		if a.NoSurge = !a.Surge; a.NoSurge && !protocol.MeansUnset(surge) {
+			a.Invalid = fmt.Sprintf("The annotation %s counts as false, because %q is neither true nor false.", protocol.KeySurge, protocol.CleanTo(surge, maxQuoted))
+		}
 	}
 	const karpenter, autoscaler, clusterAPI = "karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/safe-to-evict", "cluster.x-k8s.io/drain"
 	switch {
@@ -53,7 +60,8 @@ func annotationsOf(pod *corev1.Pod) *PodAnnotations {
 		if notBefore, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil {
 			a.NotBefore = notBefore.UTC()
 		} else {
-			a.UnreadableNotBefore = cmp.Or(protocol.CleanTo(text, 60), "?")
+			a.Invalid = strings.TrimSpace(fmt.Sprintf("%s The annotation %s is ignored, because %q is not an RFC 3339 time with a zone, such as 2027-03-01T18:00:00Z.",
+				a.Invalid, protocol.KeyNotBefore, protocol.CleanTo(text, maxQuoted)))
 		}
 	}
 	if text, set := pod.Annotations[protocol.KeySurged]; set {

@@ -4,6 +4,9 @@ package cluster
 // coordinator and the plugin ask, so that the two cannot answer them differently.
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -55,10 +58,43 @@ func (n *Node) Target() protocol.Release {
 	return n.Report.Target()
 }
 
-// WantsTurn reports whether the node's need or a request calls for a turn.
+// WantsTurn reports whether the node's need, a request or a repair calls for a turn.
 func (n *Node) WantsTurn() bool {
 	mode, _ := n.Mode()
-	return protocol.WantsTurn(mode, n.Requested(), n.Need())
+	return protocol.WantsTurn(mode, n.Requested(), n.Need()) || n.WantsMaintenance()
+}
+
+// WantsMaintenance reports whether a person wants the node drained for a repair. Its turn is then for that, and not for a reboot.
+func (n *Node) WantsMaintenance() bool {
+	mode, _ := n.Mode()
+	return n.UserAnnotation(protocol.KeyMaintenance).Set && mode.TakesTurns()
+}
+
+// Holds gives each reason for which the node is held.
+func (n *Node) Holds() protocol.Restrictions {
+	if !n.UserAnnotation(protocol.KeyHold).Set {
+		return nil
+	}
+	// This parses the whole value, since the annotation's Text is cut short for display.
+	return protocol.ParseRestrictions(cmp.Or(n.Annotations[protocol.KeyHold], n.Labels[protocol.KeyHold]))
+}
+
+// SetHolds replaces them. Call it only on a copy from Edit.
+func (n *Node) SetHolds(holds protocol.Restrictions) {
+	if n.RemoveKey(protocol.KeyHold); len(holds) > 0 {
+		n.Annotations[protocol.KeyHold] = holds.String()
+	}
+}
+
+// LastAction gives the last command of a kind that the plugin has run on the node, or nil.
+func (n *Node) LastAction(command protocol.Command) *protocol.ActionRecord {
+	actions, _ := protocol.DecodeActions(n.Annotations[protocol.KeyActions]) // a list that cannot be read names nobody
+	for _, action := range slices.Backward(actions) {
+		if action.Action == command {
+			return &action
+		}
+	}
+	return nil
 }
 
 // Urgent reports whether a person has put the node at the head of the queue.
@@ -102,12 +138,12 @@ func (n *Node) CompetesWith(test *protocol.PodTest) bool {
 }
 
 // KeepsCordonOnRelease reports whether the node would stay cordoned if its turn were
-// released now. That is so while the reboot may yet come, and until the node is healthy after it.
+// released now. That is so while the reboot may yet come, during a repair, and until the node is healthy after it.
 func (n *Node) KeepsCordonOnRelease() bool {
 	turn := n.Turn
 	switch turn.Phase {
 	case protocol.Preparing, protocol.Draining, protocol.Rebooting:
-		return n.Accepted(turn) || n.Rebooted(turn)
+		return n.Accepted(turn) || n.Rebooted(turn) || turn.HandedOver()
 	case protocol.Verifying, protocol.Released:
 		return true
 	default:

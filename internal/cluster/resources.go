@@ -24,7 +24,7 @@ func (a Amount) String() string {
 	return string(a.Name) + " " + quantity.String()
 }
 
-// Resources are amounts, by name. Zero amounts are left out.
+// Resources are amounts. Zero amounts are left out.
 type Resources []Amount
 
 func resourcesOf(list corev1.ResourceList) (resources Resources) {
@@ -57,6 +57,18 @@ func (r Resources) Of(name corev1.ResourceName) int64 {
 		return r[at].Value
 	}
 	return 0
+}
+
+// Max gives the greater amount of each resource. It may change r.
+func (r Resources) Max(other Resources) Resources {
+	for _, amount := range other {
+		if at := r.index(amount.Name); at >= 0 {
+			r[at].Value = max(r[at].Value, amount.Value)
+		} else {
+			r = append(r, amount)
+		}
+	}
+	return r
 }
 
 // onePod is what each pod takes of a node, besides its requests.

@@ -10,9 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/fleetlock"
+	"github.com/rota/rota/internal/history"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
 	"github.com/rota/rota/internal/rollout/action"
@@ -38,6 +41,7 @@ type leader struct {
 	cache     *clustercache.Cache
 	publisher *publisher
 	notifier  *notifier
+	historian *historian
 	wake      signal
 	metrics   *metrics
 	locks     *fleetlock.Server
@@ -49,6 +53,8 @@ type leader struct {
 	answered atomic.Bool
 	// unpublishedSince is the time of the first pass whose status has not been published.
 	unpublishedSince time.Time
+	// actions are those that Nodes have shown since the last pass. They wait for it, since the policy may not have been read yet.
+	actions []protocol.ActionRecord
 	// silentAgents is how many nodes had no word from their agent in the last status.
 	silentAgents int
 }
@@ -65,6 +71,7 @@ func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, a
 		record:    recordEvents(ctx, client),
 	}
 	l.notifier = &notifier{client: client, namespace: self.Namespace, wake: newSignal(), report: l.publisher.offerTargets}
+	l.historian = &historian{writer: history.Writer{API: client.Core.ConfigMaps(self.Namespace)}, wake: newSignal(), report: l.publisher.offerHistoryProblem}
 	var running sync.WaitGroup
 	defer running.Wait()
 	snapshot := clustercache.NewSnapshot(self)
@@ -90,8 +97,10 @@ func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, a
 		for _, event := range status.HostEvents(before, after, time.Now()) {
 			l.record(event)
 		}
+		l.actions = append(l.actions, history.NodeActions(before, after, time.Now())...)
 	})
 
+	running.Go(func() { l.historian.run(ctx) })
 	running.Go(func() { l.publisher.run(ctx) })
 	running.Go(func() { l.notifier.run(ctx) })
 	running.Go(func() { l.cache.Run(ctx) })
@@ -112,7 +121,11 @@ func lead(ctx context.Context, client *clustercache.Clients, self cluster.Key, a
 // pass runs one pass, and returns when the next is due if nothing changes.
 func (l *leader) pass(ctx context.Context) time.Time {
 	// A request to FleetLock does not wake the leader, since anyone may send one. The next heartbeat finds it.
-	l.engine.Snapshot.FleetLockAsked = l.locks.Asked()
+	s := &l.engine.Snapshot
+	s.FleetLockAsked = l.locks.Asked()
+	l.historian.offer(history.Records{Actions: l.actions}, s.Policy.ClusterName)
+	l.historian.sawLease(s.Lease, s.Policy.ClusterName)
+	l.actions, s.Recorded = nil, ptr.Deref(l.historian.recorded.Load(), nil)
 	decision := l.engine.Pass(ctx)
 	for _, event := range decision.Events {
 		l.record(event)
@@ -167,6 +180,9 @@ func (l *leader) catchUp() bool {
 func (l *leader) performed(act action.Action) {
 	logAction(act)
 	l.metrics.count(act)
+	if write, ok := act.(action.WriteLease); ok {
+		l.historian.wroteLease(write.Before, l.engine.Snapshot.Lease, l.engine.Snapshot.Policy.ClusterName)
+	}
 	if event, ok := status.EventOf(act); ok {
 		l.record(event)
 	}
@@ -204,7 +220,7 @@ func logAction(act action.Action) {
 		if a.Step == action.Unstage {
 			slog.Info("Set which version a node is to unstage", "node", a.After.Name, "version", a.After.Annotations[protocol.KeyUnstage])
 		}
-		if a.Step == action.Taint || a.Step == action.Serve || a.Step == action.Unstage {
+		if a.Step == action.Taint || a.Step == action.Serve || a.Step == action.Unstage || a.Step == action.Expire {
 			return
 		}
 		record := a.After.Turn

@@ -30,6 +30,9 @@ var (
 	pausedGauge      = gauge("rota_paused", "1 while a person or the policy pauses Rota.")
 	nodesGauge       = gauge("rota_nodes", "Nodes by reason code and running version.", "reason", "os", "version")
 	needingGauge     = gauge("rota_nodes_needing_person", "Nodes whose obstacle will not pass by itself.")
+	lateGauge        = gauge("rota_nodes_late", "Nodes that, by the forecast, will miss patchWithin if they keep to the windows.")
+	finishGauge      = gauge("rota_forecast_finish_timestamp_seconds", "When the turns that are wanted now will have ended. It is absent if that is not known.")
+	historyGauge     = gauge("rota_history_failing", "1 while the history cannot be written, or part of it cannot be read.")
 	behindGauge      = gauge("rota_node_behind", "1 for each node that runs an older version of its OS than the rest of the fleet.", "node", "os", "version", "fleet_version")
 	checkGauge       = gauge("rota_node_last_update_check_timestamp_seconds", "When each node last checked for updates with success, to within 12 hours.", "node")
 	notUpdatingGauge = gauge("rota_nodes_not_updating", "Nodes that are UpdatesFailing or NoUpdateSource, even if another reason comes first.", "reason")
@@ -112,7 +115,12 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 	set(blockedGauge, float64(len(status.Blocked)))
 	set(lastPassGauge, float64(m.lastPass.Load()))
 
-	var needing, failing, oldest float64
+	set(historyGauge, one(status.HistoryProblem != ""))
+	if forecast := status.Forecast; forecast != nil && !forecast.Finish.IsZero() {
+		set(finishGauge, float64(forecast.Finish.Unix()))
+	}
+
+	var needing, late, failing, oldest float64
 	for _, target := range status.Notify {
 		failing += one(target.Problem != "")
 	}
@@ -121,7 +129,7 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 	for _, node := range status.Nodes {
 		os, version := label(node)
 		counts[[3]string{string(node.Reason), os, version}]++
-		needing += one(node.NeedsPerson)
+		needing, late = needing+one(node.NeedsPerson), late+one(node.Late)
 		if node.Behind != "" {
 			set(behindGauge, 1, node.Name, os, version, string(node.Behind))
 		}
@@ -142,6 +150,7 @@ func (m *metrics) Collect(series chan<- prometheus.Metric) {
 		set(notUpdatingGauge, count, string(reason))
 	}
 	set(needingGauge, needing)
+	set(lateGauge, late)
 	set(failingGauge, failing)
 	set(waitingGauge, oldest)
 }

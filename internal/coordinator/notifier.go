@@ -17,6 +17,7 @@ import (
 	"github.com/rota/rota/internal/clustercache"
 	"github.com/rota/rota/internal/notify"
 	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/program"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -39,7 +40,7 @@ type notifier struct {
 
 type notifierInput struct {
 	status  protocol.Status
-	targets []string
+	targets []policy.Target
 	test    string
 }
 
@@ -96,9 +97,9 @@ func (n *notifier) run(ctx context.Context) {
 }
 
 // withoutSecret is the state of the targets while their Secret has not been listed. That is a problem only once a try has failed.
-func withoutSecret(names []string, err error) (targets []protocol.TargetStatus) {
-	for _, name := range names {
-		target := protocol.TargetStatus{Name: name}
+func withoutSecret(wanted []policy.Target, err error) (targets []protocol.TargetStatus) {
+	for _, each := range wanted {
+		target := protocol.TargetStatus{Name: each.Name}
 		if !errors.Is(err, clustercache.ErrStillListing) {
 			target.Problem = fmt.Sprintf("the coordinator cannot %s; check that it may list and watch Secret %s", phrase.Clause(err.Error()), protocol.NotifySecret)
 		}

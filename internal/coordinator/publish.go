@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/clustercache"
@@ -30,13 +31,14 @@ const (
 
 // publisher keeps rota-status equal to the latest status, off the path of turns.
 type publisher struct {
-	client    *clustercache.Clients
-	namespace string
-	wake      signal
-	latest    atomic.Pointer[protocol.Status]
-	targets   atomic.Pointer[[]protocol.TargetStatus]
-	metrics   *metrics
-	stored    []byte
+	client         *clustercache.Clients
+	namespace      string
+	wake           signal
+	latest         atomic.Pointer[protocol.Status]
+	targets        atomic.Pointer[[]protocol.TargetStatus]
+	historyProblem atomic.Pointer[string]
+	metrics        *metrics
+	stored         []byte
 	// packed is the encoding of last, which takes longer than comparing.
 	last   protocol.Status
 	packed []byte
@@ -52,8 +54,15 @@ func (p *publisher) offerTargets(targets []protocol.TargetStatus) {
 	p.wake.raise()
 }
 
-// withTargets adds what only the notifier knows.
-func (p *publisher) withTargets(status protocol.Status) protocol.Status {
+func (p *publisher) offerHistoryProblem(problem string) {
+	if last := p.historyProblem.Swap(&problem); ptr.Deref(last, "") != problem {
+		p.wake.raise()
+	}
+}
+
+// complete adds what only the notifier and the historian know.
+func (p *publisher) complete(status protocol.Status) protocol.Status {
+	status.HistoryProblem = ptr.Deref(p.historyProblem.Load(), "")
 	if targets := p.targets.Load(); targets != nil {
 		status.Notify = *targets
 	}
@@ -84,7 +93,7 @@ func (p *publisher) run(ctx context.Context) {
 		if latest == nil {
 			continue
 		}
-		status := p.withTargets(*latest)
+		status := p.complete(*latest)
 		p.metrics.latest.Store(&status)
 		if err := p.write(ctx, status); err != nil {
 			program.Sleep(ctx, retry.after(ctx, "Cannot publish the status", err))

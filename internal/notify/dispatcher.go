@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -28,6 +29,7 @@ type Dispatcher struct {
 // target is one destination, with its queue and the result of its last delivery.
 type target struct {
 	address string
+	kinds   []protocol.NotificationKind
 	send    sender // nil if the target cannot be used
 	queue   chan Notification
 	stop    context.CancelFunc
@@ -36,18 +38,20 @@ type target struct {
 	status protocol.TargetStatus
 }
 
-// Configure sets the targets. Each name is a key of secret, whose value is the target's URL. A
+// Configure sets the targets. Each one's name is a key of secret, whose value is the target's URL. A
 // target that has not changed keeps its queue. Delivery stops when ctx ends.
-func (d *Dispatcher) Configure(ctx context.Context, names []string, secret map[string][]byte) {
+func (d *Dispatcher) Configure(ctx context.Context, targets []policy.Target, secret map[string][]byte) {
 	old := d.targets
 	d.targets = nil
-	for _, name := range names {
+	for _, wanted := range targets {
+		name := wanted.Name
 		address := addressOf(secret[name])
 		if at := slices.IndexFunc(old, func(t *target) bool { return t.snapshot().Name == name && t.address == address }); at >= 0 {
+			old[at].kinds = wanted.Kinds
 			d.targets, old = append(d.targets, old[at]), slices.Delete(old, at, at+1)
 			continue
 		}
-		t := &target{address: address, queue: make(chan Notification, queueLength), status: protocol.TargetStatus{Name: name}}
+		t := &target{address: address, kinds: wanted.Kinds, queue: make(chan Notification, queueLength), status: protocol.TargetStatus{Name: name}}
 		var err error
 		if t.send, err = newSender(address); address == "" {
 			t.status.Problem = fmt.Sprintf("Secret %s has no key of that name", protocol.NotifySecret)
@@ -67,7 +71,7 @@ func (d *Dispatcher) Configure(ctx context.Context, names []string, secret map[s
 // is full does not get it.
 func (d *Dispatcher) Send(notification Notification) {
 	for _, t := range d.targets {
-		if !wants(t.address, notification.Kind) {
+		if !t.wants(notification.Kind) {
 			continue
 		}
 		select {
@@ -124,7 +128,7 @@ func (t *target) deliver(ctx context.Context, notification Notification, changed
 				status.Problem = err.Error()
 			}
 		}
-		if notification.Kind == Test {
+		if notification.Kind == protocol.NotifyTest {
 			status.Tested = notification.test
 		}
 		t.mu.Lock()
@@ -135,7 +139,7 @@ func (t *target) deliver(ctx context.Context, notification Notification, changed
 		if status.Problem == "" {
 			return
 		}
-		if t.send == nil || notification.Kind == Test || try == len(retryDelays) {
+		if t.send == nil || notification.Kind == protocol.NotifyTest || try == len(retryDelays) {
 			slog.Warn("Gave up on a notification", "target", status.Name, "kind", notification.Kind, "problem", status.Problem)
 			return
 		}

@@ -9,29 +9,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
-)
-
-// Kind is what a notification is about.
-type Kind string
-
-// The kinds of notification.
-const (
-	RollStarted    Kind = "RollStarted"
-	RollFinished   Kind = "RollFinished"
-	ApprovalWanted Kind = "ApprovalWanted"
-	Halted         Kind = "Halted"
-	NotUpdating    Kind = "NotUpdating"
-	Test           Kind = "Test"
 )
 
 // Notification is one message, and the body of a webhook.
 type Notification struct {
-	Kind   Kind            `json:"kind"`
-	Time   time.Time       `json:"time"`
-	Reason protocol.Reason `json:"reason,omitempty"`
-	Nodes  []string        `json:"nodes,omitempty"`
+	Kind protocol.NotificationKind `json:"kind"`
+	// Cluster is the policy's clusterName.
+	Cluster string          `json:"cluster,omitempty"`
+	Time    time.Time       `json:"time"`
+	Reason  protocol.Reason `json:"reason,omitempty"`
+	Nodes   []string        `json:"nodes,omitempty"`
 	// Text has the JSON name that most chat services' incoming webhooks expect.
 	Text string `json:"text"`
 
@@ -57,28 +45,22 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 	stoppedBy := func(reason protocol.Reason) bool {
 		return slices.ContainsFunc(status.Blockers, func(o protocol.Condition) bool { return o.Reason == reason })
 	}
-	next = Memory{Notified: protocol.Notified{Test: memory.Test}, firstSeen: map[string]time.Time{}}
+	next = Memory{Notified: protocol.Notified{Test: memory.Test, Updates: memory.Updates}, firstSeen: map[string]time.Time{}}
 	current := haltNotifications(status)
 	maps.Copy(current, notUpdatingNotifications(status))
+	maps.Copy(current, lateNotifications(status))
 	switch {
 	case stoppedBy(protocol.APIUnavailable):
 		// A coordinator that cannot watch the cluster does not know what has begun or ended, so
 		// keep what was announced. A missing permission is the only thing that it can still
 		// announce.
-		next.Roll, next.Halts = memory.Roll, slices.Clone(memory.Halts)
+		next.Roll, next.Quiet, next.Halts = memory.Roll, memory.Quiet, slices.Clone(memory.Halts)
 		maps.Copy(next.firstSeen, memory.firstSeen)
 		maps.DeleteFunc(current, func(key string, _ Notification) bool { return key != string(protocol.MissingPermission) })
-	case status.Roll != nil:
-		next.Roll = status.Roll.Started
-	case stoppedBy(protocol.InvalidState): // the roll is on the Lease, which cannot be read
-		next.Roll = memory.Roll
-	}
-	if !next.Roll.Equal(memory.Roll) && !memory.Roll.IsZero() {
-		notifications = append(notifications, Notification{Kind: RollFinished, Text: describeEnd(memory.Roll, status.LastRoll) + " " + status.Summary})
-	}
-	if !next.Roll.Equal(memory.Roll) && !next.Roll.IsZero() {
-		text := fmt.Sprintf("A roll has started. Nodes to reboot: %d. %s", status.Roll.Remaining, status.Summary)
-		notifications = append(notifications, Notification{Kind: RollStarted, Text: text})
+	case stoppedBy(protocol.InvalidState) && status.Roll == nil: // the roll is on the Lease, which cannot be read
+		next.Roll, next.Quiet = memory.Roll, memory.Quiet
+	default:
+		notifications = rollNotifications(memory.Notified, &next.Notified, status, now)
 	}
 
 	for _, key := range slices.Sorted(maps.Keys(current)) {
@@ -89,7 +71,7 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 		next.firstSeen[key] = since
 		switch announceAt := since.Add(announceDelay); {
 		case slices.Contains(memory.Halts, key):
-		case current[key].Reason.Is(protocol.Definite) || !now.Before(announceAt):
+		case current[key].Reason.Is(protocol.Definite) || current[key].Kind == protocol.NotifyLate || !now.Before(announceAt):
 			notifications = append(notifications, current[key])
 		default:
 			if wake.IsZero() || announceAt.Before(wake) {
@@ -102,23 +84,13 @@ func Due(memory Memory, status protocol.Status, test string, now time.Time) (not
 	next.Halts = slices.Compact(slices.Sorted(slices.Values(next.Halts)))
 
 	if test != "" && test != memory.Test {
-		next.Test, notifications = test, append(notifications, Notification{Kind: Test, Text: "This is a test message.", test: test})
+		next.Test, notifications = test, append(notifications, Notification{Kind: protocol.NotifyTest, Text: "This is a test message.", test: test})
 	}
 	for i := range notifications {
-		notifications[i].Time, notifications[i].Text = now.UTC().Truncate(time.Second), "Rota: "+escapeChatMarkup(notifications[i].Text)
+		n := &notifications[i]
+		n.Time, n.Cluster, n.Text = now.UTC().Truncate(time.Second), status.ClusterName, escapeChatMarkup("Rota"+protocol.Parenthesize(status.ClusterName)+": "+n.Text)
 	}
 	return notifications, next, wake
-}
-
-// describeEnd says what came of the roll that started at a time. last is about another roll if several have ended unseen.
-func describeEnd(started time.Time, last *protocol.Progress) string {
-	switch {
-	case last == nil || !last.Started.Equal(started):
-		return "The roll is no longer running."
-	case last.Finished == 0:
-		return "The roll has stopped, and no turn in it ended well."
-	}
-	return fmt.Sprintf("The roll has ended, with %s rebooted.", phrase.Count(last.Finished, "node"))
 }
 
 // haltNotifications returns one notification for each reason that needs a person, however many
@@ -126,7 +98,7 @@ func describeEnd(started time.Time, last *protocol.Progress) string {
 func haltNotifications(status protocol.Status) map[string]Notification {
 	found := map[string]Notification{}
 	for _, release := range status.Blocked[:min(len(status.Blocked), maxNodes)] {
-		notification, because := Notification{Kind: Halted, Reason: protocol.VersionBlocked}, ""
+		notification, because := Notification{Kind: protocol.NotifyHalted, Reason: protocol.VersionBlocked}, ""
 		if evidence := status.EvidenceAgainst(release); evidence != nil {
 			notification.Nodes, because = []string{evidence.Node}, ", because "+evidence.String()
 		}
@@ -137,9 +109,9 @@ func haltNotifications(status protocol.Status) map[string]Notification {
 		if !node.NeedsPerson || !node.WantsTurn || node.Reason == protocol.VersionBlocked {
 			continue
 		}
-		key, kind := string(node.Reason), Halted
+		key, kind := string(node.Reason), protocol.NotifyHalted
 		if node.Reason == protocol.AwaitingApproval && status.Checkpoint != nil {
-			key, kind = key+" "+status.Checkpoint.After, ApprovalWanted
+			key, kind = key+" "+status.Checkpoint.After, protocol.NotifyApprovalWanted
 		} else if node.Phase != protocol.Idle {
 			key += " " + string(node.Turn)
 		}
@@ -163,7 +135,7 @@ func haltNotifications(status protocol.Status) map[string]Notification {
 	for _, condition := range status.Blockers {
 		// A pause is announced by the loop above, and only once a node is waiting for it.
 		if key := string(condition.Reason); condition.Reason != protocol.Paused {
-			found[key] = Notification{Kind: Halted, Reason: condition.Reason, Nodes: found[key].Nodes, Text: condition.Message}
+			found[key] = Notification{Kind: protocol.NotifyHalted, Reason: condition.Reason, Nodes: found[key].Nodes, Text: condition.Message}
 		}
 	}
 	return found

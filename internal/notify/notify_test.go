@@ -168,7 +168,7 @@ func TestDelivery(t *testing.T) {
 	changed := make(chan struct{}, 1000)
 	dispatcher := Dispatcher{Changed: func() { changed <- struct{}{} }}
 	names := []string{"flaky", "chat", "dead", "dead-chat", "untrusted", "absent", "odd", "no-url"}
-	dispatcher.Configure(t.Context(), names, map[string][]byte{
+	dispatcher.Configure(t.Context(), targetsNamed(names...), map[string][]byte{
 		"flaky":     []byte(`"` + server.URL + "/flaky\"\n"),
 		"chat":      []byte("generic+" + server.URL + "/chat"),
 		"dead":      []byte(server.URL + "/dead/hunter2"),
@@ -177,8 +177,8 @@ func TestDelivery(t *testing.T) {
 		"odd":       []byte("pigeon://hunter2"),
 		"no-url":    []byte("hunter2"),
 	})
-	dispatcher.Send(Notification{Kind: RollStarted, Text: "hello"})
-	dispatcher.Send(Notification{Kind: Test, Text: "the test", test: "1"})
+	dispatcher.Send(Notification{Kind: protocol.NotifyRollStarted, Text: "hello"})
+	dispatcher.Send(Notification{Kind: protocol.NotifyTest, Text: "the test", test: "1"})
 
 	got := map[string]string{}
 	for len(got) < len(names) {
@@ -212,7 +212,7 @@ func TestDelivery(t *testing.T) {
 func TestABadTargetShowsBeforeAnyNotification(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dispatcher := Dispatcher{Changed: func() {}}
-		dispatcher.Configure(t.Context(), []string{"saved-on-windows", "no-token"}, map[string][]byte{
+		dispatcher.Configure(t.Context(), targetsNamed("saved-on-windows", "no-token"), map[string][]byte{
 			"saved-on-windows": []byte("\ufeffhttps://127.0.0.1:1/hook\r\n"),
 			"no-token":         []byte("slack://hunter2"),
 		})
@@ -235,7 +235,7 @@ func TestAnOrdinaryHTTPSWebhookGetsJSON(t *testing.T) {
 
 	send, err := newSender(server.URL + "/hook?token=a")
 	if err == nil {
-		err = send(t.Context(), Notification{Kind: Test})
+		err = send(t.Context(), Notification{Kind: protocol.NotifyTest})
 	}
 	if want := "POST /hook?token=a application/json"; err != nil || got.Load() != want {
 		t.Errorf("got %v, %v, want %s", got.Load(), err, want)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/nicholas-fedor/shoutrrr/pkg/types"
@@ -27,12 +28,15 @@ func encodeTeamsCard(notification Notification) ([]byte, error) {
 	return fmt.Appendf(nil, teamsCard, text), err
 }
 
-// wants reports whether the target at an address gets this kind of notification. A paging service
-// opens an incident for each message, so it is not told of a roll that merely starts or ends.
-func wants(address string, kind Kind) bool {
-	scheme, _, _ := strings.Cut(strings.ToLower(address), ":")
+// wants reports whether a target gets this kind of notification. A paging service opens an incident
+// for each message, so it is not told of a roll that merely starts or ends, unless its kinds say so.
+func (t *target) wants(kind protocol.NotificationKind) bool {
+	if len(t.kinds) > 0 {
+		return kind == protocol.NotifyTest || slices.Contains(t.kinds, kind)
+	}
+	scheme, _, _ := strings.Cut(strings.ToLower(t.address), ":")
 	pages := scheme == "pagerduty" || scheme == "opsgenie"
-	return !pages || kind != RollStarted && kind != RollFinished
+	return !pages || kind != protocol.NotifyRollStarted && kind != protocol.NotifyRollFinished
 }
 
 // mailSubject gives mail a subject, unless the URL has one. The subject holds no text from nodes or
@@ -46,5 +50,5 @@ func mailSubject(address *url.URL, notification Notification) *types.Params {
 			return nil
 		}
 	}
-	return &types.Params{"subject": "Rota: " + string(notification.Kind) + protocol.Parenthesize(string(notification.Reason))}
+	return &types.Params{"subject": "Rota" + protocol.Parenthesize(notification.Cluster) + ": " + string(notification.Kind) + protocol.Parenthesize(string(notification.Reason))}
 }

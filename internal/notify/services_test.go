@@ -51,7 +51,7 @@ func TestATeamsWorkflowGetsAnAdaptiveCard(t *testing.T) {
 			`"type":"AdaptiveCard","version":"1.2","body":[{"type":"TextBlock","wrap":true,"text":"say \"hello\""}]}}]}`
 	)
 	for scheme, path := range map[string]string{"teams://": trigger, "teams+https://": "/powerautomate/automations/direct" + trigger} {
-		sendTo(t, scheme+host+path, Notification{Kind: Halted, Text: `say "hello"`})
+		sendTo(t, scheme+host+path, Notification{Kind: protocol.NotifyHalted, Text: `say "hello"`})
 		if got, want := <-requests, path+" "+card; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
@@ -63,9 +63,9 @@ func TestAPagerIsCalledOnlyWhenAPersonIsNeeded(t *testing.T) {
 		t.Run(scheme, func(t *testing.T) {
 			host, requests := standIn(t)
 			dispatcher := Dispatcher{Changed: func() {}}
-			dispatcher.Configure(t.Context(), []string{"pager"}, map[string][]byte{"pager": []byte(scheme + "://" + host + "/" + strings.Repeat("a", 32))})
-			paged := []Kind{ApprovalWanted, Halted, NotUpdating, Test}
-			for _, kind := range append([]Kind{RollStarted, RollFinished}, paged...) {
+			dispatcher.Configure(t.Context(), targetsNamed("pager"), map[string][]byte{"pager": []byte(scheme + "://" + host + "/" + strings.Repeat("a", 32))})
+			paged := []protocol.NotificationKind{protocol.NotifyApprovalWanted, protocol.NotifyHalted, protocol.NotifyNotUpdating, protocol.NotifyTest}
+			for _, kind := range append([]protocol.NotificationKind{protocol.NotifyRollStarted, protocol.NotifyRollFinished}, paged...) {
 				dispatcher.Send(Notification{Kind: kind, Text: string(kind)})
 			}
 			for _, want := range paged {
@@ -116,7 +116,7 @@ func TestMailHasASubject(t *testing.T) {
 	for option, want := range map[string]string{"": "Rota: Halted (Overdue)", "&subject=": "Rota: Halted (Overdue)", "&Subject=Mine": "Mine", "&title=Mine": "Mine"} {
 		subject := make(chan string, 1)
 		go func() { subject <- receiveMail(listener) }()
-		sendTo(t, address+option, Notification{Kind: Halted, Reason: protocol.Overdue, Text: "hello"})
+		sendTo(t, address+option, Notification{Kind: protocol.NotifyHalted, Reason: protocol.Overdue, Text: "hello"})
 		if got := <-subject; got != want {
 			t.Errorf("with %q the subject is %q, want %q", option, got, want)
 		}

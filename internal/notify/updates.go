@@ -19,7 +19,7 @@ func notUpdatingNotifications(status protocol.Status) map[string]Notification {
 		}
 		notification, known := notifications[condition.Reason]
 		if !known {
-			notification = Notification{Kind: NotUpdating, Reason: condition.Reason, Text: node.Name + ": " + condition.Message}
+			notification = Notification{Kind: protocol.NotifyNotUpdating, Reason: condition.Reason, Text: node.Name + ": " + condition.Message}
 		}
 		if len(notification.Nodes) < maxNodes {
 			notification.Nodes = append(notification.Nodes, node.Name)

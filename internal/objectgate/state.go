@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -36,10 +37,10 @@ func unmet(object unstructured.Unstructured, wanted policy.WaitFor) string {
 func unmetCondition(object unstructured.Unstructured, wanted policy.WaitFor) string {
 	var parsed struct {
 		Status struct {
-			ObservedGeneration *int64
+			ObservedGeneration json.RawMessage
 			Conditions         []struct {
 				Type, Status       string
-				ObservedGeneration *int64
+				ObservedGeneration json.RawMessage
 			}
 		}
 	}
@@ -47,9 +48,11 @@ func unmetCondition(object unstructured.Unstructured, wanted policy.WaitFor) str
 		return "has a status without the usual list of conditions, so its gate needs a jsonpath"
 	}
 	for _, condition := range parsed.Status.Conditions {
-		switch observed := cmp.Or(condition.ObservedGeneration, parsed.Status.ObservedGeneration); {
+		// Some controllers, such as that of Argo Rollouts, store the generation as text, which kubectl ignores too.
+		observed, err := strconv.ParseInt(cmp.Or(string(condition.ObservedGeneration), string(parsed.Status.ObservedGeneration)), 10, 64)
+		switch {
 		case !strings.EqualFold(condition.Type, wanted.Subject):
-		case observed != nil && *observed < object.GetGeneration():
+		case err == nil && observed < object.GetGeneration():
 			return fmt.Sprintf("has changed since its condition %s was set", wanted.Subject)
 		case !strings.EqualFold(condition.Status, wanted.Value):
 			return fmt.Sprintf("has the condition %s=%s, and the gate waits for %s", wanted.Subject, protocol.CleanTo(condition.Status, maxQuoted), wanted.Value)

@@ -9,9 +9,11 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// Time gives a moment in UTC. A message in status names a moment rather than an
+// Time gives a moment in a zone. A message in status names a moment rather than an
 // age, because an age would make the coordinator rewrite the status every second.
-func Time(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+func Time(t time.Time, zone *time.Location) string {
+	return t.In(zone).Format("2006-01-02 15:04:05 MST")
+}
 
 // Count gives a number and a noun, such as "1 node" or "2 nodes".
 func Count(n int, noun string) string {

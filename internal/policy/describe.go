@@ -40,12 +40,16 @@ type ListInfo struct {
 	// Entry is the word for one of them.
 	Name, Entry string
 	Keys        []KeyInfo
+	// Shorthand means that an entry may also be a bare string.
+	Shorthand bool
 	// Shared names the keys of the policy that an entry may set too.
 	Shared []string
 }
 
 // Lists describes each such key.
-func Lists() []ListInfo { return []ListInfo{objectEntries.describe(), groupEntries.describe()} }
+func Lists() []ListInfo {
+	return []ListInfo{objectEntries.describe(), groupEntries.describe(), targetEntries.describe()}
+}
 
 func (t table[S]) describe() []KeyInfo {
 	infos := make([]KeyInfo, len(t))

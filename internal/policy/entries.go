@@ -21,6 +21,8 @@ type entries[S any] struct {
 	required []string
 	// noun is what errors call one entry, and shape completes "each ... must be a mapping with".
 	noun, shape string
+	// shorthand means that an entry may also be a bare string.
+	shorthand bool
 	// check finds the faults that no single key has. earlier holds the readers of the entries before it.
 	check func(r reader[S], earlier []reader[S]) error
 }
@@ -65,7 +67,7 @@ func (e entries[S]) read(node *yaml.Node) (values []S, _ error) {
 }
 
 func (e entries[S]) describe() ListInfo {
-	list := ListInfo{Name: e.name, Entry: e.noun}
+	list := ListInfo{Name: e.name, Entry: e.noun, Shorthand: e.shorthand}
 	for i, info := range e.keys.describe() {
 		if info.Required = slices.Contains(e.required, info.Name); e.keys[i].isInherited != nil {
 			list.Shared = append(list.Shared, strings.TrimPrefix(info.Name, e.name+"."))

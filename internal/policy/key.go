@@ -52,7 +52,10 @@ func embed[S, Part any](keys table[Part], prefix string, part func(*S) *Part) (e
 
 // example returns a line of YAML that sets the key.
 func (k key[S]) example() string {
-	name := strings.TrimPrefix(strings.TrimPrefix(k.name, groupPrefix), objectPrefix)
+	name := k.name
+	for _, list := range []string{groupPrefix, objectPrefix, notifyPrefix} {
+		name = strings.TrimPrefix(name, list)
+	}
 	return strings.ReplaceAll(name, ".", ": {") + ": " + k.sample + strings.Repeat("}", strings.Count(name, "."))
 }
 

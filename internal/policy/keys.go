@@ -18,7 +18,9 @@ var (
 	selectorFormat = scalar(ParseSelector, labels.Selector.String)
 	patternFormat  = optional(scalar(parseAlertPattern, (*regexp.Regexp).String))
 	windowsFormat  = list(scalar(parseWindow, Window.String), windowSeparator)
-	hooksFormat    = list(scalar(parseHook, identity), regexp.MustCompile(`([,;\s]+)`))
+	hooksFormat    = list(scalar(parseHook, identity), wordSeparator)
+
+	wordSeparator = regexp.MustCompile(`([,;\s]+)`)
 )
 
 const (
@@ -56,7 +58,10 @@ var policyKeys = slices.Concat(table[Policy]{
 	newKey("updates.staleAfter", "3d", delayFormat, func(p *Policy) *time.Duration { return &p.Updates.StaleAfter }),
 
 	newKey("groups", "[{name: storage, selector: 'pool=storage'}]", groupEntries.format(), func(p *Policy) *[]Group { return &p.Groups }),
-	newKey("notify", "[ops-chat]", list(verbatim(parseTarget, identity), regexp.MustCompile(`([,;\s]+)`)), func(p *Policy) *[]string { return &p.Notify }),
+	newKey("notify", "[ops-chat]", targetsFormat, func(p *Policy) *[]Target { return &p.Notify }),
+	newKey("clusterName", "prod-eu", optional(scalar(parseGroupName, identity)), func(p *Policy) *string { return &p.ClusterName }),
+	newKey("patchWithin", "7d", optional(delayFormat), func(p *Policy) *time.Duration { return &p.PatchWithin }),
+	newKey("onLate", "alert", oneOf(Alert, IgnoreWindows), func(p *Policy) *Choice { return &p.OnLate }),
 }, embed(settingsKeys, "", func(p *Policy) *Settings { return &p.Settings }))
 
 // settingsKeys are the keys that a group may set too.

@@ -3,8 +3,64 @@ package policy
 import (
 	"errors"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/yamldoc"
 )
+
+// A Target is where notifications go.
+type Target struct {
+	// Name is the key of Secret rota-notify that holds its URL.
+	Name string
+	// Kinds, if there are any, are the only ones that it gets.
+	Kinds []protocol.NotificationKind
+}
+
+const (
+	notifyPrefix  = "notify."
+	keyTargetName = notifyPrefix + "name"
+)
+
+var (
+	targetNameFormat = verbatim(parseTarget, identity)
+
+	targetEntries = entries[Target]{
+		name: "notify", required: []string{keyTargetName}, noun: "target", shape: "a name",
+		keys: table[Target]{
+			newKey(keyTargetName, "ops-chat", targetNameFormat, func(t *Target) *string { return &t.Name }),
+			newKey(notifyPrefix+"kinds", "[Halted, Late]", list(oneOf(protocol.NotificationKinds()...), wordSeparator), func(t *Target) *[]protocol.NotificationKind { return &t.Kinds }),
+		},
+		check:     func(reader[Target], []reader[Target]) error { return nil },
+		shorthand: true,
+	}
+
+	// targetsFormat takes a bare name for a target that gets every kind, and writes one back that way.
+	targetsFormat = format[[]Target]{read: readTargets, write: func(targets []Target) any {
+		written := make([]any, len(targets))
+		for i, target := range targets {
+			if written[i] = target.Name; len(target.Kinds) > 0 {
+				written[i] = targetEntries.keys.canonical(&target, notifyPrefix)
+			}
+		}
+		return written
+	}}
+)
+
+func readTargets(node *yaml.Node) ([]Target, error) {
+	return list(format[Target]{read: func(item *yaml.Node) (Target, error) {
+		if yamldoc.Resolve(item).Kind != yaml.MappingNode {
+			name, err := targetNameFormat.read(item)
+			return Target{Name: name}, err
+		}
+		targets, err := targetEntries.read(item)
+		if err != nil {
+			return Target{}, err
+		}
+		return targets[0], nil
+	}}, wordSeparator).read(node)
+}
 
 // parseTarget validates the name of a notification target. Its error never quotes the text,
 // because the likely mistake is to give the secret URL itself.

@@ -106,6 +106,8 @@ func fullPolicy(t *testing.T) policy.Policy {
 			},
 			Hooks: policy.Hooks{BeforeDrain: []string{"example.com/backed-up", "example.com/quiet"}, AfterReboot: []string{"example.com/checked"}},
 		},
+		Notify:      []policy.Target{{Name: "ops"}, {Name: "pager", Kinds: []protocol.NotificationKind{protocol.NotifyHalted, protocol.NotifyLate}}},
+		ClusterName: "prod-eu", PatchWithin: 7 * 24 * time.Hour, OnLate: policy.IgnoreWindows,
 		Groups: []policy.Group{
 			{Name: "storage", Selector: selector("pool=storage"), MaxUnavailable: &policy.Amount{Value: 1}, Windows: []policy.Window{{Days: [7]bool{time.Sunday: true}, End: 24 * time.Hour}}},
 			{Name: "rest", Selector: selector("!gpu")},

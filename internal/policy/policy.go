@@ -46,8 +46,12 @@ type Policy struct {
 	Settings Settings
 	// Groups roll in this order. A node is in the first one that matches it.
 	Groups []Group
-	// Notify names the keys of Secret rota-notify that hold the URLs of the targets.
-	Notify []string
+	// PatchWithin is how soon a host's need for a reboot must be served, or zero for no limit. OnLate is Alert or IgnoreWindows.
+	PatchWithin time.Duration
+	OnLate      Choice
+	// ClusterName is put in each notification and each record of the history.
+	ClusterName string
+	Notify      []Target
 }
 
 // Settings are the part of the policy that a group may override, key by key.
@@ -103,7 +107,10 @@ const (
 	Evict    Choice = "evict"
 	Keep     Choice = "keep"
 	Warn     Choice = "warn"
-	Unstage  Choice = "unstage"
+
+	Alert         Choice = "alert"
+	IgnoreWindows Choice = "ignore-windows"
+	Unstage       Choice = "unstage"
 )
 
 // Canary is the part of the policy that says how a new version is proven.
@@ -233,6 +240,7 @@ func Default() Policy {
 		// Flatcar marks a boot good only 45 s after its updater starts.
 		MinUptime:  2 * time.Minute,
 		OnBlocked:  Keep,
+		OnLate:     Alert,
 		OnNodeLost: Halt,
 		Identity:   MachineID,
 		TimeZone:   time.UTC,

@@ -9,12 +9,14 @@ import (
 const (
 	day  = 24 * time.Hour
 	week = 7 * day
-	// horizonYears is how far ahead Next looks.
-	horizonYears = 10
+	// HorizonYears is how far ahead Next looks.
+	HorizonYears = 10
 )
 
-// A Window is a range of wall-clock time that repeats every week.
+// A Window is a range of wall-clock time that repeats every week, or every month.
 type Window struct {
+	// Weeks, unless it is zero, picks among a month's days of that weekday: the first to the fifth, and then the last.
+	Weeks [6]bool
 	// Days holds the days on which the window starts, indexed by time.Weekday.
 	Days [7]bool
 	// Start and End are wall-clock times, counted from midnight at the start of the day.
@@ -38,8 +40,9 @@ type Span struct {
 type Schedule struct {
 	zone *time.Location
 	// weekly holds the windows as wall-clock times in the week of firstSunday.
-	// It is empty if there are no windows, or if they cover the whole week.
+	// Both it and monthly are empty if there are no windows, or if the weekly ones cover the whole week.
 	weekly    []Span
+	monthly   []Window
 	blackouts []Span
 }
 
@@ -53,7 +56,16 @@ func (p Policy) Schedule(group *Group) Schedule {
 	if group != nil && len(group.Windows) > 0 {
 		windows = group.Windows
 	}
-	s := Schedule{zone: cmp.Or(p.TimeZone, time.UTC), weekly: weeklySpans(windows)}
+	s := p.Blackout()
+	if weekly := weeklySpans(windows); len(weekly) != 1 || weekly[0].End.Sub(weekly[0].Start) < week {
+		s.weekly, s.monthly = weekly, slices.DeleteFunc(slices.Clone(windows), Window.isWeekly)
+	}
+	return s
+}
+
+// Blackout returns the schedule of a node that ignores windows, which is open at all times but in a blackout.
+func (p Policy) Blackout() Schedule {
+	s := Schedule{zone: cmp.Or(p.TimeZone, time.UTC)}
 	for _, b := range p.Blackouts {
 		s.blackouts = append(s.blackouts, s.toInstants(Span{b.First, b.Last.Add(day)}))
 	}
@@ -68,7 +80,7 @@ func weeklySpans(windows []Window) []Span {
 	}
 	for _, w := range windows {
 		for weekday, starts := range w.Days {
-			if !starts {
+			if !starts || !w.isWeekly() {
 				continue
 			}
 			midnight := time.Duration(weekday) * day
@@ -78,11 +90,30 @@ func weeklySpans(windows []Window) []Span {
 			}
 		}
 	}
-	spans = merge(spans)
-	if len(spans) == 1 && spans[0].End.Sub(spans[0].Start) == week {
-		return nil
+	return merge(spans)
+}
+
+func (w Window) isWeekly() bool { return w.Weeks == [6]bool{} }
+
+// startsOn reports whether a monthly window starts on a date.
+func (w Window) startsOn(date time.Time) bool {
+	isLast := date.Add(week).Month() != date.Month()
+	return w.Days[date.Weekday()] && (w.Weeks[(date.Day()-1)/7] || isLast && w.Weeks[lastWeek])
+}
+
+// wallTimesOfWeek gives the windows that start in the week of a Sunday, in order.
+func (s Schedule) wallTimesOfWeek(sunday time.Time) (spans []Span) {
+	for _, w := range s.weekly {
+		spans = append(spans, Span{sunday.Add(w.Start.Sub(firstSunday)), sunday.Add(w.End.Sub(firstSunday))})
 	}
-	return spans
+	for _, w := range s.monthly {
+		for date := sunday; date.Before(sunday.Add(week)); date = date.Add(day) {
+			if w.startsOn(date) {
+				spans = append(spans, Span{date.Add(w.Start), date.Add(w.End)})
+			}
+		}
+	}
+	return merge(spans)
 }
 
 // merge sorts spans and joins those that touch.
@@ -125,7 +156,7 @@ func (s Schedule) Next(t time.Time) (span Span, ok bool) {
 	if !gap.End.IsZero() && (span.End.IsZero() || gap.End.Before(span.End)) {
 		span.End = gap.End
 	}
-	if span.Start.After(t.AddDate(horizonYears, 0, 0)) {
+	if span.Start.After(t.AddDate(HorizonYears, 0, 0)) {
 		return Span{}, false
 	}
 	return span, true
@@ -133,21 +164,20 @@ func (s Schedule) Next(t time.Time) (span Span, ok bool) {
 
 // nextWindow is Next without the blackouts.
 func (s Schedule) nextWindow(t time.Time) Span {
-	if len(s.weekly) == 0 {
+	if len(s.weekly)+len(s.monthly) == 0 {
 		return Span{}
 	}
 	local := t.In(s.zone)
 	// Start two weeks back, because an hour that daylight saving time skips can join one week's span to the next.
 	sunday := time.Date(local.Year(), local.Month(), local.Day()-int(local.Weekday())-14, 0, 0, 0, 0, time.UTC)
 	var found Span
-	// The loop terminates because every week has both allowed and forbidden time,
-	// and no time zone skips either of them week after week.
-	for ; ; sunday = sunday.Add(week) {
-		for _, w := range s.weekly {
-			switch next := s.toInstants(Span{sunday.Add(w.Start.Sub(firstSunday)), sunday.Add(w.End.Sub(firstSunday))}); {
+	// Each window comes round within months, so the loop runs out only if monthly windows between them leave no time closed.
+	for end := t.AddDate(HorizonYears, 0, 0); sunday.Before(end); sunday = sunday.Add(week) {
+		for _, wallTimes := range s.wallTimesOfWeek(sunday) {
+			switch next := s.toInstants(wallTimes); {
 			case next.Start.Equal(next.End): // A clock change skips this whole window.
-			case next.Start.Equal(found.End):
-				found.End = next.End
+			case !next.Start.After(found.End):
+				found.End = slices.MaxFunc([]time.Time{found.End, next.End}, time.Time.Compare)
 			case found.End.After(t):
 				return found
 			default:
@@ -155,6 +185,7 @@ func (s Schedule) nextWindow(t time.Time) Span {
 			}
 		}
 	}
+	return Span{}
 }
 
 // toInstants converts a span of wall-clock times to the instants at which they occur in the schedule's zone.

@@ -12,9 +12,9 @@ import (
 const clockExpr = `\d[\d:.h]*(?: ?[ap]\.?m\b\.?)?|noon|midnight`
 
 var (
-	// windowSeparator splits a list of windows. It matches only between a time and a letter,
+	// windowSeparator splits a list of windows. It matches only between a time and a letter or an ordinal,
 	// so that it does not split the days of "Sat, Sun 01:00-05:00".
-	windowSeparator = regexp.MustCompile(`(?i)(?:\d|[ap]\.?m\.?|noon|midnight) *([,;\n]\s*)[a-z]`)
+	windowSeparator = regexp.MustCompile(`(?i)(?:\d|[ap]\.?m\.?|noon|midnight) *([,;\n]\s*)(?:[a-z]|[1-5](?:st|nd|rd|th))`)
 	rangeSeparator  = regexp.MustCompile(` ?(?:[\p{Pd}−]+|\.{2,}|…|\b(?:to|through|thru|until)\b) ?`)
 	// windowPattern captures the leading days, the start, the day of the end, the end, and any trailing days.
 	windowPattern = regexp.MustCompile(`^(\D*?)(` + clockExpr + `)-(?:([a-z]+)\.? )??(` + clockExpr + `)(\D*)$`)
@@ -28,11 +28,15 @@ func (w Window) String() string {
 		end -= day
 	}
 	format := func(d time.Duration) string { return fmt.Sprintf("%02d:%02d", int(d.Hours()), int(d.Minutes())%60) }
-	return strings.TrimSpace(formatDays(w.Days) + " " + format(w.Start) + "-" + format(end))
+	return strings.TrimSpace(formatWeeks(w.Weeks) + " " + formatDays(w.Days) + " " + format(w.Start) + "-" + format(end))
 }
 
 func parseWindow(text string) (Window, error) {
 	text = rangeSeparator.ReplaceAllString(strings.Join(strings.Fields(strings.ToLower(text)), " "), "-")
+	weeks, text, err := cutWeeks(text)
+	if err != nil {
+		return Window{}, err
+	}
 	parts := windowPattern.FindStringSubmatch(text)
 	if parts == nil {
 		if _, err := parseDays(text); err == nil {
@@ -44,8 +48,7 @@ func parseWindow(text string) (Window, error) {
 	if _, err := parseDays(trailing); err != nil || (dayText != "" && trailing != "") {
 		return Window{}, errors.New("has extra text after its end time: put the days first, and set the zone with the key timeZone")
 	}
-	var w Window
-	var err error
+	w := Window{Weeks: weeks}
 	if w.Days, err = parseDays(dayText + trailing); err != nil {
 		return Window{}, err
 	}
@@ -64,7 +67,7 @@ func parseWindow(text string) (Window, error) {
 			return Window{}, errors.New("must end within 24 hours of its start: write one window for each day; adjacent windows are merged")
 		}
 	}
-	return w, nil
+	return w, w.checkMonthly()
 }
 
 // A clock is a time of day as it was typed.

@@ -26,8 +26,10 @@ const (
 	KeyManaged = "rota/managed"
 	KeyRequest = "rota/request"
 	KeyHold    = "rota/hold"
-	KeyReport  = "rota/report"
-	KeyTurn    = "rota/turn"
+	// KeyMaintenance asks for a turn that drains the node and keeps its slot, with no reboot.
+	KeyMaintenance = "rota/maintenance"
+	KeyReport      = "rota/report"
+	KeyTurn        = "rota/turn"
 	// KeyUnstage is set by the coordinator. It names a blocked version, for the agent to take out of the next boot.
 	KeyUnstage = "rota/unstage"
 

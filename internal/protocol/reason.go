@@ -19,6 +19,7 @@ const (
 
 	Paused         Reason = "Paused"
 	Held           Reason = "Held"
+	InMaintenance  Reason = "InMaintenance"
 	Cordoned       Reason = "Cordoned"
 	Frozen         Reason = "Frozen"
 	Restoring      Reason = "Restoring"

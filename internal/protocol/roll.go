@@ -35,6 +35,30 @@ type Roll struct {
 	Degraded []Workload `json:"degraded,omitempty"`
 	// TurnSeconds is a running mean over the turns that ended well.
 	TurnSeconds float64 `json:"turnSeconds,omitempty"`
+	// Timings are the same for each scope, for the forecast.
+	Timings []Timing `json:"timings,omitempty"`
+	// Updates are those that the running roll has admitted a node for.
+	Updates []RollUpdate `json:"updates,omitempty"`
+	// Ended are the last turns, kept until the history is known to have them.
+	Ended []TurnRecord `json:"ended,omitempty"`
+}
+
+// Timing is a running mean over a scope's turns that ended well.
+type Timing struct {
+	Scope
+	// Seconds leaves out settleTime, so that it still holds when that changes.
+	Seconds float64 `json:"seconds"`
+	// GrantSeconds is the part up to the grant, which must fit in a window.
+	GrantSeconds float64 `json:"grantSeconds"`
+}
+
+// RollUpdate is what some turns of a roll are for. Its version is empty for an update that names none.
+type RollUpdate struct {
+	Release
+	// Requested means that those hosts needed no reboot, and only a person asked for one.
+	Requested bool `json:"requested,omitempty"`
+	// Rebooted counts those turns that have ended well.
+	Rebooted int `json:"rebooted,omitempty"`
 }
 
 // VersionRecord is what is known of a version that some node has run or staged.

@@ -21,6 +21,10 @@ type Slot struct {
 	Alone bool `json:"alone,omitempty"`
 	// Committed means that a grant may have been written.
 	Committed bool `json:"committed,omitempty"`
+	// Maintenance means that the turn is for a repair, and leads to no grant.
+	Maintenance bool `json:"maintenance,omitempty"`
+	// Late means that the node was admitted under onLate: ignore-windows, so that no window ends its turn.
+	Late bool `json:"late,omitempty"`
 	// Rebuilt slots come from Node records, and lead to no new cordon or grant.
 	Rebuilt bool `json:"rebuilt,omitempty"`
 }

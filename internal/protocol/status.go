@@ -1,17 +1,9 @@
 package protocol
 
 import (
-	"bytes"
-	"compress/gzip"
-	"fmt"
-	"io"
 	"slices"
 	"time"
 )
-
-// maxStatusValues limits the memory needed to decode a status. The limit in bytes does not, because
-// the three bytes "{}," decode to a whole NodeStatus. A real node has about 15 values.
-const maxStatusValues = 500_000
 
 // Status is the coordinator's view of the cluster. It is derived, so losing it
 // loses nothing.
@@ -33,8 +25,30 @@ type Status struct {
 	// Roll is nil between rolls.
 	Roll *Progress `json:"roll,omitempty"`
 	// LastRoll is the one that ended last.
-	LastRoll *Progress    `json:"lastRoll,omitempty"`
-	Nodes    []NodeStatus `json:"nodes"` // by name
+	LastRoll *Progress `json:"lastRoll,omitempty"`
+	// Forecast is nil unless some node wants a turn.
+	Forecast *Forecast `json:"forecast,omitempty"`
+	// TimeZone is the policy's, in which the messages give their times. ClusterName is the policy's too.
+	TimeZone    string `json:"timeZone,omitempty"`
+	ClusterName string `json:"clusterName,omitempty"`
+	// HistoryProblem says why the history cannot be written, or which part of it cannot be read.
+	HistoryProblem string       `json:"historyProblem,omitempty"`
+	Nodes          []NodeStatus `json:"nodes"` // by name
+}
+
+// Forecast is when the turns that are wanted now will have ended.
+type Forecast struct {
+	// Finish is zero if that cannot be said, and Unknown then says why.
+	Finish  time.Time `json:"finish,omitzero"`
+	Unknown string    `json:"unknown,omitempty"`
+}
+
+// Zone is the policy's time zone, or UTC if the status names none that this machine knows.
+func (s Status) Zone() *time.Location {
+	if zone, err := time.LoadLocation(s.TimeZone); err == nil {
+		return zone
+	}
+	return time.UTC
 }
 
 // EvidenceAgainst gives why Rota blocked a release, or nil if a person did.
@@ -64,6 +78,8 @@ type Progress struct {
 	Remaining int `json:"remaining"`
 	// TurnSeconds is a running mean over the turns that ended well, in this roll and before it.
 	TurnSeconds float64 `json:"turnSeconds,omitempty"`
+	// Updates are what its turns are for.
+	Updates []RollUpdate `json:"updates,omitempty"`
 }
 
 // NodeStatus says where one node stands, and why.
@@ -88,6 +104,10 @@ type NodeStatus struct {
 	// Behind is the newer version that half of the fleet runs, or that a turn has proven.
 	Behind    Version   `json:"behind,omitempty"`
 	NeedSince time.Time `json:"needSince,omitzero"`
+	// Start is when the forecast has its turn begin. Deadline is when patchWithin ends, and is set only if the node will be Late.
+	Start    time.Time `json:"start,omitzero"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	Late     bool      `json:"late,omitempty"`
 	// LastCheck is the oldest of the last good checks of the node's sources of updates.
 	LastCheck time.Time `json:"lastUpdateCheck,omitzero"`
 	// Unplanned is when the host last booted without Rota having ordered it.
@@ -117,7 +137,7 @@ const maxPackedStatus = 960 << 10
 // Encode gives the value of status.json.gz. Packed, 5,000 nodes fit in a ConfigMap, unless thousands of them quote
 // long texts of their own. The nodes that are not in a turn then lose their messages, or the status could not be stored at all.
 func (s Status) Encode() []byte {
-	if packed := s.pack(); len(packed) <= maxPackedStatus {
+	if packed := pack(encode(s)); len(packed) <= maxPackedStatus {
 		return packed
 	}
 	s.Nodes = slices.Clone(s.Nodes)
@@ -131,49 +151,16 @@ func (s Status) Encode() []byte {
 			node.OtherReasons[j].Message = omittedMessage
 		}
 	}
-	return s.pack()
+	return pack(encode(s))
 }
 
 const omittedMessage = "The message is left out, because the status is too large for its ConfigMap; see the runbook for this reason, and the Node's annotations."
 
-func (s Status) pack() []byte {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, _ = io.WriteString(w, encode(s)) // a Buffer cannot fail
-	_ = w.Close()
-	return packed.Bytes()
-}
-
 // DecodeStatus reads status.json.gz.
 func DecodeStatus(packed []byte) (Status, error) {
-	r, err := gzip.NewReader(bytes.NewReader(packed))
+	data, err := unpack(packed, statusLimits)
 	if err != nil {
-		return Status{}, fmt.Errorf("unpacking: %w", err)
-	}
-	data, err := io.ReadAll(io.LimitReader(r, int64(statusLimits.bytes)+1))
-	if err != nil {
-		return Status{}, fmt.Errorf("unpacking: %w", err)
-	}
-	if len(data) > statusLimits.bytes {
-		return Status{}, fmt.Errorf("unpacks to over the limit of %d bytes", statusLimits.bytes)
-	}
-	if countValues(data) > maxStatusValues {
-		return Status{}, fmt.Errorf("holds over the limit of %d values", maxStatusValues)
+		return Status{}, err
 	}
 	return decode[Status](data, statusLimits)
-}
-
-// countValues counts JSON's commas, less those in strings.
-func countValues(data []byte) (count int) {
-	for i, quoted := 0, false; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case c == ',' && !quoted:
-			count++
-		}
-	}
-	return count
 }

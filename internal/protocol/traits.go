@@ -32,6 +32,7 @@ var traits = map[Reason]Trait{
 
 	Paused:         0,
 	Held:           Ineligible | SkippedInGroupOrder,
+	InMaintenance:  Harmless,
 	Cordoned:       Ineligible,
 	Frozen:         Ineligible | SkippedInGroupOrder,
 	Restoring:      Harmless,

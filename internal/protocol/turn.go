@@ -51,11 +51,13 @@ const (
 	OutcomeRolledBack Outcome = "RolledBack"
 	// OutcomeLost is a reboot after which another machine took the Node over.
 	OutcomeLost Outcome = "Lost"
+	// OutcomeMaintained is a repair after which the node has passed its checks.
+	OutcomeMaintained Outcome = "Maintained"
 )
 
 // Outcomes lists them all.
 func Outcomes() []Outcome {
-	return []Outcome{OutcomeRebooted, OutcomeBackedOut, OutcomeReleased, OutcomeRolledBack, OutcomeLost}
+	return []Outcome{OutcomeRebooted, OutcomeBackedOut, OutcomeReleased, OutcomeRolledBack, OutcomeLost, OutcomeMaintained}
 }
 
 // Turn is the coordinator's record of a node's current or last turn.
@@ -85,6 +87,13 @@ type Turn struct {
 	// Requested is the same, but stays in the record once the request has been served or withdrawn.
 	Requested *string `json:"requested,omitempty"`
 
+	// NeedSince is when the host first had its need. NeededAt is that or the time of the request, whichever is earlier. By is who made the request.
+	NeedSince time.Time `json:"needSince,omitzero"`
+	NeededAt  time.Time `json:"neededAt,omitzero"`
+	By        string    `json:"by,omitempty"`
+	// Maintenance is set in a turn for a repair.
+	Maintenance *Maintenance `json:"maintenance,omitempty"`
+
 	Marks    Marks    `json:"marks,omitzero"`
 	Baseline Baseline `json:"baseline,omitzero"`
 	PodTest  *PodTest `json:"podTest,omitempty"`
@@ -108,6 +117,15 @@ type Turn struct {
 	NotBefore   time.Time   `json:"notBefore,omitzero"`
 	NoOpReboots NoOpReboots `json:"streak,omitzero"`
 }
+
+// Maintenance is the record of a repair. Its turn stays in Draining, which every release reads as no grant.
+type Maintenance struct {
+	// Since is when the node was drained and handed over. From then on the turn is never backed out.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// HandedOver reports whether the turn is for a repair that may have begun.
+func (t Turn) HandedOver() bool { return t.Maintenance != nil && !t.Maintenance.Since.IsZero() }
 
 // NoOpReboots counts the reboots in a row that the host asked for, and that changed no version.
 type NoOpReboots struct {

@@ -120,7 +120,7 @@ var commands = map[string]func(*world, args){
 		p.refresh()
 		snapshot := p.engine.Snapshot
 		snapshot.Surge = new(p.CheckSurge(w.t.Context()))
-		for _, turn := range rollout.Plan(snapshot, w.now) {
+		for _, turn := range rollout.Plan(snapshot, w.now).Turns {
 			var reasons []protocol.Reason
 			for _, obstacle := range turn.Conditions {
 				reasons = append(reasons, obstacle.Reason)
@@ -134,6 +134,40 @@ var commands = map[string]func(*world, args){
 			for _, warning := range turn.Warnings {
 				w.logf("  %s", warning)
 			}
+		}
+	},
+	// forecast [--what-if]: the times of `kubectl rota plan`, and then the finish that c1's status gives.
+	"forecast": func(w *world, a args) {
+		reader := w.process("reader")
+		reader.refresh()
+		snapshot := reader.engine.Snapshot
+		if a.has("what-if") {
+			rollout.SupposeUpdate(&snapshot, func(string) bool { return true }, w.now)
+		}
+		plan := rollout.Plan(snapshot, w.now)
+		at := func(t time.Time) string {
+			if t.IsZero() {
+				return "unknown"
+			}
+			return t.Format("Mon 2 15:04:05")
+		}
+		for _, turn := range plan.Turns {
+			w.logf("%s from %s to %s%s", turn.Node, at(turn.Start), at(turn.End), map[bool]string{true: ", late"}[turn.Late])
+		}
+		w.logf("%s", strings.TrimSpace("finish "+at(plan.Finish)+" "+plan.Unknown))
+		if forecast := w.process("c1").last.Status.Forecast; forecast != nil {
+			w.logf("status: finish %s", at(forecast.Finish))
+		}
+		for _, assumption := range plan.Assumptions {
+			if a.has("assumptions") {
+				w.logf("  %s", assumption)
+			}
+		}
+	},
+	// ended: the turns that the Lease keeps for the history.
+	"ended": func(w *world, _ args) {
+		for _, turn := range w.storedLease().Roll.Ended {
+			w.logf("%s", must(json.Marshal(turn)))
 		}
 	},
 	// state: c1's verdict, the roll's progress, and who needs a person.

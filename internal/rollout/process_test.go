@@ -150,7 +150,9 @@ func (w *world) storedLease() *cluster.Lease {
 
 func (p *process) logAppEvents(events ...status.Event) {
 	for _, event := range events {
-		if p.showAppEvents {
+		if event.On == nil && p.showEvents {
+			p.logf("%s %s warning=%t: %s", event.Node, event.Reason, event.Warning, event.Message)
+		} else if event.On != nil && p.showAppEvents {
 			p.logf("Event on %s %s: %s warning=%t: %s", event.On.Kind, event.On.Name, event.Reason, event.Warning, event.Message)
 		}
 	}

@@ -25,6 +25,7 @@ type Memory struct {
 	// taintsResume is the end of the pause after a full batch of taints.
 	taintsResume time.Time
 	announced    status.Announced
+	outlook      status.Outlook
 }
 
 // Decision is what to do now, and what to tell people.
@@ -47,7 +48,7 @@ func (d Decision) HasSteps() bool {
 
 // Decide moves each turn one step, and admits a node if one may go.
 func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
-	d := advanceTurns(view.New(snapshot, now), memory.Turns)
+	d := advanceTurns(view.New(snapshot, now), memory.Turns, memory.outlook.LateUnder(&snapshot.Policy))
 	memory.Turns = d.turns.Memory
 
 	queue := d.checker.Queue(d.turns.InTurn)
@@ -72,15 +73,19 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 			AboutToEvict: slices.ContainsFunc(actions, is[action.Evict]),
 		}, memory.taintsResume)
 		marks := withoutBackedOff(d.View, taints)
-		// rota/unstage waits for the taints, since a decision may write to a Node only once. An invalid policy says nothing of what is blocked.
-		if len(marks) == 0 && d.PolicyErr == nil {
+		// The other marks wait for the taints, since a decision may write to a Node only once.
+		if len(marks) == 0 {
+			marks = withoutBackedOff(d.View, d.checker.ExpiredHolds())
+		}
+		if len(marks) == 0 && d.PolicyErr == nil { // an invalid policy says nothing of what is blocked
 			marks = d.checker.UnstageWrites()
 		}
 		actions = append(marks, actions...)
 	}
 
 	input := status.Input{View: d.View, Ledger: d.ledger, Checker: d.checker, Blockers: d.blockers, Turns: d.turns, Admission: admitted, Remaining: remaining}
-	described := status.Describe(input)
+	memory.outlook = memory.outlook.Renew(input, queue, Decision{Actions: actions}.HasSteps())
+	described := status.Describe(input, memory.outlook)
 	var events []status.Event
 	events, memory.announced = status.Announce(input, memory.announced)
 	return Decision{Actions: append(actions, d.SurgeProbes()...), Status: described, Events: events, Memory: memory, Wake: d.Wake()}
@@ -97,13 +102,13 @@ type decision struct {
 }
 
 // advanceTurns opens the ledger, and finds the next step of each turn. Without a readable Lease, no turn moves.
-func advanceTurns(v view.View, memory turn.Memory) decision {
-	d := decision{View: v, ledger: ledger.Empty(v)}
+func advanceTurns(v view.View, memory turn.Memory, late admission.Deadlines) decision {
 	workloads := workload.View{View: v, Leaving: memory.Leaving(v)}
+	d := decision{View: v, ledger: ledger.Empty(v, workloads)}
 	if d.hasLease() {
 		d.ledger = ledger.Open(v, workloads)
 	}
-	checker := admission.NewChecker(workloads, d.ledger)
+	checker := admission.NewChecker(workloads, d.ledger, late)
 	if d.hasLease() {
 		d.turns = turn.Advance(turn.Context{View: workloads, Ledger: d.ledger, Checker: checker}, memory)
 		if !d.turns.Overruling && v.Stale == nil {

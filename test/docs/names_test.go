@@ -69,7 +69,7 @@ func TestEachAlertIsInTheRunbook(t *testing.T) {
 }
 
 func TestEachShippedObjectIsInTheReference(t *testing.T) {
-	files := glob("deploy/namespace/*.yaml", "deploy/daemonset/*.yaml", "deploy/coordinator/*.yaml", "deploy/check-replacements/*.yaml")
+	files := glob("deploy/namespace/*.yaml", "deploy/daemonset/*.yaml", "deploy/coordinator/*.yaml", "deploy/check-replacements/*.yaml", "deploy/surge/*.yaml")
 	for _, file := range some(t, "manifests", files) {
 		for _, object := range must(kio.FromBytes([]byte(read(file)))) {
 			if name := object.GetName(); name != "" && !pageAt("docs/reference.md").hasRow(name, object.GetKind()) {

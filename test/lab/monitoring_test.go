@@ -88,7 +88,7 @@ func TestNotificationsAndEventsTellEachThingOnce(t *testing.T) {
 	const policy = "{approval: first-node, settleTime: 0s, minUptime: 0s, drain: {postDelay: 0s}, notify: [%s]}"
 	s := labtest.Start(t, lab.Options{Nodes: 2})
 	var mu sync.Mutex
-	var heard []notify.Kind
+	var heard []protocol.NotificationKind
 	hang := make(chan struct{})
 	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var notice notify.Notification
@@ -101,7 +101,7 @@ func TestNotificationsAndEventsTellEachThingOnce(t *testing.T) {
 		}
 	}))
 	t.Cleanup(func() { close(hang); webhook.Close() })
-	awaitHeard := func(want ...notify.Kind) {
+	awaitHeard := func(want ...protocol.NotificationKind) {
 		t.Helper()
 		s.Await(func() error {
 			mu.Lock()
@@ -142,7 +142,7 @@ func TestNotificationsAndEventsTellEachThingOnce(t *testing.T) {
 	s.Must(s.SetPolicy(t.Context(), fmt.Sprintf(policy, "hung, ops")))
 	awaitTargets(2, false)
 	s.Stage(s.Nodes...)
-	awaitHeard(notify.Test, notify.RollStarted, notify.ApprovalWanted)
+	awaitHeard(protocol.NotifyTest, protocol.NotifyRollStarted, protocol.NotifyApprovalWanted)
 	var first string
 	s.Await(func() error {
 		status, err := s.Status(t.Context())
@@ -173,7 +173,7 @@ func TestNotificationsAndEventsTellEachThingOnce(t *testing.T) {
 
 	s.CrashCoordinator()
 	s.Run("approve")
-	awaitHeard(notify.Test, notify.RollStarted, notify.ApprovalWanted, notify.RollFinished)
+	awaitHeard(protocol.NotifyTest, protocol.NotifyRollStarted, protocol.NotifyApprovalWanted, protocol.NotifyRollFinished)
 	if strings.Contains(s.Logs()+s.Run("status", "-o", "json"), "hunter2") {
 		t.Error("a target's URL is in a log or in status")
 	}

@@ -16,23 +16,24 @@ import (
 // releasedAs gives the name under which the list has a Go type that has since been
 // renamed or moved. Such a type is no promise, but its JSON fields and values are.
 var releasedAs = map[string]string{
-	"notify.Notification":    "notify.Notice",
-	"protocol.Condition":     "protocol.Obstacle",
-	"protocol.NodeDaemon":    "protocol.Resident",
-	"protocol.NoOpReboots":   "protocol.Streak",
-	"protocol.VersionRecord": "protocol.Sighting",
-	"render.configDocument":  "cli.configDocument",
-	"render.groupWindows":    "cli.groupWindows",
-	"render.NodeDocument":    "cli.nodeDocument",
-	"render.NodeResult":      "cli.nodeReceipt",
-	"render.phaseEntry":      "cli.phaseEntry",
-	"render.PlanDocument":    "cli.planDocument",
-	"render.plannedTurn":     "cli.plannedTurn",
-	"render.Result":          "cli.receipt",
-	"render.StatusDocument":  "cli.statusDocument",
-	"render.TurnDocument":    "cli.turnDocument",
-	"render.window":          "cli.window",
-	"status.EventReason":     "rollout.EventReason",
+	"notify.Notification":       "notify.Notice",
+	"protocol.Condition":        "protocol.Obstacle",
+	"protocol.NotificationKind": "notify.Kind",
+	"protocol.NodeDaemon":       "protocol.Resident",
+	"protocol.NoOpReboots":      "protocol.Streak",
+	"protocol.VersionRecord":    "protocol.Sighting",
+	"render.configDocument":     "cli.configDocument",
+	"render.groupWindows":       "cli.groupWindows",
+	"render.NodeDocument":       "cli.nodeDocument",
+	"render.NodeResult":         "cli.nodeReceipt",
+	"render.phaseEntry":         "cli.phaseEntry",
+	"render.PlanDocument":       "cli.planDocument",
+	"render.plannedTurn":        "cli.plannedTurn",
+	"render.Result":             "cli.receipt",
+	"render.StatusDocument":     "cli.statusDocument",
+	"render.TurnDocument":       "cli.turnDocument",
+	"render.window":             "cli.window",
+	"status.EventReason":        "rollout.EventReason",
 }
 
 func listedName(goType string) string { return cmp.Or(releasedAs[goType], goType) }
@@ -78,7 +79,7 @@ func (n names) addConstant(pkg string, spec *ast.ValueSpec) {
 	if spec.Type != nil {
 		kind = listedName(pkg + "." + types.ExprString(spec.Type))
 	}
-	if pkg == "protocol" || pkg == "gate" || pkg == "policy" && spec.Type != nil || kind == "rollout.EventReason" || kind == "notify.Kind" {
+	if pkg == "protocol" || pkg == "gate" || pkg == "policy" && spec.Type != nil || kind == "rollout.EventReason" {
 		for _, text := range stringsIn(spec) {
 			n.add(kind, text)
 		}

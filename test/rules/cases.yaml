@@ -126,3 +126,13 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="RotaNoUpdateSource"}', value: 1}
+  - name: a node will be late
+    interval: 1m
+    input_series:
+      - {series: 'rota_leader', values: 1x60}
+      - {series: 'rota_nodes_late', values: 2x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="RotaNodesLate"}', value: 1}

@@ -172,7 +172,7 @@ func (w *world) judgeStatus() {
 	if !w.calm || len(w.holders()) > 0 {
 		return
 	}
-	for _, turn := range rollout.Plan(c.engine.Snapshot, w.now) {
+	for _, turn := range rollout.Plan(c.engine.Snapshot, w.now).Turns {
 		m := w.named(turn.Node)
 		if m.plannedToStay = !turn.Goes; !turn.Goes {
 			continue

@@ -111,6 +111,9 @@ func policyDefinitions(descriptions map[string]string) (definitions, error) {
 			Type: []string{"array", "object", "string", "null"}, Pattern: `^\W*$`,
 			Items: reference(list.Entry), If: &schema{Type: []string{"object"}}, Then: reference(list.Entry),
 		}
+		if list.Shorthand {
+			entry.Type, values[list.Name].Pattern = []string{"object", "string", "integer"}, ""
+		}
 		for _, key := range list.Keys {
 			name := strings.TrimPrefix(key.Name, list.Name+".")
 			if add(list.Entry, name, key); key.Required {

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/rota/rota/internal/protocol"
 )
 
 // fieldManager names the plugin in managedFields, even if its binary has been renamed.
@@ -23,6 +25,8 @@ type Client struct {
 	Namespace string
 	// DryRun applies to every write.
 	DryRun DryRun
+	// Action, unless it is nil, is added to rota/actions of each object that EditNode or EditLease changes.
+	Action *protocol.ActionRecord
 
 	config *rest.Config
 	api    kubernetes.Interface

@@ -54,6 +54,7 @@ func (c Client) EditNode(ctx context.Context, node *cluster.Node, edit func(*clu
 		if changed = Differs(node, after); !changed {
 			return nil
 		}
+		c.NoteAction(after.Annotations)
 		return c.PatchNode(ctx, node, after)
 	})
 	if apierrors.IsNotFound(err) {

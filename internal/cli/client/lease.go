@@ -50,6 +50,10 @@ func (c Client) EditLease(ctx context.Context, decide func(*coordinationv1.Lease
 		if changed = len(changes) > 0; !changed {
 			return nil
 		}
+		noted := map[string]string{protocol.KeyActions: lease.Annotations[protocol.KeyActions]}
+		if c.NoteAction(noted); c.Action != nil {
+			changes[protocol.KeyActions] = new(noted[protocol.KeyActions])
+		}
 		return c.annotateLease(ctx, lease.ResourceVersion, changes)
 	})
 	return changed && err == nil, err

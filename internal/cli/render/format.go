@@ -19,6 +19,7 @@ const (
 	Name Format = "name"
 	JSON Format = "json"
 	YAML Format = "yaml"
+	CSV  Format = "csv"
 )
 
 // MachineReadable reports whether the output is for a program, so that nothing else may be printed with it.
@@ -26,7 +27,7 @@ func (f Format) MachineReadable() bool { return f == JSON || f == YAML }
 
 // A Document is something that the plugin prints as JSON or YAML. Its fields are promised to scripts.
 type Document interface {
-	StatusDocument | PlanDocument | Result | configDocument | versionsDocument | policy.Policy
+	StatusDocument | PlanDocument | HistoryDocument | Result | configDocument | versionsDocument | policy.Policy
 }
 
 // Encode writes a document as JSON, or else as YAML with the same keys in the same order.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -13,12 +14,12 @@ func NodeDetails(s Screen, document StatusDocument, now time.Time) *Page {
 	p := newStatusPage(s, document)
 	for _, node := range document.Nodes {
 		p.gap()
-		drawNode(p, node, now)
+		drawNode(p, node, now, document.Zone())
 	}
 	return p
 }
 
-func drawNode(p *Page, node NodeDocument, now time.Time) {
+func drawNode(p *Page, node NodeDocument, now time.Time, zone *time.Location) {
 	field := func(name, value string) {
 		if value != "" {
 			p.text(0, uncoloured, fmt.Sprintf("%-11s%s", name+":", value))
@@ -28,13 +29,16 @@ func drawNode(p *Page, node NodeDocument, now time.Time) {
 		if t.IsZero() {
 			return ""
 		}
-		return formatTime(t, time.UTC) + ", " + age(t, now) + " ago"
+		return formatTime(t, zone) + ", " + age(t, now) + " ago"
 	}
 	p.text(0, bold, fmt.Sprintf("%-11s%s", "Node:", node.Name))
 	field("OS", Plain(node.OS+" "+string(node.OSVersion)))
 	field("Version", describeVersion(node.NodeStatus))
 	field("Phase", string(node.Phase))
 	field("Need seen", ago(node.NeedSince))
+	if !node.Start.IsZero() {
+		field("Forecast", "its turn starts on "+formatTime(node.Start, zone))
+	}
 	field("Checked", ago(node.LastCheck))
 	if !node.Unplanned.IsZero() {
 		field("Unplanned", "booted without a turn on "+ago(node.Unplanned))
@@ -51,6 +55,9 @@ func drawNode(p *Page, node NodeDocument, now time.Time) {
 		p.text(0, yellow, fmt.Sprintf("Also %s", condition.Reason))
 		p.text(gutter, uncoloured, condition.Message)
 	}
+	if node.Late {
+		p.text(0, yellow, describeLate(node.Deadline, zone))
+	}
 	for _, warning := range warnings(node.NodeStatus) {
 		p.text(0, yellow, warning)
 	}
@@ -60,10 +67,10 @@ func drawNode(p *Page, node NodeDocument, now time.Time) {
 		p.text(0, uncoloured, "No turn is on record.")
 		return
 	}
-	drawTurn(p, *node.LastTurn, now)
+	drawTurn(p, *node.LastTurn, now, zone)
 }
 
-func drawTurn(p *Page, turn TurnDocument, now time.Time) {
+func drawTurn(p *Page, turn TurnDocument, now time.Time, zone *time.Location) {
 	p.text(0, bold, fmt.Sprintf("Turn %s: %s, %s", turn.ID, cmp.Or(turn.Outcome, "under way"), versionChange(turn.From, turn.To)))
 	if turn.Request != nil {
 		p.text(gutter, uncoloured, fmt.Sprintf("Requested%s.", protocol.Parenthesize(*turn.Request)))
@@ -78,7 +85,7 @@ func drawTurn(p *Page, turn TurnDocument, now time.Time) {
 		default:
 			lasted = age(turn.Timeline[0].At, entry.At) + " in all"
 		}
-		p.text(gutter, uncoloured, fmt.Sprintf("%s  %-10s  %s", entry.At.UTC().Format(time.DateTime+" MST"), entry.Phase, lasted))
+		p.text(gutter, uncoloured, fmt.Sprintf("%s  %-10s  %s", phrase.Time(entry.At, zone), entry.Phase, lasted))
 	}
 	if turn.Booted != nil && *turn.Booted != "" {
 		p.text(gutter, uncoloured, fmt.Sprintf("Came back on %s.", *turn.Booted))

@@ -14,9 +14,11 @@ import (
 // A PlanDocument is the JSON of the plan command, and what its view draws.
 type PlanDocument struct {
 	// Warnings apply to the whole plan, such as that no coordinator is running.
-	Warnings []string      `json:"warnings,omitempty"`
-	Turns    []plannedTurn `json:"turns"`
-	zone     *time.Location
+	Warnings []string `json:"warnings,omitempty"`
+	protocol.Forecast
+	Assumptions []string      `json:"assumptions,omitempty"`
+	Turns       []plannedTurn `json:"turns"`
+	zone        *time.Location
 }
 
 type plannedTurn struct {
@@ -26,9 +28,9 @@ type plannedTurn struct {
 }
 
 // NewPlanDocument numbers the turns of a plan, and keeps those of the selected nodes. Times are shown in zone.
-func NewPlanDocument(plan []rollout.PlannedTurn, selected func(node string) bool, warnings []string, zone *time.Location) PlanDocument {
-	document := PlanDocument{Warnings: warnings, Turns: []plannedTurn{}, zone: zone}
-	for i, turn := range plan {
+func NewPlanDocument(plan rollout.Planned, selected func(node string) bool, warnings []string, zone *time.Location) PlanDocument {
+	document := PlanDocument{Warnings: warnings, Forecast: plan.Forecast, Assumptions: plan.Assumptions, Turns: []plannedTurn{}, zone: zone}
+	for i, turn := range plan.Turns {
 		planned := plannedTurn{PlannedTurn: turn}
 		if turn.Goes {
 			planned.Order = i + 1
@@ -63,6 +65,7 @@ func Plan(s Screen, document PlanDocument, options Options) *Page {
 	if len(document.Turns) == 0 {
 		return p
 	}
+	drawForecast(p, document.Forecast, document.zone)
 	common := commonConditions(going)
 	for _, condition := range common {
 		p.text(0, yellow, fmt.Sprintf("%s: %s", condition.Reason, condition.Message))
@@ -78,7 +81,15 @@ func Plan(s Screen, document PlanDocument, options Options) *Page {
 		}
 	}
 	p.gap()
-	p.table(row{cells: []string{"#", "NODE", "PLACE", "VERSION", "FROM"}, notes: []string{"NOTES"}}, rows, 2, 3)
+	p.table(row{cells: []string{"#", "NODE", "PLACE", "VERSION", "START"}, notes: []string{"NOTES"}}, rows, 2, 3)
+	drawWindows(p, document)
+	if len(document.Assumptions) > 0 {
+		p.gap()
+		p.text(0, faint, "This assumes:")
+	}
+	for _, assumption := range document.Assumptions {
+		p.text(gutter, faint, assumption)
+	}
 	return p
 }
 
@@ -95,14 +106,16 @@ func commonConditions(going []plannedTurn) []protocol.Condition {
 
 func planRow(turn plannedTurn, common []protocol.Condition, zone *time.Location, wide bool) row {
 	var r row
-	order, from := fmt.Sprint(turn.Order), "in turn"
+	order, from := fmt.Sprint(turn.Order), "not known"
 	switch {
 	case !turn.Goes:
 		order, from, r.colour = "-", "blocked", red
 	case turn.Phase != protocol.Idle:
 		from, r.colour = "now "+string(turn.Phase), cyan
+	case !turn.Start.IsZero():
+		from = formatTime(turn.Start, zone)
 	case !turn.NotBefore.IsZero():
-		from = formatTime(turn.NotBefore, zone)
+		from = "not before " + formatTime(turn.NotBefore, zone)
 	}
 	place := slices.DeleteFunc([]string{string(turn.Role), turn.Zone, turn.Group}, func(part string) bool { return part == "" })
 	if turn.Alone && turn.Goes {
@@ -113,6 +126,9 @@ func planRow(turn plannedTurn, common []protocol.Condition, zone *time.Location,
 		if !slices.Contains(common, condition) {
 			r.notes = append(r.notes, fmt.Sprintf("%s: %s", condition.Reason, condition.Message))
 		}
+	}
+	if turn.Late {
+		r.notes = append(r.notes, describeLate(turn.Deadline, zone))
 	}
 	for _, warning := range turn.Warnings {
 		r.notes = append(r.notes, "Warning: "+warning)

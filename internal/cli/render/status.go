@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -62,6 +60,9 @@ func drawOverview(p *Page, document StatusDocument, now time.Time) {
 	if document.Roll != nil && !document.Stale {
 		drawProgress(p, document.Status, now)
 	}
+	if document.Forecast != nil && !document.Stale {
+		drawForecast(p, *document.Forecast, document.Zone())
+	}
 	if line := describeVersions(document.NodeStatuses()); line != "" {
 		p.text(0, uncoloured, fmt.Sprintf("Versions: %s.", line))
 	}
@@ -81,6 +82,9 @@ func drawOverview(p *Page, document StatusDocument, now time.Time) {
 	}
 	if document.Checkpoint != nil {
 		p.hint(yellow, fmt.Sprintf("Awaiting approval: %s. To go on:", Checkpoint(*document.Checkpoint)), "kubectl rota approve")
+	}
+	if document.HistoryProblem != "" {
+		p.text(0, yellow, document.HistoryProblem)
 	}
 	var needingPerson int
 	for _, node := range document.Nodes {
@@ -104,24 +108,7 @@ func drawProgress(p *Page, status protocol.Status, now time.Time) {
 	filled := int(barWidth * float64(finished) / float64(finished+remaining))
 	line := fmt.Sprintf("%s%s %d of %s done in %s", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
 		finished, phrase.Count(finished+remaining, "turn"), age(roll.Started, now))
-	// There is no estimate while the roll is halted or waiting, because that can last any time.
-	if status.State == protocol.StateRolling && roll.TurnSeconds > 0 && remaining > 0 {
-		line += ", about " + duration.HumanDuration(timeLeft(status)) + " to go"
-	}
 	p.text(0, uncoloured, line)
-}
-
-// timeLeft estimates the rest of the roll. It assumes that as many turns will run at
-// once as do now, and that the running ones are half done.
-func timeLeft(status protocol.Status) time.Duration {
-	var inTurn int
-	for _, node := range status.Nodes {
-		if node.Phase != protocol.Idle && !node.Phase.Ended() {
-			inTurn++
-		}
-	}
-	turns := (float64(status.Roll.Remaining) - float64(inTurn)/2) / float64(max(1, inTurn))
-	return time.Duration(max(1, turns*status.Roll.TurnSeconds) * float64(time.Second))
 }
 
 // describeVersions counts the nodes on each version, with the most common version first.
@@ -147,12 +134,16 @@ func drawNodes(p *Page, document StatusDocument, options Options, now time.Time)
 		header.cells, optional = append(header.cells, "OS", "WAITED", "TURN"), nil
 	}
 	var rows []row
+	zone := document.Zone()
 	for _, group := range groupNodes(document.NodeStatuses(), options.showAll()) {
 		for _, node := range group.shown {
 			if document.Stale { // Show no ages, because the node may have left the phase long ago.
 				node.Since, node.NeedSince = time.Time{}, time.Time{}
 			}
 			r := nodeRow(node, now)
+			if node.Late {
+				r.notes = append(r.notes, describeLate(node.Deadline, zone))
+			}
 			if options.Wide {
 				r.cells = append(r.cells, cmp.Or(strings.TrimSpace(node.OS+" "+string(node.OSVersion)), "-"), ageOrDash(node.NeedSince, now), cmp.Or(string(node.Turn), "-"))
 				r.notes = append(r.notes, otherReasons(node)...)

@@ -25,3 +25,6 @@ gates: {blockingPods: [], objects: [], prometheus: {url: "", alerts: "", ignoreA
 hooks: {beforeDrain: [], afterReboot: []}
 groups: []
 notify: []
+clusterName: ""
+patchWithin: ""
+onLate: alert

@@ -69,3 +69,10 @@ groups:
     windows: [Sun 00:00-24:00]
   - name: rest
     selector: "!gpu"
+notify:
+  - ops
+  - name: pager
+    kinds: [Halted, Late]
+clusterName: prod-eu
+patchWithin: 1w
+onLate: ignore-windows

@@ -42,6 +42,8 @@ const (
 	Release  Step = "release"
 	MoveBack Step = "move-back" // cordons the first node with an update, to evict the pods that fail there
 	Serve    Step = "serve"     // removes a request whose min-version the node runs
+	HandOver Step = "hand-over" // records that a node is drained for a repair
+	Expire   Step = "expire"    // removes the holds whose time is up
 	Unstage  Step = "unstage"   // sets or removes rota/unstage
 	Taint    Step = "taint"     // adds or removes rota/pending and rota/waiting
 )

@@ -3,7 +3,6 @@ package admission
 // The checks in this file are about what other nodes have shown of the update that a reboot would bring.
 
 import (
-	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -13,21 +12,21 @@ func (c *Checker) updateIsSuspect(s Subject) *protocol.Condition {
 		target := s.Target()
 		mayTakeIt := target == suspect.Release || target.Same(suspect.Release) || target.OS == suspect.OS && s.Report != nil && s.Report.TargetUnknown()
 		if mayTakeIt && s.Name != suspect.Evidence.Node {
-			return new(DescribeSuspect(suspect))
+			return new(c.DescribeSuspect(suspect))
 		}
 	}
 	return nil
 }
 
 // DescribeSuspect is the condition of a node that a suspect update holds back.
-func DescribeSuspect(suspect protocol.Suspect) protocol.Condition {
+func (c *Checker) DescribeSuspect(suspect protocol.Suspect) protocol.Condition {
 	what, block := "The last reboots of "+suspect.OS+" hosts are", ""
 	if suspect.Version != "" {
 		what, block = "Version "+string(suspect.Version)+" is", "; if the version is at fault, run `kubectl rota block "+suspect.String()+"`"
 	}
 	next := "Find out why"
 	if !suspect.Until.IsZero() {
-		next = "Rota looks again at " + phrase.Time(suspect.Until)
+		next = "Rota looks again at " + c.Time(suspect.Until)
 	}
 	return protocol.NewCondition(protocol.VersionSuspect, "%s suspect, because %s. %s. To go on regardless, run `kubectl rota release %s`%s.",
 		what, suspect.Evidence, next, suspect.Evidence.Node, block).EndingAt(suspect.Until)
@@ -62,5 +61,5 @@ func (c *Checker) isSoaking(s Subject) *protocol.Condition {
 
 func (c *Checker) soaksUntil(proof *protocol.Proof) *protocol.Condition {
 	until := c.ledger.EndOfSoak(*proof)
-	return new(protocol.NewCondition(protocol.Soaking, "The update must run on %s until %s (canary.soakTime) before this node takes it.", proof.Node, phrase.Time(until)).EndingAt(until))
+	return new(protocol.NewCondition(protocol.Soaking, "The update must run on %s until %s (canary.soakTime) before this node takes it.", proof.Node, c.Time(until)).EndingAt(until))
 }

@@ -11,24 +11,34 @@ import (
 // hasRoomFor reports whether a node may hold a slot beside the present holders
 // (invariant 3 of docs/guarantees.md). Holders share one zone and one group.
 func (c *Checker) hasRoomFor(node *cluster.Node, running Running) bool {
-	if len(running.Holders) == 0 {
-		return true
-	}
-	slots, slot := c.ledger.Slots(), c.ledger.SlotFor(node, "")
-	turnWithoutSlot := len(running.Holders) > len(slots)
-	if turnWithoutSlot || len(running.Overdue) > 0 || slot.Alone || c.ledger.GoesSecond(node) || len(slots)+len(c.outOfItsGroup(node)) >= c.limit(node) {
+	turnWithoutSlot := len(running.Holders) > len(c.ledger.Slots())
+	return len(running.Holders) == 0 ||
+		!turnWithoutSlot && len(running.Overdue) == 0 && c.mayJoinSlots(node) && !c.ledger.NearlyFull() && c.leavesRoomForPods(node)
+}
+
+func (c *Checker) mayJoinSlots(node *cluster.Node) bool {
+	slots := c.ledger.Slots()
+	if len(slots)+len(c.outOfItsGroup(node)) >= c.limit(node) {
 		return false
 	}
-	if c.ledger.NearlyFull() {
+	slot := c.ledger.SlotFor(node, "")
+	if slot.Alone || !slot.Maintenance && c.ledger.GoesSecond(node) {
 		return false
 	}
-	for _, held := range slots {
-		holder := c.HolderOf(held)
-		if held.Alone || held.Rebuilt || held.Zone != slot.Zone || held.Group != slot.Group || holder == nil ||
-			!held.Committed && (c.ledger.NeedsCanary(holder) || c.ledger.GoesSecond(holder) || isTesting(holder, held)) {
+	for i := range slots {
+		held := &slots[i]
+		if held.Alone || held.Rebuilt || held.Zone != slot.Zone || held.Group != slot.Group {
+			return false
+		}
+		holder := c.HolderOf(*held)
+		if holder == nil || !held.Committed && !held.Maintenance && (c.ledger.NeedsCanary(holder) || c.ledger.GoesSecond(holder) || isTesting(holder, *held)) {
 			return false
 		}
 	}
+	return true
+}
+
+func (c *Checker) leavesRoomForPods(node *cluster.Node) bool {
 	if c.Settings(node).Drain.NoRoom == policy.Block && c.workloads.NoRoomBeside(node, c.ledger.HoldsSlot) != "" {
 		return false
 	}

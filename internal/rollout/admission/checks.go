@@ -30,6 +30,9 @@ const (
 	// Grant is from the grant until the agent accepts it.
 	Grant
 
+	// ForReboot is no stage. It marks a check that does not apply to a turn for a repair, since Rota does not reboot that node.
+	ForReboot
+
 	// Continue is every stage at which a failing check backs the turn out.
 	Continue = Start | Prepare | Drain | Grant
 )
@@ -45,10 +48,22 @@ type Subject struct {
 	Pods []*cluster.Pod
 }
 
+// forMaintenance reports whether the turn is, or would be, for a repair.
+func (s Subject) forMaintenance() bool {
+	if s.Record != nil {
+		return s.Record.Maintenance != nil
+	}
+	return s.WantsMaintenance()
+}
+
 // A check gives the condition that stands in a node's way, or nil. It changes nothing.
 type check struct {
 	stages Stage
 	find   func(*Checker, Subject) *protocol.Condition
+}
+
+func (c check) applies(stage Stage, maintenance bool) bool {
+	return c.stages&stage != 0 && (!maintenance || c.stages&ForReboot == 0)
 }
 
 // checks is in the order in which a person would want to hear of them, since
@@ -57,34 +72,35 @@ var checks = []check{
 	{Continue, (*Checker).slotIsLost},
 	{Continue, (*Checker).paused},
 	{Admit | Continue, (*Checker).excludedFromTurns},
+	{Admit | Continue | ForReboot, (*Checker).held},
 	{Admit, (*Checker).clusterIsBlocked},
 	{Continue, (*Checker).noLongerWanted},
 	{Drain | Grant, (*Checker).uncordoned},
 	{Commit, (*Checker).volumeIsAttached},
-	{Admit | Start | Commit, (*Checker).hostIsUnfit},
-	{Admit, (*Checker).notReady},
-	{Admit | Continue, (*Checker).cordonedByOthers},
-	{Start | Prepare | Drain, (*Checker).becameCanary},
-	{Admit | Continue, (*Checker).minVersionIsNotStaged},
-	{Admit | Continue, (*Checker).versionIsRefused},
-	{Admit | Continue, (*Checker).updateIsSuspect},
-	{Admit | Continue, (*Checker).awaitsCanaryGroup},
-	{Admit | Continue, (*Checker).isSoaking},
+	{Admit | Start | Commit | ForReboot, (*Checker).hostIsUnfit},
+	{Admit | ForReboot, (*Checker).notReady},
+	{Admit | Continue | ForReboot, (*Checker).cordonedByOthers},
+	{Start | Prepare | Drain | ForReboot, (*Checker).becameCanary},
+	{Admit | Continue | ForReboot, (*Checker).minVersionIsNotStaged},
+	{Admit | Continue | ForReboot, (*Checker).versionIsRefused},
+	{Admit | Continue | ForReboot, (*Checker).updateIsSuspect},
+	{Admit | Continue | ForReboot, (*Checker).awaitsCanaryGroup},
+	{Admit | Continue | ForReboot, (*Checker).isSoaking},
 	{Grant, (*Checker).stagedVersionChanged},
 	// A node that is being drained waits for this to pass, which costs less than a second drain.
-	{Admit | Start | Prepare | Commit | Grant, (*Checker).rebootIsUnsafe},
-	{Admit, (*Checker).inRebootLoop},
+	{Admit | Start | Prepare | Commit | Grant | ForReboot, (*Checker).rebootIsUnsafe},
+	{Admit | ForReboot, (*Checker).inRebootLoop},
 	{Admit | Continue, (*Checker).podIsProtected},
 	{Admit, (*Checker).podHasNoRoom},
 	// A drain asks this of each pod as its time comes.
 	{Admit | Start | Prepare, (*Checker).workloadIsAtRisk},
-	{Admit | Continue, (*Checker).inhibited},
+	{Admit | Continue | ForReboot, (*Checker).inhibited},
 	{Admit, (*Checker).backingOff},
-	{Admit, (*Checker).awaitsApproval},
+	{Admit | ForReboot, (*Checker).awaitsApproval},
 	{Admit | Continue, (*Checker).outsideWindow},
 	// This never applies after the reboot, or the turn's own drain could keep it from ending.
 	{Admit | Commit, (*Checker).clusterIsUnhealthy},
-	{Admit, (*Checker).recentlyBooted},
+	{Admit | ForReboot, (*Checker).recentlyBooted},
 	// This comes last, since drain.maxWait does not start while anything else is in the way for long.
 	{Admit | Continue, (*Checker).awaitsPods},
 }
@@ -95,19 +111,21 @@ type Checker struct {
 	ledger *ledger.Ledger
 	// blockers keep every node from being admitted.
 	blockers []protocol.Condition
+	// late holds the deadlines of the nodes that would miss them if they kept to the windows.
+	late Deadlines
 
 	// These caches spare each of thousands of nodes the same work.
 	health    *healthCache
 	workloads *workload.Survey
-	windows   map[*policy.Group]*protocol.Condition
+	windows   map[scheduleKey]*protocol.Condition
 	limits    map[*policy.Group]int
 }
 
 // NewChecker returns a checker that knows of no condition that blocks the whole cluster.
-func NewChecker(v workload.View, l *ledger.Ledger) *Checker {
+func NewChecker(v workload.View, l *ledger.Ledger, late Deadlines) *Checker {
 	return &Checker{
-		View: v.View, ledger: l, workloads: workload.NewSurvey(v), health: &healthCache{},
-		windows: map[*policy.Group]*protocol.Condition{}, limits: map[*policy.Group]int{},
+		View: v.View, ledger: l, late: late, workloads: workload.NewSurvey(v), health: &healthCache{},
+		windows: map[scheduleKey]*protocol.Condition{}, limits: map[*policy.Group]int{},
 	}
 }
 
@@ -120,8 +138,9 @@ func (c *Checker) WithBlockers(blockers []protocol.Condition) *Checker {
 
 // First gives the first condition that stands in a node's way at a stage, or nil.
 func (c *Checker) First(stage Stage, subject Subject) *protocol.Condition {
+	maintenance := subject.forMaintenance()
 	for _, check := range checks {
-		if check.stages&stage == 0 {
+		if !check.applies(stage, maintenance) {
 			continue
 		}
 		if condition := check.find(c, subject); condition != nil {
@@ -133,8 +152,9 @@ func (c *Checker) First(stage Stage, subject Subject) *protocol.Condition {
 
 // conditions lists all that keeps a node from being admitted, apart from the other nodes in the queue.
 func (c *Checker) conditions(node *cluster.Node) (found []protocol.Condition) {
+	maintenance := node.WantsMaintenance()
 	for _, check := range checks {
-		if check.stages&Admit == 0 {
+		if !check.applies(Admit, maintenance) {
 			continue
 		}
 		if condition := check.find(c, Subject{Node: node}); condition != nil {

@@ -1,15 +1,22 @@
 package admission
 
+// This file sets a forecast up, and sums it up. forecaster.go runs it.
+
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
+	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout/ledger"
 )
 
-// Expected is what would become of a candidate, if nothing else changed.
+// Expected is what would become of a node, if nothing else changed.
 type Expected struct {
 	Candidate
 	// Goes is false if the node gets no turn until someone acts.
@@ -18,43 +25,45 @@ type Expected struct {
 	Alone bool
 	// NotBefore is when its waits are over and its window is open. It is zero if it has no such wait.
 	NotBefore time.Time
+	// Timed means that nothing of unknown length comes before its turn. Otherwise Start and End are only the earliest possible.
+	Timed      bool
+	Start, End time.Time
+	// Window is the one that the turn starts in.
+	Window policy.Span
 }
 
-// Forecast lists the candidates in the order in which they would be admitted, and
-// then those that would not be. It orders them by the same functions as Admit.
-func (c *Checker) Forecast(queue Queue) (forecast []Expected) {
-	f := forecaster{Checker: *c, clock: c.Now(), notBefore: map[*cluster.Node]time.Time{}, tried: map[trial]bool{}}
-	f.ledger = c.ledger.Copy()
-	for _, slot := range c.ledger.Slots() {
-		if holder := c.Node(slot.Node); holder != nil && holder.Turn != nil {
-			f.tried[trial{holder.Turn.Goal(), c.ledger.ScopeOf(holder)}] = true
-		}
-	}
+// Deadlines holds, by node, when patchWithin ends.
+type Deadlines map[string]time.Time
+
+// Forecast is how the turns that are wanted now would go.
+type Forecast struct {
+	protocol.Forecast
+	// Running are the turns that are under way. Waiting are the candidates in the order of their admission, and then those that get none.
+	Running, Waiting []Expected
+	// Late are the nodes that would miss patchWithin if they kept to the windows.
+	Late Deadlines
+	// Assumptions are sentences.
+	Assumptions []string
+	// Work counts the times that a node was looked at, which is what the forecast cost.
+	Work int
+}
+
+// Forecast runs admission forward in time, with the turn times that the cluster has measured.
+func (c *Checker) Forecast(queue Queue, running Running) Forecast {
 	queue = slices.Clone(queue)
 	for i, candidate := range queue {
-		f.notBefore[candidate.Node] = c.endOfWaits(candidate)
 		if failing := c.drainWouldFail(candidate.Node); failing != nil {
 			queue[i].Conditions = append(slices.Clip(candidate.Conditions), *failing)
 		}
 	}
-
-	byNode := map[*cluster.Node]Candidate{}
-	for _, candidate := range queue {
-		byNode[candidate.Node] = candidate
+	forecast := c.newForecaster(queue, running, nil).run()
+	late := c.findLate(forecast)
+	if len(late) > 0 && c.Policy.OnLate == policy.IgnoreWindows {
+		work := forecast.Work
+		forecast = c.newForecaster(queue, running, late).run()
+		forecast.Work += work
 	}
-	for batch := f.nextBatch(queue); len(batch) > 0; batch = f.nextBatch(queue) {
-		for _, node := range batch {
-			forecast = append(forecast, f.admit(byNode[node]))
-			delete(byNode, node)
-		}
-		queue = slices.DeleteFunc(slices.Clone(queue), func(c Candidate) bool { _, waiting := byNode[c.Node]; return !waiting })
-	}
-	for i, held := range f.holdLaterGroups(queue) {
-		if !f.goesUnaided(held) {
-			held = queue[i] // its own conditions are what matters
-		}
-		forecast = append(forecast, Expected{Candidate: held, Alone: c.ledger.SlotFor(held.Node, "").Alone, NotBefore: f.notBefore[held.Node]})
-	}
+	forecast.Late, forecast.Assumptions = late, c.assumptions(forecast, late)
 	return forecast
 }
 
@@ -70,92 +79,57 @@ func (c *Checker) drainWouldFail(node *cluster.Node) *protocol.Condition {
 	return nil
 }
 
-// forecaster admits nodes to a copy of the ledger, and moves a clock of its own past their waits.
-type forecaster struct {
-	Checker
-	clock     time.Time
-	notBefore map[*cluster.Node]time.Time
-	// tried has what the earlier nodes of the forecast boot.
-	tried map[trial]bool
-}
-
-type trial struct {
-	protocol.Release
-	protocol.Scope
-}
-
-// goesUnaided reports whether a candidate needs nothing from a person but a resume or an approval.
-// An unhealthy cluster does not mend itself, unless a running turn is its cause, and canary.group must go first.
-func (f *forecaster) goesUnaided(candidate Candidate) bool {
-	unhealthy := slices.ContainsFunc(candidate.Conditions, func(c protocol.Condition) bool { return c.Reason == protocol.ClusterUnhealthy })
-	if awaits, begun := f.ledger.AwaitsCanaryGroup(candidate.Node); awaits && begun == nil {
-		tried := func(role protocol.Role) bool {
-			return f.tried[trial{candidate.Node.Target(), protocol.Scope{Role: role, Group: f.Policy.Canary.Group}}]
+// findLate also asks for a decision when a node that has no time yet would run out of it.
+func (c *Checker) findLate(forecast Forecast) Deadlines {
+	late := Deadlines{}
+	for _, expected := range slices.Concat(forecast.Running, forecast.Waiting) {
+		node := expected.Node
+		if c.Policy.PatchWithin == 0 || node == nil || node.Need() == "" || node.Report.NeedSince.IsZero() || node.Terminating {
+			continue
 		}
-		if !tried(protocol.Worker) && !tried(candidate.Node.Role()) {
-			return false
+		if deadline := node.Report.NeedSince.Add(c.Policy.PatchWithin); expected.End.IsZero() || expected.End.After(deadline) {
+			late[node.Name] = deadline
+		} else if !expected.Timed {
+			c.WakeAt(deadline.Add(time.Second - expected.End.Sub(expected.Start)))
 		}
 	}
-	return candidate.Eligible() && (!unhealthy || len(f.ledger.Slots()) > 0)
+	return late
 }
 
-// nextBatch gives the nodes of one rank and zone that would go next, in their order.
-func (f *forecaster) nextBatch(queue Queue) (batch []*cluster.Node) {
-	var due []*cluster.Node
-	for i, candidate := range f.holdLaterGroups(queue) {
-		if waitsForGroup := len(candidate.Conditions) > len(queue[i].Conditions); f.goesUnaided(candidate) && !waitsForGroup {
-			due = append(due, candidate.Node)
+func (c *Checker) assumptions(forecast Forecast, late Deadlines) (sentences []string) {
+	times := map[protocol.Scope]ledger.TurnTime{}
+	var gated, awaitsPods bool
+	for _, expected := range slices.Concat(forecast.Running, forecast.Waiting) {
+		if node := expected.Node; node != nil && expected.Goes {
+			times[c.ledger.ScopeOf(node)] = c.ledger.TurnTimeOf(node)
+			gates := &c.Settings(node).Gates
+			gated, awaitsPods = gated || gates.Prometheus.URL != "" || len(gates.Objects) > 0, awaitsPods || expected.hasReason(protocol.AwaitingPods)
 		}
 	}
-	if len(due) == 0 {
+	if len(times) == 0 {
 		return nil
 	}
-	soonest := slices.MinFunc(due, func(a, b *cluster.Node) int { return f.notBefore[a].Compare(f.notBefore[b]) })
-	if f.notBefore[soonest].After(f.clock) {
-		f.clock = f.notBefore[soonest]
-	}
-	due = slices.DeleteFunc(due, func(n *cluster.Node) bool { return f.notBefore[n].After(f.clock) })
-
-	zone := f.first(due).Zone()
-	var byTieBreak [worstTieBreak + 1][]*cluster.Node
-	for _, node := range f.bestRanked(due) {
-		if node.Zone() == zone {
-			tieBreak := f.tieBreak(node)
-			byTieBreak[tieBreak] = append(byTieBreak[tieBreak], node)
+	for _, scope := range slices.SortedFunc(maps.Keys(times), func(a, b protocol.Scope) int {
+		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Group, b.Group))
+	}) {
+		whose, basis := string(scope.Role)+" node", "as this cluster has measured"
+		if scope.Group != "" {
+			whose += " of group " + protocol.Clean(scope.Group)
 		}
-	}
-	return slices.Concat(byTieBreak[:]...)
-}
-
-func (f *forecaster) admit(candidate Candidate) Expected {
-	node := candidate.Node
-	expected := Expected{
-		Candidate: candidate, Goes: true, NotBefore: f.notBefore[node],
-		Alone: f.ledger.AlwaysAlone(node) || f.ledger.NeedsCanary(node) && !f.tried[trial{node.Target(), f.ledger.ScopeOf(node)}],
-	}
-	if f.clock.After(f.Now()) {
-		expected.NotBefore = f.nextOpen(node, f.clock)
-	}
-	f.tried[trial{node.Target(), f.ledger.ScopeOf(node)}] = true
-	f.ledger.NoteAdmission(node.Zone())
-	return expected
-}
-
-// endOfWaits is the first moment at which a candidate's timed conditions have ended and its window is open.
-func (c *Checker) endOfWaits(candidate Candidate) (end time.Time) {
-	for _, condition := range candidate.Conditions {
-		if condition.Until.After(end) {
-			end = c.nextOpen(candidate.Node, condition.Until)
+		if !times[scope].Measured {
+			basis = "which is a guess, since no turn has been measured yet"
 		}
+		sentences = append(sentences, fmt.Sprintf("The turn of a %s takes %s, %s.", whose, times[scope].Whole.Round(time.Second), basis))
 	}
-	return end
-}
-
-// nextOpen is the first moment from t at which the node's window is open.
-func (c *Checker) nextOpen(node *cluster.Node, t time.Time) time.Time {
-	_, group := c.Policy.GroupOf(node.Labels)
-	if span, ok := c.Policy.Schedule(group).Next(t); ok && span.Start.After(t) && !node.Urgent() {
-		return span.Start
+	sentences = append(sentences, "Every turn ends well, the cluster stays healthy, and no other node comes to want a turn.")
+	if gated {
+		sentences = append(sentences, "The gates on Prometheus and on objects are open.")
 	}
-	return t
+	if awaitsPods {
+		sentences = append(sentences, "A node that already waits for its pods does so for as long as it may. The pods of any other have finished by its turn.")
+	}
+	if len(late) > 0 && c.Policy.OnLate == policy.IgnoreWindows {
+		sentences = append(sentences, fmt.Sprintf("The windows do not apply to the %s that would be late (onLate).", phrase.Count(len(late), "node")))
+	}
+	return sentences
 }

@@ -51,7 +51,7 @@ func (c *Checker) clusterIsUnhealthy(s Subject) *protocol.Condition {
 	if s.Slot != nil {
 		question.createdBy = s.Slot.Admitted
 	}
-	if s.Requested() {
+	if s.Requested() || s.forMaintenance() {
 		if _, unhealthy := c.problemOf(s.Node); unhealthy {
 			question.exempt = s.Node
 		}

@@ -91,5 +91,5 @@ func (c *Checker) recentlyBooted(s Subject) *protocol.Condition {
 		return nil
 	}
 	return new(protocol.NewCondition(protocol.RecentlyBooted, "The host has only just booted, and a reboot now could roll it back; it may go from %s (minUptime).",
-		phrase.Time(upEnough)).EndingAt(upEnough))
+		c.Time(upEnough)).EndingAt(upEnough))
 }

@@ -3,6 +3,7 @@ package admission
 // The checks in this file are about the Node, its pods, and what people have set on it.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,12 +16,23 @@ import (
 	"github.com/rota/rota/pkg/drain"
 )
 
-func (c *Checker) excludedFromTurns(s Subject) *protocol.Condition { return ExcludedFromTurns(s.Node) }
-
 // ExcludedFromTurns gives the label, hold or scale-down by which someone keeps Rota from a node, or nil.
-func ExcludedFromTurns(node *cluster.Node) *protocol.Condition {
-	mode, labelled := node.Mode()
-	switch hold := node.UserAnnotation(protocol.KeyHold); {
+func (c *Checker) ExcludedFromTurns(node *cluster.Node) *protocol.Condition {
+	return cmp.Or(c.excludedFromTurns(Subject{Node: node}), c.held(Subject{Node: node}))
+}
+
+func (c *Checker) held(s Subject) *protocol.Condition {
+	holds := s.Holds()
+	if mode, _ := s.Mode(); len(holds) == 0 || !mode.TakesTurns() {
+		return nil
+	}
+	return new(protocol.NewCondition(protocol.Held, "The node is on hold%s; to let it have a turn, run `kubectl rota unhold %s`.",
+		protocol.Parenthesize(holds.Describe(c.Policy.TimeZone)), s.Name).EndingAt(holds.End()))
+}
+
+func (c *Checker) excludedFromTurns(s Subject) *protocol.Condition {
+	node := s.Node
+	switch mode, labelled := node.Mode(); {
 	case !labelled:
 		return fails(protocol.NotManaged, "The label %s was removed, so Rota leaves the node alone.", protocol.KeyManaged)
 	case mode == protocol.ModeRestore:
@@ -28,8 +40,6 @@ func ExcludedFromTurns(node *cluster.Node) *protocol.Condition {
 	case !mode.TakesTurns():
 		return fails(protocol.InvalidLabel, "The label %s=%q is not a value that Rota knows; run `kubectl label --overwrite node %s %[1]s=true`, or use frozen or restore.",
 			protocol.KeyManaged, mode, node.Name)
-	case hold.Set:
-		return fails(protocol.Held, "The node is on hold%s; to let it have a turn, run `kubectl rota unhold %s`.", protocol.Parenthesize(hold.Text), node.Name)
 	case node.Terminating:
 		return fails(protocol.MarkedForRemoval, "The node is being deleted or scaled down, so it gets no turn; there is nothing to do.")
 	}
@@ -96,12 +106,13 @@ func (c *Checker) podHasNoRoom(s Subject) *protocol.Condition {
 	return nil
 }
 
-// RoomWarning is a sentence about a pod that would have no room elsewhere, or is empty. It is for a node that such a pod does not keep waiting.
-func (c *Checker) RoomWarning(node *cluster.Node) string {
+// PodWarnings are sentences about what a node's turn would do to its pods, and that does not keep it waiting.
+func (c *Checker) PodWarnings(node *cluster.Node) []string {
+	warnings := c.workloads.SurgeWarnings(node)
 	if clause := c.workloads.NoRoom(node); clause != "" && c.podHasNoRoom(Subject{Node: node}) == nil {
-		return fmt.Sprintf("A pod may stay Pending through the reboot, because %s.", clause)
+		warnings = append(warnings, fmt.Sprintf("A pod may stay Pending through the reboot, because %s.", clause))
 	}
-	return ""
+	return warnings
 }
 
 // workloadIsAtRisk keeps a node waiting, uncordoned, if its drain would cost a workload its service or
@@ -128,7 +139,7 @@ func (c *Checker) backingOff(s Subject) *protocol.Condition {
 		cause = phrase.Clause(last.Cause.Message)
 	}
 	return new(protocol.NewCondition(protocol.BackOff, "The next try is at %s, because %s ended without a reboot. The cause of the last one: %s.",
-		phrase.Time(last.NotBefore), phrase.Count(last.Failures, "turn"), cause).EndingAt(last.NotBefore))
+		c.Time(last.NotBefore), phrase.Count(last.Failures, "turn"), cause).EndingAt(last.NotBefore))
 }
 
 // invalidAnnotation takes a problem that finishes a sentence about the annotation.

@@ -24,15 +24,15 @@ func Position(p *policy.Policy, node *cluster.Node) int {
 }
 
 // rank orders the nodes that may go now, by its first element that differs. Lower goes sooner. Nodes of one rank are equals.
-type rank [5]int
+type rank [6]int
 
-// rank puts first, in this order: urgent nodes, nodes that are cordoned on a bad version, nodes that were there when the roll began, the policy's order, and nodes with fewer failed turns.
+// rank puts first, in this order: urgent nodes, repairs, nodes that are cordoned on a bad version, nodes that were there when the roll began, the policy's order, and nodes with fewer failed turns.
 func (c *Checker) rank(node *cluster.Node) rank {
 	var failures int
 	if node.Turn != nil {
 		failures = node.Turn.Failures
 	}
-	return rank{laterIf(!node.Urgent()), laterIf(!node.IsSetAside()), laterIf(c.ledger.JoinedLate(node)), Position(&c.Policy, node), failures}
+	return rank{laterIf(!node.Urgent()), laterIf(!node.WantsMaintenance()), laterIf(!node.IsSetAside()), laterIf(c.ledger.JoinedLate(node)), Position(&c.Policy, node), failures}
 }
 
 // waiter is a node with the time since which it has waited, and the end of its last turn if that rebooted it.
@@ -136,22 +136,33 @@ func (c *Checker) holdLaterGroups(queue Queue) Queue {
 	if len(c.Policy.Groups) == 0 {
 		return queue
 	}
-	earliest := c.earliestPending(queue)
+	earliest, conditions := c.earliestPending(queue), map[*cluster.Node]protocol.Condition{}
 	for i, candidate := range queue {
-		node := candidate.Node
-		if node.Role() != protocol.Worker || node.Urgent() {
+		ahead := c.aheadOf(candidate.Node, earliest)
+		if ahead == nil {
 			continue
 		}
-		for _, os := range []string{"", node.Target().OS} {
-			if ahead := earliest[os]; ahead != nil && Position(&c.Policy, ahead) < Position(&c.Policy, node) {
-				_, group := c.Policy.GroupOf(ahead.Labels)
-				queue[i].Conditions = append(slices.Clip(candidate.Conditions), protocol.NewCondition(protocol.Queued,
-					"Waiting for group %s, where %s is still to go; hold that node to go on without it.", protocol.Clean(group.Name), ahead.Name))
-				break
-			}
+		if _, known := conditions[ahead]; !known {
+			_, group := c.Policy.GroupOf(ahead.Labels)
+			conditions[ahead] = protocol.NewCondition(protocol.Queued,
+				"Waiting for group %s, where %s is still to go; hold that node to go on without it.", protocol.Clean(group.Name), ahead.Name)
 		}
+		queue[i].Conditions = append(slices.Clip(candidate.Conditions), conditions[ahead])
 	}
 	return queue
+}
+
+// aheadOf gives the node of an earlier group that a node must wait for, or nil.
+func (c *Checker) aheadOf(node *cluster.Node, earliest map[string]*cluster.Node) *cluster.Node {
+	if node.Role() != protocol.Worker || node.Urgent() || node.WantsMaintenance() {
+		return nil
+	}
+	for _, os := range []string{"", node.Target().OS} {
+		if ahead := earliest[os]; ahead != nil && Position(&c.Policy, ahead) < Position(&c.Policy, node) {
+			return ahead
+		}
+	}
+	return nil
 }
 
 // earliestPending finds a worker of the earliest group that still has one to go. The result is keyed by OS. The entry
@@ -160,7 +171,7 @@ func (c *Checker) earliestPending(queue Queue) map[string]*cluster.Node {
 	earliest := map[string]*cluster.Node{}
 	for _, candidate := range queue {
 		node := candidate.Node
-		if node.Role() != protocol.Worker || c.ledger.JoinedLate(node) || candidate.hasReasonWith(protocol.SkippedInGroupOrder) {
+		if node.Role() != protocol.Worker || c.ledger.JoinedLate(node) || node.WantsMaintenance() || candidate.hasReasonWith(protocol.SkippedInGroupOrder) {
 			continue
 		}
 		var os string

@@ -32,16 +32,50 @@ func stopsALaterRoll(checkpoint *protocol.Checkpoint, node *cluster.Node) bool {
 	return node.Report != nil && node.Report.TargetUnknown() || node.Need() != "" && !firstAgain
 }
 
+// A scheduleKey names the times at which a node may go.
+type scheduleKey struct {
+	// group is nil unless it has windows of its own.
+	group *policy.Group
+	// An urgent node may always go, and a late one in all but a blackout.
+	urgent, late bool
+}
+
+// ignoresWindows applies onLate. A running turn goes by its slot, since the turn itself keeps the node from being late.
+func (c *Checker) ignoresWindows(s Subject) bool {
+	if s.Slot != nil {
+		return s.Slot.Late && c.Policy.OnLate == policy.IgnoreWindows
+	}
+	_, late := c.late[s.Name]
+	return late && c.Policy.OnLate == policy.IgnoreWindows
+}
+
+func (c *Checker) scheduleKeyOf(s Subject) scheduleKey {
+	if urgent := s.Urgent(); urgent || c.ignoresWindows(s) {
+		return scheduleKey{urgent: urgent, late: !urgent}
+	}
+	if _, group := c.Policy.GroupOf(s.Labels); group != nil && len(group.Windows) > 0 {
+		return scheduleKey{group: group}
+	}
+	return scheduleKey{}
+}
+
+func (c *Checker) schedule(key scheduleKey) policy.Schedule {
+	switch {
+	case key.urgent:
+		return policy.Schedule{}
+	case key.late:
+		return c.Policy.Blackout()
+	}
+	return c.Policy.Schedule(key.group)
+}
+
 // outsideWindow applies the windows and blackouts of the node's group.
 func (c *Checker) outsideWindow(s Subject) *protocol.Condition {
-	if s.Urgent() {
-		return nil
-	}
-	_, group := c.Policy.GroupOf(s.Labels)
-	condition, known := c.windows[group]
+	key := c.scheduleKeyOf(s)
+	condition, known := c.windows[key]
 	if !known {
-		condition = c.closedWindow(c.Policy.Schedule(group))
-		c.windows[group] = condition
+		condition = c.closedWindow(c.schedule(key))
+		c.windows[key] = condition
 	}
 	return condition
 }

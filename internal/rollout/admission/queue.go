@@ -61,7 +61,7 @@ func (c *Checker) Degraded(queue Queue) (degraded []protocol.Workload) {
 // Remaining counts the candidates that can expect a turn in the running roll.
 func (c *Checker) Remaining(queue Queue) (count int) {
 	for _, candidate := range queue {
-		if candidate.Eligible() && !c.ledger.JoinedLate(candidate.Node) {
+		if candidate.Eligible() && !c.ledger.JoinedLate(candidate.Node) && !candidate.Node.WantsMaintenance() {
 			count++
 		}
 	}
@@ -92,7 +92,6 @@ type Result struct {
 // that node, since letting others past one that must go alone would starve it.
 func (c *Checker) Admit(queue Queue, running Running) Result {
 	result := Result{Queue: c.holdLaterGroups(queue)}
-	result.Waits = c.waits(result.Queue, running)
 	var ready []*cluster.Node
 	for _, candidate := range result.Queue {
 		if len(candidate.Conditions) == 0 {
@@ -100,6 +99,7 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 		}
 	}
 	if len(ready) == 0 {
+		result.Waits = c.waits(result.Queue, running, false)
 		return result
 	}
 
@@ -108,7 +108,7 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 	if c.hasRoomFor(first, running) {
 		gates = c.probedGates(first)
 		if result.Actions = gates.probes; gates.open && !c.SurgeSetupIsStale() {
-			result.Actions = []action.Action{c.ledger.Admit(first)}
+			result.Actions = []action.Action{c.ledger.Admit(first, c.ignoresWindows(Subject{Node: first}))}
 		}
 		if gates.closed == nil {
 			result.Next, next = first.Name, nextInLine(gates)
@@ -117,16 +117,20 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 	}
 	if gates.closed == nil {
 		result.First = first
+	} else {
+		waiting = protocol.NewCondition(protocol.Queued, "Waiting for %s, which goes first and whose gate is closed; hold that node to go on without it.", first.Name)
+		for i, candidate := range result.Queue {
+			if !candidate.hasReasonBesides(protocol.AwaitingPods) && c.shareGates(first, candidate.Node) {
+				result.Queue[i].Conditions = append([]protocol.Condition{*gates.closed}, candidate.Conditions...)
+			}
+		}
 	}
+	result.Waits = c.waits(result.Queue, running, true)
 	queued := []protocol.Condition{waiting}
 	for i, candidate := range result.Queue {
-		switch {
-		case candidate.Node.Name == result.Next:
+		if candidate.Node.Name == result.Next {
 			result.Queue[i].Conditions = []protocol.Condition{next}
-		case len(candidate.Conditions) > 0:
-		case gates.closed != nil && c.shareGates(first, candidate.Node):
-			result.Queue[i].Conditions = []protocol.Condition{*gates.closed}
-		default:
+		} else if len(candidate.Conditions) == 0 {
 			result.Queue[i].Conditions = queued
 		}
 	}

@@ -31,7 +31,12 @@ func (c *Checker) paused(Subject) *protocol.Condition { return c.Pause() }
 
 // noLongerWanted passes a node with no report, since nothing is then known of its need.
 func (c *Checker) noLongerWanted(s Subject) *protocol.Condition {
-	if s.Report != nil && !s.WantsTurn() {
+	switch {
+	case s.forMaintenance() && !s.WantsMaintenance():
+		return Cancelled("the repair was called off")
+	case !s.forMaintenance() && s.WantsMaintenance():
+		return Cancelled("the node is to be drained for a repair instead")
+	case s.Report != nil && !s.WantsTurn():
 		return Cancelled("the node no longer needs a reboot")
 	}
 	return nil

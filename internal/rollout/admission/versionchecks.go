@@ -122,7 +122,7 @@ func (c *Checker) versionIsTooNew(s Subject) *protocol.Condition {
 		return nil
 	}
 	return new(protocol.NewCondition(protocol.VersionTooNew, "%s is too new until %s (minVersionAge); to go sooner, annotate the node %s=true.",
-		what, phrase.Time(oldEnough), protocol.KeyUrgent).EndingAt(oldEnough))
+		what, c.Time(oldEnough), protocol.KeyUrgent).EndingAt(oldEnough))
 }
 
 // NoOpReboots gives the reboots in a row that have failed to cure the node's present need.

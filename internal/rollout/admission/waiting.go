@@ -30,8 +30,13 @@ func (c Candidate) hasReason(reasons ...protocol.Reason) bool {
 	return slices.ContainsFunc(c.Conditions, func(condition protocol.Condition) bool { return slices.Contains(reasons, condition.Reason) })
 }
 
-// waits leaves out the candidates that should have neither. A pause or a hold starts drain.maxWait again, since no pod can cause those.
-func (c *Checker) waits(queue Queue, running Running) map[*cluster.Node]Wait {
+func (c Candidate) hasReasonBesides(reason protocol.Reason) bool {
+	return slices.ContainsFunc(c.Conditions, func(condition protocol.Condition) bool { return condition.Reason != reason })
+}
+
+// waits leaves out the candidates that should have neither. drain.maxWait starts once pods really put a turn off: the node is being
+// emptied, no other could go in its place, or the wait does not depend on a pod's end. A pause or a hold starts it again, since no pod can cause those.
+func (c *Checker) waits(queue Queue, running Running, othersCanGo bool) map[*cluster.Node]Wait {
 	waits := map[*cluster.Node]Wait{}
 	var tainted, others []*cluster.Node
 	for _, candidate := range queue {
@@ -40,13 +45,16 @@ func (c *Checker) waits(queue Queue, running Running) map[*cluster.Node]Wait {
 		if !started && !candidate.hasReason(protocol.AwaitingPods) || candidate.hasReason(protocol.Paused, protocol.Held) {
 			continue
 		}
-		near := c.isNear(candidate)
-		waits[node] = Wait{Timed: started || near}
+		if waits[node] = (Wait{Timed: started}); !c.isNear(candidate) {
+			continue
+		}
+		awaited := c.workloads.AwaitedOn(node, nil)
+		waits[node] = Wait{Timed: started || !othersCanGo || slices.ContainsFunc(awaited, func(a workload.Awaited) bool { return !a.Finishes })}
 		switch {
-		case !near || len(running.Overdue) > 0 || started && c.Reached(c.workloads.EndOfWait(node).Add(nearTurn)):
+		case len(running.Overdue) > 0 || started && c.Reached(c.workloads.EndOfWait(node).Add(nearTurn)):
 		case node.HasTaint(cluster.Waiting):
 			tainted = append(tainted, node)
-		case slices.ContainsFunc(c.workloads.AwaitedOn(node, nil), c.endsSoon):
+		case slices.ContainsFunc(awaited, c.endsSoon):
 			others = append(others, node)
 		}
 	}
@@ -54,10 +62,11 @@ func (c *Checker) waits(queue Queue, running Running) map[*cluster.Node]Wait {
 	return waits
 }
 
-// isNear reports whether only its pods, or the running turns, keep a candidate from its turn for long.
+// isNear reports whether only its pods, or the running turns, keep a candidate from its turn for long. A closed gate
+// always counts, since the taint itself can make an alert fire.
 func (c *Checker) isNear(candidate Candidate) bool {
 	return !slices.ContainsFunc(candidate.Conditions, func(condition protocol.Condition) bool {
-		passes := condition.Reason == protocol.AwaitingPods || condition.Reason.Is(protocol.Brief) && candidate.Node.HasTaint(cluster.Waiting)
+		passes := condition.Reason == protocol.AwaitingPods || condition.Reason.Is(protocol.Brief) && condition.Reason != protocol.GateFailing && candidate.Node.HasTaint(cluster.Waiting)
 		return !passes && (condition.Until.IsZero() || !c.Reached(condition.Until.Add(-nearTurn)))
 	})
 }
@@ -75,22 +84,24 @@ func (c *Checker) chooseTainted(waits map[*cluster.Node]Wait, tainted, others []
 			count++
 		}
 	}
-	mayBeTainted := func(node *cluster.Node) bool {
+	taint := func(node *cluster.Node) {
 		open := func(n *cluster.Node) bool {
 			return n != node && n.Schedulable() && !c.ledger.HoldsSlot(n) && !waits[n].Tainted
 		}
-		return (count == 0 || count < c.limit(node) && !c.ledger.AlwaysAlone(node)) &&
-			c.workloads.HasStandIn(c.workloads.AwaitedOn(node, nil), open) && !c.workloads.IsNeeded(node)
-	}
-	taint := func(nodes []*cluster.Node) {
-		for _, node := range nodes {
-			if mayBeTainted(node) {
-				waits[node], count = Wait{Timed: true, Tainted: true}, count+1
-			}
+		if (count == 0 || count < c.limit(node) && !c.ledger.AlwaysAlone(node)) && c.workloads.HasStandIn(c.workloads.AwaitedOn(node, nil), open) && !c.workloads.IsNeeded(node) {
+			waits[node], count = Wait{Timed: true, Tainted: true}, count+1
 		}
 	}
-	taint(tainted)
-	if others = slices.DeleteFunc(others, func(n *cluster.Node) bool { return !mayBeTainted(n) }); len(others) > 0 {
-		taint(c.bestRanked(others))
+	for _, node := range tainted {
+		taint(node)
+	}
+	if len(others) == 0 || count >= c.limit(others[0]) && len(c.Policy.Groups) == 0 {
+		return
+	}
+	// The best go first. A few of the rest are tried too, in case the best cannot be spared.
+	best := c.bestRanked(others)
+	ordered := slices.Concat(best, slices.DeleteFunc(others[:min(len(others), maxCompared)], func(n *cluster.Node) bool { return slices.Contains(best, n) }))
+	for _, node := range ordered[:min(len(ordered), maxCompared+c.limit(ordered[0]))] {
+		taint(node)
 	}
 }

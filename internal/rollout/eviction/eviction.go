@@ -13,9 +13,9 @@ import (
 	"github.com/rota/rota/pkg/drain"
 )
 
-// unknownEvictionTTL is how long an eviction that got no answer may still take
+// UnknownEvictionTTL is how long an eviction that got no answer may still take
 // effect. It outlasts the API server's own limit on a request.
-const unknownEvictionTTL = 90 * time.Second
+const UnknownEvictionTTL = 90 * time.Second
 
 // Attempts holds the last request for each pod's eviction, for one turn.
 type Attempts map[types.UID]attempt
@@ -45,7 +45,7 @@ func (a Attempts) Record(asked []drain.Pod, result drain.Result) {
 // Evicted lists the pods that have been evicted, or may have been. reached says whether a time has come.
 func (a Attempts) Evicted(reached func(time.Time) bool) (pods []types.UID) {
 	for uid, last := range a {
-		if last.Why == drain.Leaving || last.Why == drain.Unanswered && !reached(last.at.Add(unknownEvictionTTL)) {
+		if last.Why == drain.Leaving || last.Why == drain.Unanswered && !reached(last.at.Add(UnknownEvictionTTL)) {
 			pods = append(pods, uid)
 		}
 	}
@@ -100,9 +100,10 @@ func NewDrain(v workload.View, node *cluster.Node, turn *protocol.Turn, pods []*
 }
 
 // isKnownBlocker reports whether a pod is known to be able to fail the drain: its workload
-// failed the node's last one, or it has several budgets, for which the API server refuses its eviction.
+// failed the node's last one, it has several budgets, for which the API server refuses its eviction, or its surge has no room.
 func (d Drain) isKnownBlocker(pod *cluster.Pod) bool {
-	return slices.Contains(d.turn.Blockers, string(d.view.Key(pod))) || string(pod.UID) == d.turn.Blocker || d.view.OverlappingBudgets(pod) != nil
+	return slices.Contains(d.turn.Blockers, string(d.view.Key(pod))) || string(pod.UID) == d.turn.Blocker || d.view.OverlappingBudgets(pod) != nil ||
+		d.view.Surges(pod) && d.view.LacksRoom(pod)
 }
 
 // HasKnownBlocker reports whether a node has a pod that must leave, and that is known to be able to fail its drain.

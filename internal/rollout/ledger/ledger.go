@@ -29,7 +29,9 @@ type Ledger struct {
 }
 
 // Empty returns the ledger of a cluster whose Lease is missing or unreadable.
-func Empty(v view.View) *Ledger { return &Ledger{view: v, desired: new(cluster.Lease).Edit()} }
+func Empty(v view.View, workloads Workloads) *Ledger {
+	return &Ledger{view: v, workloads: workloads, desired: new(cluster.Lease).Edit()}
+}
 
 // Workloads answers the ledger's questions about pods.
 type Workloads interface {
@@ -64,6 +66,7 @@ func Open(v view.View, workloads Workloads) *Ledger {
 		l.desired.Roll.Degraded = slices.DeleteFunc(l.desired.Roll.Degraded, workloads.Whole)
 	}
 	l.takeApproval()
+	l.expirePauses()
 	return l
 }
 
@@ -122,6 +125,16 @@ func (l *Ledger) takeApproval() {
 	}
 }
 
+// expirePauses removes the pauses whose time is up.
+func (l *Ledger) expirePauses() {
+	pauses := l.desired.Pauses()
+	if left := pauses.InForce(l.view.Reached); len(left) == 0 && len(pauses) > 0 {
+		delete(l.desired.Annotations, protocol.KeyPaused)
+	} else if len(left) < len(pauses) {
+		l.desired.Annotations[protocol.KeyPaused] = left.String()
+	}
+}
+
 // ReleaseRequested reports whether a person has asked to give up on a turn.
 func (l *Ledger) ReleaseRequested(turn protocol.TurnID) bool {
 	release := l.view.LeaseAnnotation(protocol.KeyRelease)
@@ -138,12 +151,33 @@ func (l *Ledger) NoteDegraded(workload protocol.Workload, most int) {
 	}
 }
 
-// NoteAdmission records that a node of this zone is admitted, which starts a roll if none is running.
-func (l *Ledger) NoteAdmission(zone string) {
+// maxUpdates bounds the updates that the Lease lists for one roll.
+const maxUpdates = 16
+
+// addSlot gives a node its slot. That starts a roll if none is running, unless the turn is for a repair.
+func (l *Ledger) addSlot(node *cluster.Node, slot protocol.Slot) {
 	roll := &l.desired.Roll
-	if roll.Zone = zone; roll.Started.IsZero() {
+	if l.desired.Slots = append(l.desired.Slots, slot); slot.Maintenance {
+		return
+	}
+	if roll.Zone = slot.Zone; roll.Started.IsZero() {
 		roll.Started = l.view.Stamp()
 	}
+	l.updateOf(node.Target(), node.Need())
+}
+
+// updateOf gives the roll's entry for what a turn brings, and adds one if need be. It is nil if the list is full.
+func (l *Ledger) updateOf(target protocol.Release, need protocol.Need) *protocol.RollUpdate {
+	roll, update := &l.desired.Roll, protocol.RollUpdate{Release: target, Requested: need == ""}
+	at := slices.IndexFunc(roll.Updates, func(u protocol.RollUpdate) bool {
+		return u.Release == update.Release && u.Requested == update.Requested
+	})
+	if at < 0 && len(roll.Updates) == maxUpdates {
+		return nil
+	} else if at < 0 {
+		at, roll.Updates = len(roll.Updates), append(roll.Updates, update)
+	}
+	return &roll.Updates[at]
 }
 
 // EndRoll forgets the running roll. It keeps a checkpoint that is about an update: hosts ask
@@ -151,9 +185,9 @@ func (l *Ledger) NoteAdmission(zone string) {
 func (l *Ledger) EndRoll() {
 	roll := &l.desired.Roll
 	if !roll.Started.IsZero() {
-		roll.Last = &protocol.Progress{Started: roll.Started, Finished: roll.Finished}
+		roll.Last = &protocol.Progress{Started: roll.Started, Finished: roll.Finished, Updates: roll.Updates}
 	}
-	roll.Started, roll.Zone, roll.Finished, roll.Canaries = time.Time{}, "", 0, nil
+	roll.Started, roll.Zone, roll.Finished, roll.Canaries, roll.Updates = time.Time{}, "", 0, nil, nil
 	if roll.Checkpoint != nil && roll.Checkpoint.Release.Version == "" && !roll.Checkpoint.Update {
 		roll.Checkpoint = nil
 	}

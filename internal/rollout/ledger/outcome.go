@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
 	"github.com/rota/rota/internal/policy"
@@ -52,9 +50,9 @@ func (l *Ledger) recordSuccess(slot protocol.Slot, record *protocol.Turn) {
 		return
 	}
 	l.beginWatch(slot, record)
-	// In the running mean, the newest turn weighs a third.
-	if took := l.view.Now().Sub(slot.Admitted).Seconds(); !slot.Rebuilt && took >= 0 {
-		roll.TurnSeconds = math.Round(10*(took+2*cmp.Or(roll.TurnSeconds, took))/3) / 10
+	l.recordTimes(slot, record)
+	if update := l.updateOf(record.Goal(), record.Need); update != nil {
+		update.Rebooted++
 	}
 	roll.Finished, roll.Losses = roll.Finished+1, 0
 

@@ -3,8 +3,10 @@ package ledger
 // Each function in this file returns a write to the Lease, and leaves the ledger as it is.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/policy"
@@ -30,15 +32,17 @@ func (l *Ledger) SlotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slot
 		Role:       scope.Role,
 		Group:      scope.Group,
 		Admitted:   l.view.Stamp(),
-		Alone:      l.AlwaysAlone(node) || l.NeedsCanary(node),
+		Alone:      l.AlwaysAlone(node) || !node.WantsMaintenance() && l.NeedsCanary(node),
+
+		Maintenance: node.WantsMaintenance(),
 	}
 }
 
-// Admit gives a node a slot.
-func (l *Ledger) Admit(node *cluster.Node) action.WriteLease {
+// Admit gives a node a slot. late means that it ignores the windows.
+func (l *Ledger) Admit(node *cluster.Node, late bool) action.WriteLease {
 	after, slot := l.Copy(), l.SlotFor(node, l.view.NextTurn)
-	after.desired.Slots = append(after.desired.Slots, slot)
-	after.NoteAdmission(slot.Zone)
+	slot.Late = late
+	after.addSlot(node, slot)
 	after.desired.Roll.Watches = slices.DeleteFunc(after.desired.Roll.Watches, func(w protocol.Watch) bool { return w.UID == slot.UID })
 	return after.write(action.Admit, slot)
 }
@@ -63,6 +67,7 @@ func (l *Ledger) Commit(node *cluster.Node, record *protocol.Turn) action.WriteL
 func (l *Ledger) Free(step action.Step, slot protocol.Slot, record *protocol.Turn) action.WriteLease {
 	after := l.Copy()
 	after.recordOutcome(slot, record)
+	after.keepForHistory(slot, record)
 	after.desired.Slots = slices.DeleteFunc(after.desired.Slots, func(s protocol.Slot) bool { return s.Turn == slot.Turn })
 	if l.ReleaseRequested(slot.Turn) {
 		after.DropRelease()
@@ -94,7 +99,7 @@ func (l *Ledger) BlockAfterMoveBack(node *cluster.Node, moved *protocol.MoveBack
 // Rebuild recreates a lost Lease from the turns on a live list of Nodes (rules 6 and 7 of
 // docs/protocol.md). A pause or a block may have been lost with it, so a person has to resume.
 func (l *Ledger) Rebuild(nodes []*cluster.Node) action.WriteLease {
-	after := Empty(l.view)
+	after := Empty(l.view, l.workloads)
 	if l.view.Lease != nil {
 		after.desired = l.view.Lease.Edit()
 	}
@@ -105,8 +110,10 @@ func (l *Ledger) Rebuild(nodes []*cluster.Node) action.WriteLease {
 		after.desired.Annotations[protocol.KeyPaused] = "the reboot Lease was lost, and rebuilt from the Nodes"
 		if node.Turn != nil && !node.Turn.Phase.Ended() {
 			slot := l.SlotFor(node, node.Turn.ID)
-			slot.Committed, slot.Rebuilt = true, true
+			slot.Committed, slot.Rebuilt, slot.Maintenance = true, true, node.Turn.Maintenance != nil
 			after.desired.Slots, after.desired.Roll.Started = append(after.desired.Slots, slot), l.view.Stamp()
+		} else if node.Turn != nil && l.view.Now().Sub(node.Turn.Since()) < time.Hour { // its slot may have been lost before it was freed
+			after.keepForHistory(protocol.Slot{Turn: node.Turn.ID, Node: node.Name, Admitted: cmp.Or(node.Turn.Times[protocol.Preparing], node.Turn.Since())}, node.Turn)
 		}
 	}
 	return after.write(action.Rebuild, protocol.Slot{})

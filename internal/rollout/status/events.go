@@ -34,6 +34,8 @@ const (
 	EventRequestServed   EventReason = "RequestServed"
 	EventRemasked        EventReason = "Remasked"
 	EventUnstaged        EventReason = "Unstaged"
+	EventInMaintenance   EventReason = "InMaintenance"
+	EventOverdue         EventReason = "Overdue"
 	EventUnplannedReboot EventReason = "UnplannedReboot"
 
 	EventNodeIsNext        EventReason = "NodeIsNext"
@@ -53,7 +55,9 @@ func EventOf(performed action.Action) (Event, bool) {
 	case action.WriteNode:
 		event := Event{Node: a.After.Name, UID: string(a.After.UID)}
 		switch a.Step {
-		case action.Taint, action.Unstage, action.Amend:
+		case action.HandOver:
+			event.Reason, event.Message = EventInMaintenance, fmt.Sprintf("Turn %s: drained for a repair, which may begin.", a.After.Turn.ID)
+		case action.Taint, action.Unstage, action.Amend, action.Expire:
 			return event, false
 		case action.MoveBack:
 			event.Reason, event.Warning = EventVersionSuspect, true
@@ -106,7 +110,9 @@ func newlyBlocked(write action.WriteLease) (protocol.Release, *protocol.Evidence
 func transition(record *protocol.Turn) string {
 	switch record.Phase {
 	case protocol.Preparing:
-		if record.Request != nil {
+		if record.Maintenance != nil {
+			return "admitted for a repair."
+		} else if record.Request != nil {
 			return "admitted on request" + protocol.Parenthesize(*record.Request) + "."
 		}
 		return "admitted for " + string(cmp.Or(record.Target, "an update")) + "."
@@ -115,6 +121,9 @@ func transition(record *protocol.Turn) string {
 	case protocol.Rebooting:
 		return "drained, and granted its reboot."
 	case protocol.Verifying:
+		if record.Maintenance != nil {
+			return "the repair is over."
+		}
 		return "the host has rebooted."
 	case protocol.Settling:
 		return "the node is healthy, and Rota waits for the workloads that it evicted."

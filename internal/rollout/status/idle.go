@@ -14,7 +14,7 @@ import (
 func (d *describer) idleCondition(node *cluster.Node) protocol.Condition {
 	mode, _ := node.Mode()
 	hostProblem := d.Checker.HostProblem(node)
-	switch excluded := admission.ExcludedFromTurns(node); {
+	switch excluded := d.Checker.ExcludedFromTurns(node); {
 	case len(d.Missing.Coordinator) > 0: // this shows before any node needs a turn
 		return *d.Pause()
 	case excluded != nil && (hostProblem == nil || mode != protocol.ModeRestore):
@@ -55,7 +55,7 @@ func (d *describer) setAside(node *cluster.Node) protocol.Condition {
 		return protocol.NewCondition(protocol.VersionBlocked, "Version %s is blocked, because %s. Rota keeps the node cordoned until it has another version, or you %s.",
 			moved.Version, block.Cause, block.Remedy())
 	}
-	return admission.DescribeSuspect(protocol.Suspect{Release: moved.Release, Evidence: moved.Evidence(node.Name)})
+	return d.Checker.DescribeSuspect(protocol.Suspect{Release: moved.Release, Evidence: moved.Evidence(node.Name)})
 }
 
 // findAgentsNotRunning says, by node, why an agent's pod does not run. Its last

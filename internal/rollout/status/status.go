@@ -1,5 +1,5 @@
-// Package status says where each node and the whole cluster stand, and why. It
-// reads the results of the other parts of a decision, and no action depends on it.
+// Package status says where each node and the whole cluster stand, and why. It reads the
+// results of the other parts of a decision. No action depends on it, apart from onLate, which goes by its forecast.
 package status
 
 import (
@@ -38,7 +38,7 @@ type describer struct {
 }
 
 // Describe gives the status that a decision publishes.
-func Describe(input Input) protocol.Status {
+func Describe(input Input, outlook Outlook) protocol.Status {
 	d := &describer{Input: input}
 	d.agentsNotRunning, d.rebooterPods = d.findAgentsNotRunning(), d.findRebooterPods()
 	roll := d.Ledger.Roll()
@@ -50,6 +50,9 @@ func Describe(input Input) protocol.Status {
 		Nodes:      d.describeNodes(),
 		Suspects:   d.Ledger.Suspects,
 		LastRoll:   roll.Last,
+
+		TimeZone:    d.Policy.TimeZone.String(),
+		ClusterName: d.Policy.ClusterName,
 	}
 	for _, version := range roll.Versions {
 		if version.Evidence != nil {
@@ -59,11 +62,12 @@ func Describe(input Input) protocol.Status {
 	d.markDrift(status.Nodes)
 	if !roll.Started.IsZero() {
 		status.Roll = &protocol.Progress{
-			Started: roll.Started, Finished: roll.Finished, Remaining: len(d.Turns.Holders) + d.Remaining, TurnSeconds: roll.TurnSeconds,
+			Started: roll.Started, Finished: roll.Finished, Remaining: len(d.Turns.Holders) + d.Remaining, TurnSeconds: roll.TurnSeconds, Updates: roll.Updates,
 		}
 	}
 	status.State = d.state(status)
 	status.Summary = summarize(status) + summarizeUpdates(status.Nodes)
+	outlook.addTo(&status, &d.Policy)
 	return status
 }
 
@@ -133,13 +137,11 @@ func (d *describer) describeNode(node *cluster.Node, conditions []protocol.Condi
 // maxRoomWarnings is the longest queue in which status looks for room for every node's pods. In a longer one it does so for the node that is next.
 const maxRoomWarnings = 100
 
-// podWarnings names a pod that has no room elsewhere, and one that Rota cannot give back to its ReplicaSet.
+// podWarnings names a pod that has no room elsewhere or gets no surge, and one that Rota cannot give back to its ReplicaSet.
 func (d *describer) podWarnings(node *cluster.Node, status protocol.NodeStatus) (warnings []string) {
 	waits := status.Phase == protocol.Idle && status.WantsTurn && (len(d.Admission.Queue) <= maxRoomWarnings || node == d.Admission.First)
 	if waits || status.Phase == protocol.Preparing {
-		if warning := d.Checker.RoomWarning(node); warning != "" {
-			warnings = append(warnings, warning)
-		}
+		warnings = d.Checker.PodWarnings(node)
 	}
 	for _, pod := range d.SurgedPods() {
 		switch {
@@ -170,7 +172,7 @@ func (d *describer) rebootsOutOfTurn(node *cluster.Node) (warnings []string) {
 	}
 	if shutdown := report.Scheduled; shutdown != nil && report.BootID == node.BootID {
 		warnings = slices.Insert(warnings, 0, fmt.Sprintf("Another program has scheduled a %s of the host for %s, with no drain; cancel it there with `shutdown -c`.",
-			shutdown.Kind, phrase.Time(shutdown.At)))
+			shutdown.Kind, d.Time(shutdown.At)))
 	}
 	return warnings
 }
@@ -194,6 +196,8 @@ func (d *describer) needsPerson(node protocol.NodeStatus, first protocol.Conditi
 	switch {
 	case slices.Contains(d.Turns.Overdue, node.Name):
 		return true
+	case node.Reason == protocol.InMaintenance: // it is no news that a repair needs a person, unless the roll waits for that
+		return node.Phase != protocol.Released && d.Admission.First != nil && d.Admission.Next == "" && !slices.ContainsFunc(d.Ledger.Slots(), func(s protocol.Slot) bool { return !s.Maintenance })
 	case node.Phase != protocol.Idle && node.Phase != protocol.Released: // the turn's own timeouts end its other waits
 		return node.Reason == protocol.NodeLost || node.Reason == protocol.InvalidState || node.Reason == protocol.RequestFailing
 	case !first.Until.IsZero(): // only a back-off ends in another try that is likely to fail

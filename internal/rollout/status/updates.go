@@ -47,7 +47,7 @@ func (d *describer) sourceFailing(node string, source protocol.Source) *protocol
 	}
 	if due := slices.MaxFunc([]time.Time{source.Since, good}, time.Time.Compare).Add(d.Policy.Updates.StaleAfter); d.Reached(due) {
 		return new(protocol.NewCondition(protocol.UpdatesFailing, "No good check for updates by %s is known since %s (updates.staleAfter); run `%s` on %s to see why.",
-			source.Name, phrase.Time(cmp.Or(source.Checked, source.Since)), source.Log, node))
+			source.Name, d.Time(cmp.Or(source.Checked, source.Since)), source.Log, node))
 	}
 	return nil
 }

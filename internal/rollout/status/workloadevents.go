@@ -25,7 +25,8 @@ type announcement struct {
 	reason EventReason
 }
 
-// Announce gives an Event for each workload on the node that is next, and for each that a node has begun to wait for.
+// Announce gives an Event for each workload on the node that is next, and for each that a node has begun to wait for. It
+// gives one on each Node that has become overdue too, for a controller that can power-cycle the host.
 func Announce(input Input, announced Announced) (events []Event, _ Announced) {
 	workloads := workload.View{View: input.View}
 	fresh := Announced{}
@@ -43,10 +44,15 @@ func Announce(input Input, announced Announced) (events []Event, _ Announced) {
 		if node := candidate.Node; input.Admission.Waits[node].Timed && !node.WaitingSince().IsZero() && isNew(node, EventAwaitingPods) {
 			for _, awaited := range workloads.AwaitedOn(node, nil) {
 				wait := workloads.DescribeWait(node, []workload.Awaited{awaited})
-				event := onWorkload(input.State, awaited.Pod, EventAwaitingPods, fmt.Sprintf("Node %s needs a reboot. %s", node.Name, wait.Message))
+				event := onWorkload(input.State, awaited.Pod, EventAwaitingPods, fmt.Sprintf("Node %s is to be drained. %s", node.Name, wait.Message))
 				event.Warning = !awaited.Finishes && awaited.NotBefore.IsZero()
 				events = append(events, event)
 			}
+		}
+	}
+	for _, name := range input.Turns.Overdue {
+		if node, condition := input.Node(name), input.Turns.Conditions[name]; condition.Reason == protocol.Overdue && isNew(node, EventOverdue) {
+			events = append(events, Event{Node: name, UID: string(node.UID), Warning: true, Reason: EventOverdue, Message: fmt.Sprintf("Turn %s: %s", node.Turn.ID, condition.Message)})
 		}
 	}
 	if len(fresh) == 0 {
@@ -68,7 +74,7 @@ func nextEvents(v workload.View, node *cluster.Node) (events []Event) {
 			continue
 		}
 		told = append(told, v.Key(pod))
-		event := onWorkload(v.State, pod, EventNodeIsNext, fmt.Sprintf("Node %s is next to be drained and rebooted, so pod %s will be moved.", node.Name, pod.Name))
+		event := onWorkload(v.State, pod, EventNodeIsNext, fmt.Sprintf("Node %s is next to be drained, so pod %s will be moved.", node.Name, pod.Name))
 		if at := slices.IndexFunc(gaps, func(gap workload.Gap) bool { return gap.Workload.UID == string(v.Key(pod)) }); at >= 0 {
 			event.Warning, event.Message = true, event.Message+" "+gaps[at].String()
 		}
@@ -87,12 +93,11 @@ func PodMoved(s *cluster.State, pod *cluster.Pod) Event {
 
 // PodEvents describes what is wrong with a new version of a pod. before is nil for a pod that this coordinator had not seen.
 func PodEvents(before, after *cluster.Pod) []Event {
-	text := after.Annotations().UnreadableNotBefore
-	if text == "" || before != nil && before.UID == after.UID && before.Annotations().UnreadableNotBefore == text {
+	text := after.Annotations().Invalid
+	if text == "" || before != nil && before.UID == after.UID && before.Annotations().Invalid == text {
 		return nil
 	}
-	return []Event{{On: referenceTo(after), Warning: true, Reason: EventInvalidAnnotation, Message: fmt.Sprintf(
-		"The annotation %s is ignored, because %q is not an RFC 3339 time with a zone, such as 2027-03-01T18:00:00Z.", protocol.KeyNotBefore, text)}}
+	return []Event{{On: referenceTo(after), Warning: true, Reason: EventInvalidAnnotation, Message: text}}
 }
 
 // onWorkload gives an Event on a pod's workload, or on the pod if it has none.

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
-	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
@@ -36,7 +35,7 @@ func (t turn) draining() step {
 		t.memory.drainedSince = t.Now()
 	}
 	if until := t.memory.drainedSince.Add(t.settings().Drain.PostDelay); !t.slot.Committed && !t.Reached(until) {
-		return doing("Drained; traffic has until " + phrase.Time(until) + " to move away (drain.postDelay).")
+		return doing("Drained; traffic has until " + t.Time(until) + " to move away (drain.postDelay).")
 	}
 
 	subject := t.subject()
@@ -58,9 +57,11 @@ func (t turn) draining() step {
 	}
 	const lastChecks = "Drained; making the last checks before the reboot."
 	switch {
+	case t.memory.emptyOn == t.node.ResourceVersion && t.record.Maintenance != nil:
+		return t.handOverForMaintenance()
 	case t.memory.emptyOn == t.node.ResourceVersion && t.slot.Committed:
 		return t.grant()
-	case listed && !t.slot.Committed:
+	case listed && !t.slot.Committed && t.record.Maintenance == nil:
 		return doing(lastChecks, t.Ledger.Commit(t.node, t.record))
 	}
 	t.memory.listedOn = t.node.ResourceVersion
@@ -82,7 +83,7 @@ func (t turn) drainIsLate() bool {
 
 // drainTimedOut reports whether it is time to give the drain up.
 func (t turn) drainTimedOut() bool {
-	return t.drainIsLate() && t.settings().Drain.OnTimeout == policy.BackOut
+	return t.drainIsLate() && !t.record.HandedOver() && t.settings().Drain.OnTimeout == policy.BackOut
 }
 
 // evictPods is the step of a node that still has pods that must leave.

@@ -86,11 +86,11 @@ func undoMarks(after *cluster.Node) {
 }
 
 // Erase returns the node with no trace of Rota, and with what its turn record
-// claims undone. A host that may still be going down keeps its cordon.
+// claims undone. A host that may still be going down, or is being repaired, keeps its cordon.
 func Erase(node *cluster.Node) (after *cluster.Node, goingDown bool) {
 	after = node.Edit()
 	if record := node.Turn; record != nil {
-		goingDown = (node.Accepted(record) || record.Phase == protocol.Released) && !node.Rebooted(record)
+		goingDown = (node.Accepted(record) || record.Phase == protocol.Released) && !node.Rebooted(record) || record.HandedOver() && node.WantsMaintenance()
 		if goingDown || node.UserAnnotation(protocol.KeyKeepCordoned).Set {
 			after.Turn.Marks.Cordon = false
 		}

@@ -28,7 +28,7 @@ const (
 // planPodTest is nil unless the turn's pods are to be tried on the first node of its scope.
 func (t turn) planPodTest() *protocol.PodTest {
 	first := t.Ledger.NodeToTest(t.node)
-	if first == nil {
+	if first == nil || t.record.Maintenance != nil {
 		return nil
 	}
 	test := &protocol.PodTest{Release: t.node.Target(), Node: first.Name}

@@ -16,6 +16,9 @@ import (
 // newTurn is a slot's turn before its record is written. It carries on what the node's last turn left.
 func newTurn(c Context, node *cluster.Node, slot protocol.Slot) turn {
 	record := &protocol.Turn{ID: slot.Turn, BootID: node.BootID, Times: map[protocol.Phase]time.Time{}}
+	if slot.Maintenance {
+		record.Maintenance = &protocol.Maintenance{}
+	}
 	if last := node.Turn; last != nil {
 		record.Failures, record.NotBefore = last.Failures, last.NotBefore
 		record.Blockers, record.Blocker = last.Blockers, last.Blocker
@@ -115,6 +118,8 @@ func (t turn) preparing() step {
 func (t turn) awaitAcknowledgement() (s step, waits bool) {
 	report, problem := t.node.Report, t.Checker.HostProblem(t.node)
 	switch {
+	case t.record.Maintenance != nil: // the agent has no part in a repair, and may be what is broken
+		return step{}, false
 	case problem == nil && report.Acknowledged == t.record.ID:
 		return step{}, false
 	case problem != nil && report != nil && report.Fault != nil && report.Fault.Source == protocol.FaultLogind: // logind has said no

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
 )
@@ -37,7 +36,7 @@ func (t turn) await(what string) step {
 		return doing("Waiting for " + what + ".")
 	}
 	return step{overdue: true, condition: protocol.NewCondition(protocol.Overdue, "Still waiting for %s, after a reboot due at %s; repair %s, or give up on its turn with %s.",
-		what, phrase.Time(t.rebootDue()), t.node.Name, releaseCommand(t.node.Name))}
+		what, t.Time(t.rebootDue()), t.node.Name, releaseCommand(t.node.Name))}
 }
 
 // rebootDue is the time of the grant or, if the host rebooted unasked, when that was seen.

@@ -10,10 +10,12 @@ import (
 // freed (rule 4). If the reboot may yet come, or the node is not healthy after it, the cordon stays (rule 5).
 func (t turn) release() step {
 	var after *cluster.Node
-	if t.node.KeepsCordonOnRelease() && !t.replaced() {
+	if t.node.KeepsCordonOnRelease() && (!t.replaced() || t.record.HandedOver()) {
 		after = t.edit(protocol.Released)
 		after.Turn.Outcome, after.Turn.Unrecovered = protocol.OutcomeReleased, t.Unrecovered(t.record)
-		restoreAutoscalerKeys(after)
+		if restoreAutoscalerKeys(after); t.record.HandedOver() { // it may never reboot, and so keep its containers
+			after.Turn.Baseline.Containers = nil
+		}
 	} else {
 		after = t.editAsDone(protocol.OutcomeReleased)
 		if t.undoable() {
@@ -35,7 +37,10 @@ func (t turn) brokeOnUnprovenVersion() bool {
 // go down, so the cordon lifts only once the node has rebooted, is healthy, and has passed the after-reboot hook.
 func (t turn) awaitReleasedNode() step {
 	const back = "The released node is back."
-	if !t.rebooted() {
+	if t.record.HandedOver() && t.node.WantsMaintenance() {
+		return step{condition: t.describeMaintenance()}
+	}
+	if !t.rebooted() && !t.record.HandedOver() {
 		return step{condition: protocol.NewCondition(protocol.TurnReleased,
 			"The turn was released, but its reboot may yet come; reboot %s by hand, and the cordon lifts once it is back.", t.node.Name)}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/internal/rollout/eviction"
 	"github.com/rota/rota/pkg/drain"
 )
 
@@ -20,8 +21,7 @@ func (a *advance) endSurges() (writes []action.Action) {
 		return nil
 	}
 	for _, pod := range a.SurgedPods() {
-		// A ReplicaSet that adopts a pod deletes another, so a pod whose eviction may still arrive is left as it is.
-		if pod.Node == "" || a.Leaving[pod.UID] || pod.Detached() && a.keepsDetached(pod) || a.SurgeSetup().Problem != nil || a.Surge == nil {
+		if pod.Node == "" || a.evictionMayArrive(pod) || pod.Detached() && a.keepsDetached(pod) || a.SurgeSetup().Problem != nil || a.Surge == nil {
 			continue
 		}
 		switch adopted := pod.Annotations().Adopted; {
@@ -46,6 +46,14 @@ func (a *advance) evictOrphan(pod *cluster.Pod) (evict []action.Action) {
 	}
 	a.result.Memory[batch] = memory
 	return evict
+}
+
+// evictionMayArrive keeps a pod out, since a ReplicaSet that adopts one deletes another, which could leave none. It
+// also goes by the time, since the eviction may be one that an earlier coordinator asked for.
+func (a *advance) evictionMayArrive(pod *cluster.Pod) bool {
+	node := a.Node(pod.Node)
+	return a.Leaving[pod.UID] ||
+		pod.Detached() && node != nil && node.Turn != nil && a.MayBeEvicted(pod) && !a.Reached(node.Turn.Since().Add(eviction.UnknownEvictionTTL))
 }
 
 func (a *advance) keepsDetached(pod *cluster.Pod) bool {

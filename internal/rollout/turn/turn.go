@@ -2,6 +2,7 @@ package turn
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
@@ -58,11 +59,13 @@ func (t turn) move() step {
 		return t.afterTurn()
 	case t.Ledger.ReleaseRequested(t.record.ID) && phase != protocol.Released:
 		return t.release()
-	case replaced && t.slot.Committed && phase != protocol.BackingOut:
+	case t.record.HandedOver() && phase == protocol.Draining:
+		return t.inMaintenance()
+	case replaced && t.slot.Committed && t.record.Maintenance == nil && phase != protocol.BackingOut:
 		return t.lose()
 	case t.record.Marks.Cordon && !t.node.Cordoned && !t.undoable():
 		return t.dropCordonClaim()
-	case beforeReboot && t.rebooted() && !replaced:
+	case beforeReboot && t.rebooted() && !replaced && t.record.Maintenance == nil:
 		return t.beginVerifying()
 	case !beforeReboot && phase != protocol.BackingOut && t.justRolledBack():
 		return t.recordRollback()
@@ -112,6 +115,12 @@ func (t turn) editAsDone(outcome protocol.Outcome) *cluster.Node {
 	}
 	undoMarks(after)
 	after.Turn.Outcome, after.Turn.Baseline, after.Turn.Request = outcome, protocol.Baseline{}, nil
+	// Opt-out goes by this list to find a pod that is still to be put back.
+	for _, pod := range t.PodsOn(t.node.Name) {
+		if uid := string(pod.UID); pod.Active && slices.Contains(t.record.Baseline.Surges, uid) && (pod.Annotations().Surged != nil || t.undoable()) {
+			after.Turn.Baseline.Surges = append(after.Turn.Baseline.Surges, uid)
+		}
+	}
 	after.Turn.Unrecovered = t.Unrecovered(t.record)
 	return after
 }
@@ -132,24 +141,11 @@ func (t turn) accepted() bool { return t.node.Accepted(t.record) }
 // undoable reports whether it is still certain that this turn causes no reboot.
 func (t turn) undoable() bool {
 	phase := t.record.Phase
-	return phase == protocol.Preparing || phase == protocol.Draining || phase == protocol.Rebooting && !t.accepted()
+	return phase == protocol.Preparing || phase == protocol.Draining && !t.record.HandedOver() || phase == protocol.Rebooting && !t.accepted()
 }
 
 func (t turn) subject() admission.Subject {
 	return admission.Subject{Node: t.node, Record: t.record, Slot: t.slot}
-}
-
-// recordNeed writes into an edit what a reboot from here on would serve: the request, the need and the versions.
-func recordNeed(after *cluster.Node) {
-	record := after.Turn
-	record.Request = nil
-	if request := after.UserAnnotation(protocol.KeyRequest); request.Set {
-		record.Request = &request.Text
-	}
-	record.Requested = record.Request
-	if report := after.Report; report != nil {
-		record.Need, record.OS, record.From, record.Target = report.Need, report.OS, report.Version, report.Update()
-	}
 }
 
 // agentSilent is the condition of an agent that has not done a task in time.

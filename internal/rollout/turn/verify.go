@@ -63,10 +63,12 @@ func (t turn) settling() step {
 		t.memory.healthySince = t.Now()
 	}
 	if until := t.memory.healthySince.Add(t.settings().SettleTime); !t.Reached(until) {
-		return doing("The node is back, and must stay healthy until " + phrase.Time(until) + " (settleTime).")
+		return doing("The node is back, and must stay healthy until " + t.Time(until) + " (settleTime).")
 	}
 	after := t.editAsDone(protocol.OutcomeRebooted)
-	if t.record.RolledBack() {
+	if t.record.Maintenance != nil {
+		after.Turn.Outcome = protocol.OutcomeMaintained
+	} else if t.record.RolledBack() {
 		after.Turn.Outcome = protocol.OutcomeRolledBack
 	} else if t.record.Booted != nil && t.Ledger.WillBeProving(t.node, t.record) { // an autoscaler would remove the empty node before any pod had tried it
 		keepAutoscalerKeys(after, t.node)
@@ -118,7 +120,7 @@ func (t turn) missingBeforeUncordon() string {
 func (t turn) missingOnHost() string {
 	_, labelled := t.node.Mode()
 	switch report := t.node.Report; {
-	case t.node.BootID == t.record.BootID:
+	case t.node.BootID == t.record.BootID && t.record.Maintenance == nil:
 		return "kubelet to report the new boot"
 	case !t.node.Ready:
 		return "the node to be Ready"

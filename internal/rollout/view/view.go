@@ -35,6 +35,9 @@ type Snapshot struct {
 	// FleetLockAsked holds when each client last asked this coordinator's FleetLock endpoint for a reboot. Only status goes by it.
 	FleetLockAsked map[cluster.FleetLockID]time.Time
 
+	// Recorded holds those of the Lease's ended turns that the history is known to have.
+	Recorded map[protocol.TurnID]bool
+
 	// NextTurn is an id that no turn has had.
 	NextTurn protocol.TurnID
 	// Self is the deciding coordinator's pod, whose namespace is Rota's.
@@ -72,8 +75,17 @@ func New(snapshot Snapshot, now time.Time) View {
 	return View{&snapshot, action.NewClock(now), new(bool)}
 }
 
+// At returns the view of the same snapshot at another time. What is waited for in it wakes no coordinator.
+func (v View) At(t time.Time) View {
+	v.Clock = action.NewClock(t)
+	return v
+}
+
 // Settings gives the policy's settings for a node, or those of its group.
 func (v View) Settings(node *cluster.Node) *policy.Settings { return v.Policy.SettingsOf(node.Labels) }
+
+// Time gives a moment for a message, in the policy's zone.
+func (v View) Time(t time.Time) string { return phrase.Time(t, v.Policy.TimeZone) }
 
 // Answer gives the last answer to a probe, or nil if there is none or it is older than maxAge.
 func (v View) Answer(probe action.Probe, maxAge time.Duration) *action.Answer {
@@ -99,7 +111,7 @@ func (v View) LeaseAnnotation(key string) protocol.UserAnnotation {
 
 // Pause is the condition that both stops admission and backs turns out, or nil.
 func (v View) Pause() *protocol.Condition {
-	switch paused := v.LeaseAnnotation(protocol.KeyPaused); {
+	switch pauses := v.Lease.Pauses(); {
 	case len(v.Missing.Coordinator) > 0:
 		return new(MissingPermission("coordinator", v.Missing.Coordinator))
 	case v.PolicyErr != nil:
@@ -107,8 +119,8 @@ func (v View) Pause() *protocol.Condition {
 			v.Self.Namespace, protocol.ConfigMapName, phrase.Clause(v.PolicyErr.Error())))
 	case v.Policy.Paused:
 		return new(protocol.NewCondition(protocol.Paused, "The policy says `paused: true`; change that in ConfigMap %s/%s to go on.", v.Self.Namespace, protocol.ConfigMapName))
-	case paused.Set:
-		return new(protocol.NewCondition(protocol.Paused, "Rota is paused%s; go on with `kubectl rota resume`.", protocol.Parenthesize(paused.Text)))
+	case len(pauses) > 0:
+		return new(protocol.NewCondition(protocol.Paused, "Rota is paused%s; go on with `kubectl rota resume`.", protocol.Parenthesize(pauses.Describe(v.Policy.TimeZone))).EndingAt(pauses.End()))
 	}
 	return nil
 }

@@ -41,10 +41,14 @@ func (v View) Gaps(node *cluster.Node) (gaps []Gap) {
 // whyGap is empty if a workload whose ready pods are all on one node would keep serving.
 func (v View) whyGap(pod *cluster.Pod, record protocol.Workload, workload cluster.Workload, rules drain.Rules) string {
 	switch wants := v.wants(record, workload); {
-	case wants == 0 || v.Surges(pod) && !v.Stays(rules, pod):
+	case wants == 0:
 		return ""
 	case v.Stays(rules, pod):
 		return "its pods are left in place, and go down with the host"
+	case v.Surges(pod) && !pod.Detached() && v.LacksRoom(pod):
+		return "no other node has room for its surge, which is given up after drain.maxWait unless a node is added"
+	case v.Surges(pod):
+		return ""
 	case wants == 1 && pod.Annotations().Surge:
 		return "its only pod cannot be surged (" + v.whyNoSurge(pod, workload) + ")"
 	case wants == 1 && v.DeploymentOf(pod) != nil && !pod.Annotations().NoSurge:

@@ -4,6 +4,7 @@ package workload
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -44,9 +45,16 @@ func (r replacement) elsewhere(among func(*cluster.Node) bool) *cluster.Node {
 	if r.sharesAnAttachment() {
 		return nil
 	}
-	for _, node := range r.view.AllNodes() {
-		if node.Name != r.of.Node && among(node) && r.startsOn(node) {
-			return node
+	return r.firstNode(func(node *cluster.Node) bool { return node.Name != r.of.Node && among(node) && r.startsOn(node) })
+}
+
+// firstNode gives a node that passes a test, or nil. It starts at the pod's own, since the nodes of a pool tend to be neighbours by name.
+func (r replacement) firstNode(test func(*cluster.Node) bool) *cluster.Node {
+	nodes := r.view.AllNodes()
+	own, _ := slices.BinarySearchFunc(nodes, r.of.Node, func(n *cluster.Node, name string) int { return strings.Compare(n.Name, name) })
+	for _, part := range [][]*cluster.Node{nodes[own:], nodes[:own]} {
+		if at := slices.IndexFunc(part, test); at >= 0 {
+			return part[at]
 		}
 	}
 	return nil
@@ -59,7 +67,7 @@ func (r replacement) startsOn(node *cluster.Node) bool {
 
 // hasAPlace reports whether some node that is in service would take the replacement.
 func (r replacement) hasAPlace() bool {
-	return slices.ContainsFunc(r.view.AllNodes(), func(n *cluster.Node) bool { return inService(n) && r.fits(n) && !r.isKeptOff(n) })
+	return r.firstNode(func(n *cluster.Node) bool { return inService(n) && r.fits(n) && !r.isKeptOff(n) }) != nil
 }
 
 // isKeptOff reports whether anti-affinity to the pods that run now rules a node out.

@@ -41,14 +41,43 @@ func (s *Survey) noRoomAmong(node *cluster.Node, among func(*cluster.Node) bool)
 		if slices.ContainsFunc(s.roomy, takes) {
 			continue
 		}
-		if at := slices.IndexFunc(s.AllNodes(), takes); at >= 0 {
-			s.roomy = append(s.roomy, s.AllNodes()[at])
-		} else if full := r.elsewhere(among); full != nil {
+		if _, lacks := s.mostFree.Lacks(pod); !lacks {
+			if roomy := r.firstNode(takes); roomy != nil {
+				s.roomy = append(s.roomy, roomy)
+				continue
+			}
+			s.findMostFree()
+		}
+		if full := r.elsewhere(among); full != nil {
 			needed, _ := s.freeOn(full).Lacks(pod)
 			return fmt.Sprintf("no other node has room for pod %s of %s (it needs %s, which %s does not have free)", pod.Pod, record, needed, full.Name)
 		}
 	}
 	return ""
+}
+
+// findMostFree spares each further pod that is too large for any node a look at them all.
+func (s *Survey) findMostFree() {
+	if s.mostFree != nil {
+		return
+	}
+	for _, node := range s.AllNodes() {
+		if !inService(node) {
+			continue
+		}
+		if len(node.Allocatable) == 0 { // it may have room for anything
+			s.mostFree = cluster.Resources{}
+			return
+		}
+		s.mostFree = s.mostFree.Max(s.freeOn(node))
+	}
+}
+
+// LacksRoom reports whether other nodes suit one pod's replacement, and none has room for it.
+func (v View) LacksRoom(pod *cluster.Pod) bool {
+	_, workload, _ := v.workloadOf(pod)
+	r := v.replacementOf(pod, workload)
+	return r.elsewhere(func(n *cluster.Node) bool { _, lacks := v.FreeOn(n).Lacks(pod); return inService(n) && !lacks }) == nil && r.elsewhere(inService) != nil
 }
 
 func (s *Survey) freeOn(node *cluster.Node) cluster.Resources {

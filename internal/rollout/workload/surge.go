@@ -19,7 +19,7 @@ func (v View) whyNoSurge(pod *cluster.Pod, workload cluster.Workload) string {
 	r.beside = true
 	switch {
 	case deployment == nil || pod.Labels[cluster.HashLabel] == "":
-		return "only the pods of a Deployment can be"
+		return "only the pods of a Deployment can be surged"
 	case deployment.NoSurge != "":
 		return "its Deployment has " + deployment.NoSurge
 	case slices.ContainsFunc(workload.Controllers, func(c *cluster.Controller) bool { return c != deployment && c.UID != pod.Owner.UID && c.Replicas > 0 }):
@@ -53,9 +53,9 @@ func (v View) failedLastDrain(pod *cluster.Pod, node *cluster.Node) bool {
 // surgesUnasked reports whether the last ready pod of a degraded workload is surged, which spares its node the
 // wait. Such a workload runs several pods anyway. It is tried once, since its new pods may all fail.
 func (v View) surgesUnasked(pod *cluster.Pod, workload cluster.Workload) bool {
-	budget := v.BudgetOf(pod)
+	budget, unschedulable := v.BudgetOf(pod), func(other *cluster.Pod) bool { return other.Node == "" && other.NotReadyReason != "" }
 	return !pod.Annotations().NoSurge && (budget == nil || !budget.Never || pod.Annotations().Surge) &&
-		!v.failedLastDrain(pod, v.Node(pod.Node)) && v.whyNoSurge(pod, workload) == ""
+		!v.failedLastDrain(pod, v.Node(pod.Node)) && !slices.ContainsFunc(workload.Pods, unschedulable) && v.whyNoSurge(pod, workload) == "" && !v.LacksRoom(pod)
 }
 
 // Surges reports whether a pod asks for a surge, and would get one.
@@ -65,6 +65,28 @@ func (v View) Surges(pod *cluster.Pod) bool {
 	}
 	_, workload, ok := v.workloadOf(pod)
 	return ok && (pod.Detached() || v.whyNoSurge(pod, workload) == "")
+}
+
+// SurgeWarnings has a sentence for each workload of several pods that asks for a surge on a node, and would not get it.
+func (v View) SurgeWarnings(node *cluster.Node) (warnings []string) {
+	for _, pod := range v.PodsOn(node.Name) {
+		if !pod.Annotations().Surge || !pod.Ready || pod.Detached() || v.Stays(v.DrainRules(node), pod) {
+			continue
+		}
+		if record, workload, ok := v.workloadOf(pod); ok && v.wants(record, workload) > 1 {
+			why := v.whyNoSurge(pod, workload)
+			if warning := fmt.Sprintf("The pods of %s would be evicted with no surge, because %s.", record, why); why != "" && !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
+	return warnings
+}
+
+// MayBeEvicted reports whether some coordinator may have asked for a detached pod's eviction, since its replacement serves.
+func (v View) MayBeEvicted(pod *cluster.Pod) bool {
+	_, workload, _ := v.workloadOf(pod)
+	return workload.Wants > 0 && count(workload.Pods, func(other *cluster.Pod) bool { return !other.Detached() && v.serving(other) }) >= workload.Wants
 }
 
 // awaitsSurge gives why a pod that asks for a surge cannot have one, if its workload would have no ready pod without it.
@@ -89,7 +111,7 @@ func (v View) mightSurge(pod *cluster.Pod, record *protocol.Workload) bool {
 func (v View) holdForSurge(pod *cluster.Pod, node *cluster.Node, turn *protocol.Turn, record protocol.Workload, workload cluster.Workload) *Hold {
 	switch {
 	case pod.Detached():
-		if v.isReplaced(pod, record, workload) || v.givesUpSurge(node, turn, workload) {
+		if v.isReplaced(pod, record, workload) || v.givesUpSurge(pod, node, turn, workload) {
 			return nil
 		}
 		return &Hold{Workload: record, Cause: SurgeUnderWay}
@@ -103,12 +125,13 @@ func (v View) holdForSurge(pod *cluster.Pod, node *cluster.Node, turn *protocol.
 	return nil
 }
 
-// givesUpSurge reports whether a detached pod is evicted with no replacement, which may need the very room or quota that it takes. That
-// is so once its node may wait no longer. A replacement that has a node and is not ready would fail after an eviction too, so the pod then stays.
-func (v View) givesUpSurge(node *cluster.Node, turn *protocol.Turn, workload cluster.Workload) bool {
+// givesUpSurge reports whether a detached pod is evicted with no replacement, which may need the very room or quota that it takes. That is so once its node
+// may wait no longer. A replacement that has a node and is not ready would fail after an eviction too, so the only pod that serves then stays, unless the node is urgent.
+func (v View) givesUpSurge(pod *cluster.Pod, node *cluster.Node, turn *protocol.Turn, workload cluster.Workload) bool {
 	settings := &v.Settings(node).Drain
+	failing := func(other *cluster.Pod) bool { return other.Active && other.Node != "" && !other.Ready }
 	return (!v.mayWait(node) || v.Reached(turn.Since().Add(settings.MaxWait))) && v.Reached(turn.Since().Add(settings.Timeout/2)) &&
-		!slices.ContainsFunc(workload.Pods, func(pod *cluster.Pod) bool { return pod.Active && pod.Node != "" && !pod.Ready })
+		(node.Urgent() || v.servesElsewhere(pod, workload) || !slices.ContainsFunc(workload.Pods, failing))
 }
 
 // isReplaced reports whether a workload has enough available pods without a detached one: as many as before if

@@ -31,6 +31,8 @@ type Survey struct {
 	// free holds the resources of each node that has been looked at, and roomy those nodes that had room for a pod.
 	free  map[*cluster.Node]cluster.Resources
 	roomy []*cluster.Node
+	// mostFree is the most of each resource that any node has free. It is empty until some pod has found no room.
+	mostFree cluster.Resources
 }
 
 // NewSurvey returns a survey that has looked at nothing yet.
@@ -170,7 +172,7 @@ func (v View) degraded(node *cluster.Node, record protocol.Workload, reason prot
 	}
 	until := record.Since.Add(v.Settings(node).Drain.MaxWait)
 	v.WakeAt(until)
-	return &Risk{Degraded: &record, Condition: protocol.NewCondition(reason, "%s; %s. The node waits until %s at most (drain.maxWait).", message, v.howToAccept(record), phrase.Time(until)).EndingAt(until)}
+	return &Risk{Degraded: &record, Condition: protocol.NewCondition(reason, "%s; %s. The node waits until %s at most (drain.maxWait).", message, v.howToAccept(record), v.Time(until)).EndingAt(until)}
 }
 
 // waitedOut reports whether a workload that is short of pods has kept a node waiting for drain.maxWait.

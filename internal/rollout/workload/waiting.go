@@ -49,7 +49,7 @@ func (v View) leftToRun(pod *cluster.Pod, settings *policy.Drain) *Awaited {
 	case pod.Batch && annotations.DoNotDisrupt != "":
 		return &Awaited{Pod: pod, Finishes: true, Why: "is left to finish, because of its " + annotations.DoNotDisrupt}
 	case !annotations.NotBefore.IsZero() && !v.Reached(annotations.NotBefore):
-		return &Awaited{Pod: pod, NotBefore: annotations.NotBefore, Why: fmt.Sprintf("is not to be moved before %s (%s)", phrase.Time(annotations.NotBefore), protocol.KeyNotBefore)}
+		return &Awaited{Pod: pod, NotBefore: annotations.NotBefore, Why: fmt.Sprintf("is not to be moved before %s (%s)", v.Time(annotations.NotBefore), protocol.KeyNotBefore)}
 	}
 	return nil
 }
@@ -82,9 +82,9 @@ func (v View) AwaitedOn(node *cluster.Node, record *protocol.Turn) (awaited []Aw
 
 // DescribeWait is the condition of a node that waits for these pods.
 func (v View) DescribeWait(node *cluster.Node, awaited []Awaited) protocol.Condition {
-	end, limit := v.EndOfWait(node), fmt.Sprintf("for %s at most, from when its turn is near", v.Settings(node).Drain.MaxWait)
+	end, limit := v.EndOfWait(node), fmt.Sprintf("for %s at most, from when its pods begin to put its turn off", v.Settings(node).Drain.MaxWait)
 	if !end.IsZero() {
-		limit = "until " + phrase.Time(end) + " at most"
+		limit = "until " + v.Time(end) + " at most"
 	}
 	var others string
 	if len(awaited) > 1 {
@@ -107,19 +107,19 @@ func (v View) HasStandIn(awaited []Awaited, open func(*cluster.Node) bool) bool 
 	return !slices.ContainsFunc(awaited, func(a Awaited) bool {
 		_, workload, _ := v.workloadOf(a.Pod)
 		r := v.replacementOf(a.Pod, workload)
-		return !slices.ContainsFunc(v.AllNodes(), func(n *cluster.Node) bool { return open(n) && r.fits(n) })
+		return r.firstNode(func(n *cluster.Node) bool { return open(n) && r.fits(n) }) == nil
 	})
 }
 
 // IsNeeded reports whether the scheduler has found no place for a new pod of some workload, and this node would do. An older
 // pod than recovery.timeout does not count, since most clusters have one that stays Pending for a reason of its own.
 func (v View) IsNeeded(node *cluster.Node) bool {
+	free, timeout := v.FreeOn(node), v.Settings(node).Recovery.Timeout
 	return slices.ContainsFunc(v.PodsOn(""), func(pod *cluster.Pod) bool {
-		_, workload, ok := v.workloadOf(pod)
-		if !ok || pod.NotReadyReason == "" || v.leftToRun(pod, &v.Settings(node).Drain) != nil || v.Reached(time.Unix(pod.Created, 0).Add(v.Settings(node).Recovery.Timeout)) {
+		if _, lacks := free.Lacks(pod); lacks || pod.Batch || pod.NotReadyReason == "" {
 			return false
 		}
-		_, lacks := v.FreeOn(node).Lacks(pod)
-		return !lacks && v.replacementOf(pod, workload).startsOn(node)
+		_, workload, ok := v.workloadOf(pod)
+		return ok && !v.Reached(time.Unix(pod.Created, 0).Add(timeout)) && v.replacementOf(pod, workload).startsOn(node)
 	})
 }
