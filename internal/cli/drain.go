@@ -68,8 +68,8 @@ func drain(node *cluster.Node, why reasonFlag, urgent bool) ([]string, error) {
 	before, progress := node.Edit(), progressOf(node)
 	setUserAnnotation(node, protocol.KeyMaintenance, string(why))
 	node.SetHolds(addRestriction(node.Holds(), protocol.Restriction{Reason: maintenanceHold}, ""))
-	if urgent {
-		setUserAnnotation(node, protocol.KeyUrgent, "true")
+	if urgent && !node.Urgent() {
+		setUserAnnotation(node, protocol.KeyUrgent, protocol.UrgentForRepair)
 	}
 	clauses := []string{"to be drained for a repair" + protocol.Parenthesize(string(why))}
 	switch {
@@ -85,8 +85,9 @@ func drain(node *cluster.Node, why reasonFlag, urgent bool) ([]string, error) {
 
 // drained is the goal of drain --wait.
 var drained = goal{
-	done:    "%s drained. The repair may begin; when it is over, run kubectl rota undrain.",
-	reached: func(status protocol.NodeStatus) bool { return status.Reason == protocol.InMaintenance },
+	needsNode: true,
+	done:      "%s drained. The repair may begin; when it is over, run kubectl rota undrain.",
+	reached:   func(status protocol.NodeStatus) bool { return status.Reason == protocol.InMaintenance },
 	check: func(_, node *cluster.Node) (bool, error) {
 		if !node.WantsMaintenance() {
 			return false, errors.New("its repair was called off")
@@ -139,12 +140,13 @@ func undrain(node *cluster.Node) []string {
 	if left, err := dropRestriction(node.Holds(), maintenanceHold); err == nil {
 		node.SetHolds(left)
 	}
-	node.RemoveKey(protocol.KeyMaintenance)
+	if node.RemoveKey(protocol.KeyMaintenance); node.UrgentForRepair() {
+		node.RemoveKey(protocol.KeyUrgent)
+	}
 	switch {
 	case !earlier.Set:
 		return []string{"is not drained for a repair"}
 	case node.Turn == nil || !node.Turn.HandedOver() || node.Turn.Phase == protocol.Done:
-		node.RemoveKey(protocol.KeyUrgent) // It was meant for the repair, and must not send a reboot past the windows.
 		return append([]string{"its repair is called off" + protocol.Parenthesize(earlier.Text)}, holdClauses(node)...)
 	}
 	return append([]string{"its repair is over" + protocol.Parenthesize(earlier.Text), "it is uncordoned once it has passed its checks"}, holdClauses(node)...)

@@ -46,7 +46,7 @@ func hold(node *cluster.Node, added protocol.Restriction) []string {
 		stored = nil
 	}
 	holds := addRestriction(stored, added, "held with kubectl rota")
-	clauses := []string{"held" + protocol.Parenthesize(added.String())}
+	clauses := []string{"held" + describeRestriction(added)}
 	switch {
 	case holds.String() == stored.String():
 		clauses[0] = "already held" + earlier + ", so nothing changed"
@@ -79,6 +79,9 @@ func newUnholdCommand(connection connection) *cobra.Command {
 }
 
 func unhold(node *cluster.Node, only reasonFlag) []string {
+	if node.WantsMaintenance() && node.Holds().Index(maintenanceHold) >= 0 { // Only undrain removes that reason.
+		defer func() { node.SetHolds(addRestriction(node.Holds(), protocol.Restriction{Reason: maintenanceHold}, "")) }()
+	}
 	earlier := node.UserAnnotation(protocol.KeyHold)
 	if only != "" && earlier.Set {
 		if left, err := dropRestriction(node.Holds(), only); err != nil {

@@ -43,3 +43,30 @@ func TestATimeLimitBelongsToItsReason(t *testing.T) {
 	assert.Equal(t, "a time limit with no reason does not shorten it", node.Holds().End(), time.Time{})
 	assert.Equal(t, "lifting the limited one", unhold(node, "backup"), []string{"still held (held with kubectl rota)"})
 }
+
+func TestARepairAndAHoldLeaveEachOtherAlone(t *testing.T) {
+	node := (&cluster.Node{Name: "a", Labels: map[string]string{protocol.KeyManaged: string(protocol.ModeManaged)}}).Edit()
+	if _, err := drain(node, "disk", true); err != nil {
+		t.Fatal(err)
+	}
+	unhold(node, "")
+	assert.Equal(t, "holds after unhold", node.Holds().String(), maintenanceHold)
+	noon := time.Date(2027, 1, 9, 12, 0, 0, 0, time.UTC)
+	hold(node, protocol.Restriction{Until: noon})
+	hold(node, protocol.Restriction{Until: noon.Add(-time.Hour)})
+	undrain(node)
+	assert.Equal(t, "annotations after undrain", node.Annotations, map[string]string{protocol.KeyHold: "held with kubectl rota [until 2027-01-09T12:00:00Z]"})
+
+	node.Annotations[protocol.KeyUrgent] = "true"
+	if _, err := drain(node, "disk", true); err != nil {
+		t.Fatal(err)
+	}
+	undrain(node)
+	assert.Equal(t, "an earlier request is still urgent", node.Urgent(), true)
+}
+
+func TestADeletedNodeIsNotDrained(t *testing.T) {
+	var state waitState
+	awaitedNodes{"a": &cluster.Node{Name: "a"}}.checkLive(&state, nil, drained)
+	assert.Equal(t, "pending", state.pending, []string{"a"})
+}

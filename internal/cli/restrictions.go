@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -45,15 +47,27 @@ func (m *mutation) restriction(limit limitFlag) protocol.Restriction {
 		stored, _ := m.Policy(m.cmd.Context()) // which is the default, with UTC, if it cannot be read
 		restriction.Until = m.now.Add(time.Duration(limit)).Round(time.Second).In(stored.TimeZone)
 	}
-	m.Action.Reason = restriction.String()
+	if m.Action.Reason = restriction.String(); m.reason == "" {
+		m.Action.Reason = strings.TrimSpace(describeRestriction(restriction))
+	}
 	return restriction
 }
 
-// addRestriction gives the list with one more. A reason that is there already takes the new time limit. With no reason given, the
-// fallback stands for one, unless a restriction with no limit is there already, to which there is then nothing to add.
+// describeRestriction gives the time limit and the reason, to follow a word such as "held".
+func describeRestriction(r protocol.Restriction) string {
+	if r.Until.IsZero() {
+		return protocol.Parenthesize(r.Reason)
+	}
+	return " until " + phrase.Time(r.Until, r.Until.Location()) + protocol.Parenthesize(r.Reason)
+}
+
+// addRestriction gives the list with one more. A reason that is there already takes the new time limit. With no reason given,
+// the fallback stands for one. It may be someone else's too, so nothing is added or shortened if the others last as long.
 func addRestriction(stored protocol.Restrictions, added protocol.Restriction, fallback string) protocol.Restrictions {
 	if added.Reason == "" {
-		if added.Reason = fallback; len(stored) > 0 && stored.End().IsZero() {
+		added.Reason = fallback
+		others := slices.DeleteFunc(slices.Clone(stored), func(r protocol.Restriction) bool { return r.Reason == maintenanceHold })
+		if end := others.End(); len(others) > 0 && (end.IsZero() || !added.Until.IsZero() && !end.Before(added.Until)) {
 			return stored
 		}
 	}

@@ -57,15 +57,19 @@ Exit codes:
 type goal struct {
 	// done is the last line. Its verb takes the number of nodes.
 	done string
-	// reached says whether the status shows nothing outstanding for a node.
-	reached func(protocol.NodeStatus) bool
+	// needsNode means that a deleted Node has not got there.
+	needsNode bool
+	// reached says whether the status shows nothing outstanding for a node, given how it was when the wait began.
+	reached func(began *cluster.Node, status protocol.NodeStatus) bool
 	// check reports whether a Node has got there, given how it was when the wait began. It returns a problem if it never will unless a person acts.
 	check func(began, node *cluster.Node) (done bool, problem error)
+	// justAsked means that the command has only now changed the nodes. The first status is from before that, so its nodes are not printed.
+	justAsked bool
 }
 
 var rebootsDone = goal{
 	done: "no reboot is outstanding on %s.",
-	reached: func(status protocol.NodeStatus) bool {
+	reached: func(_ *cluster.Node, status protocol.NodeStatus) bool {
 		return !status.WantsTurn && (!status.NeedsPerson || status.Reason == protocol.NodeNotReady)
 	},
 	check: checkNode,
@@ -80,6 +84,7 @@ func (m *mutation) waitFor(names []string, timeout time.Duration, g goal) error 
 	if m.format.MachineReadable() {
 		progress = m.cmd.ErrOrStderr()
 	}
+	g.justAsked = true
 	return waitFor(m.cmd.Context(), m.Client, progress, scope{client.Scope{Names: names}}, timeout, g)
 }
 
@@ -165,12 +170,15 @@ func (w *waiter) poll(ctx context.Context) (waitState, error) {
 	if err != nil {
 		return waitState{}, err
 	}
-	if checked.Stale != nil {
+	if w.log.SetZone(checked.Status.Zone()); checked.Stale != nil {
 		w.log.Unknown(w.check.Now(), checked.Stale.Error())
 		//nolint:nilerr // A missing coordinator is a blocker with a grace period, not a failed poll.
 		return waitState{w.nodes.names(), []blocker{{blockerID{kind: noCoordinator}, checked.Stale.Error()}}}, nil
 	}
-	w.log.Nodes(w.check.Now(), w.nodes.among(checked.Status.Nodes))
+	if !w.goal.justAsked {
+		w.log.Nodes(w.check.Now(), w.nodes.among(checked.Status.Nodes))
+	}
+	w.goal.justAsked = false
 	state := w.nodes.checkStatus(checked.Status, w.goal)
 	// While some node is still making progress, the status is enough. This keeps a long roll from listing every Node every second.
 	if len(state.pending) > len(state.blockers) {

@@ -40,7 +40,7 @@ func (a awaitedNodes) among(nodes []protocol.NodeStatus) []protocol.NodeStatus {
 // lag behind a new request, so only checkLive can tell that a node is done.
 func (a awaitedNodes) checkStatus(status protocol.Status, g goal) (s waitState) {
 	for _, node := range a.among(status.Nodes) {
-		if g.reached(node) {
+		if g.reached(a[node.Name], node) {
 			continue
 		}
 		if node.NeedsPerson {
@@ -54,13 +54,15 @@ func (a awaitedNodes) checkStatus(status protocol.Status, g goal) (s waitState) 
 	return s
 }
 
-// checkLive adds what the Nodes themselves show. A deleted Node counts as done.
+// checkLive adds what the Nodes themselves show. A deleted Node counts as done, unless the goal needs it.
 func (a awaitedNodes) checkLive(s *waitState, live map[string]*cluster.Node, g goal) {
 	for _, name := range a.names() {
 		if node := live[name]; node != nil {
 			if done, problem := g.check(a[name], node); !done {
 				s.add(name, problem)
 			}
+		} else if g.needsNode {
+			s.add(name, errors.New("its Node has been deleted"))
 		}
 	}
 }

@@ -142,11 +142,16 @@ func (n *Node) RemoveKey(key string) {
 	delete(n.Labels, key)
 }
 
-// ClearOneShotAnnotations removes the keys that a person set for one turn. It keeps rota/urgent while
-// a request is still to be served, since that may take another reboot. Call it only on a copy from Edit.
+// ClearOneShotAnnotations removes the keys that a person set for one turn. It keeps rota/urgent while what it was set for is still
+// to be served, which may take another reboot. A repair leaves a waiting request its keys. Call it only on a copy from Edit.
 func (n *Node) ClearOneShotAnnotations() {
+	afterRepair := n.Turn != nil && n.Turn.Maintenance != nil
 	for _, key := range protocol.OneShotKeys() {
-		if key != protocol.KeyUrgent || !n.Requested() {
+		keeps := n.Requested() && (key == protocol.KeyUrgent || afterRepair && key != protocol.KeyKeepCordoned)
+		if key == protocol.KeyUrgent && n.UrgentForRepair() {
+			keeps = n.WantsMaintenance()
+		}
+		if !keeps {
 			n.RemoveKey(key)
 		}
 	}

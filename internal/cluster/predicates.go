@@ -65,9 +65,13 @@ func (n *Node) WantsTurn() bool {
 }
 
 // WantsMaintenance reports whether a person wants the node drained for a repair. Its turn is then for that, and not for a reboot.
+// Once the repair may have begun, no change of the label ends it.
 func (n *Node) WantsMaintenance() bool {
+	if !n.UserAnnotation(protocol.KeyMaintenance).Set {
+		return false
+	}
 	mode, _ := n.Mode()
-	return n.UserAnnotation(protocol.KeyMaintenance).Set && mode.TakesTurns()
+	return mode.TakesTurns() || n.Turn != nil && n.Turn.HandedOver() && n.Turn.Phase != protocol.Done
 }
 
 // Holds gives each reason for which the node is held.
@@ -76,7 +80,12 @@ func (n *Node) Holds() protocol.Restrictions {
 		return nil
 	}
 	// This parses the whole value, since the annotation's Text is cut short for display.
-	return protocol.ParseRestrictions(cmp.Or(n.Annotations[protocol.KeyHold], n.Labels[protocol.KeyHold]))
+	annotation, label := n.Annotations[protocol.KeyHold], n.Labels[protocol.KeyHold]
+	holds := protocol.ParseRestrictions(cmp.Or(annotation, label))
+	if annotation != "" && label != "" && !protocol.MeansUnset(label) {
+		holds = append(holds, protocol.Restriction{Reason: label})
+	}
+	return holds
 }
 
 // SetHolds replaces them. Call it only on a copy from Edit.
@@ -98,7 +107,14 @@ func (n *Node) LastAction(command protocol.Command) *protocol.ActionRecord {
 }
 
 // Urgent reports whether a person has put the node at the head of the queue.
-func (n *Node) Urgent() bool { return n.UserAnnotation(protocol.KeyUrgent).Set }
+func (n *Node) Urgent() bool {
+	return n.UserAnnotation(protocol.KeyUrgent).Set && (!n.UrgentForRepair() || n.WantsMaintenance())
+}
+
+// UrgentForRepair reports whether rota/urgent is meant for a repair alone, and so must not send a reboot past the windows.
+func (n *Node) UrgentForRepair() bool {
+	return n.Annotations[protocol.KeyUrgent] == protocol.UrgentForRepair
+}
 
 // ReplacedSince reports whether another machine has taken over the Node since it got a slot.
 // A new UID is not asked about here: that is another Node, which holds no slot.

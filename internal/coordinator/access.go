@@ -46,8 +46,8 @@ var (
 	agentNeeds = may("get watch patch", "", "nodes", "", "")
 )
 
-// coordinatorNeeds is all that the coordinator needs for a turn. A test holds the shipped RBAC to it. It leaves out
-// the two Secrets: without one, only the gate or the notification targets that use it fail, and status says so.
+// coordinatorNeeds is all that the coordinator needs for a turn. A test holds the shipped RBAC to it. It leaves out the two
+// Secrets and the history: without one, only the gate, the notification targets or the history fail, and status says so.
 func coordinatorNeeds(namespace string) []permission {
 	return slices.Concat(
 		may("get list watch patch", "", "nodes", "", ""),

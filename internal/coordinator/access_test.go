@@ -12,17 +12,22 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/rota/rota/internal/history"
 	"github.com/rota/rota/internal/protocol"
 )
 
 // The lab runs under the shipped RBAC, which shows that it is enough. This
-// shows that the start-up check asks for all of it but the Secrets, and for no more.
+// shows that the start-up check asks for all of it but the Secrets and the history, and for no more.
 func TestShippedRBACIsWhatIsChecked(t *testing.T) {
 	secrets := slices.Concat(
 		may("get", "", "secrets", protocol.DefaultNamespace, protocol.PrometheusSecret),
 		may("list watch", "", "secrets", protocol.DefaultNamespace, protocol.NotifySecret))
+	ofHistory := may("list", "", "configmaps", protocol.DefaultNamespace, "")
+	for page := range history.Pages {
+		ofHistory = append(ofHistory, may("update", "", "configmaps", protocol.DefaultNamespace, history.PageName(page))...)
+	}
 	for path, needs := range map[string][]permission{
-		"../../deploy/coordinator/rbac.yaml": append(coordinatorNeeds(protocol.DefaultNamespace), secrets...),
+		"../../deploy/coordinator/rbac.yaml": slices.Concat(coordinatorNeeds(protocol.DefaultNamespace), secrets, ofHistory),
 		"../../deploy/daemonset/rbac.yaml":   agentNeeds,
 	} {
 		if diff := cmp.Diff(spelled(needs), spelled(granted(t, path))); diff != "" {

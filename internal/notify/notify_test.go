@@ -62,7 +62,7 @@ func TestEachEventIsNotifiedOnce(t *testing.T) {
 		{name: "the next", status: approval("b"), want: []string{"ApprovalWanted AwaitingApproval [c]"}},
 		{name: "a node that is not back", status: protocol.Status{Roll: roll, Nodes: stuck(protocol.Overdue, "a")}, want: []string{"Halted Overdue [a]"}},
 		{name: "and is then deleted", status: protocol.Status{Roll: roll, Nodes: stuck(protocol.NodeLost, "a", "c")}, want: []string{"Halted NodeLost [a c]"}},
-		{name: "rollback", status: blocked, want: []string{"RollFinished  []", "Halted VersionBlocked []"}},
+		{name: "rollback", status: blocked, want: []string{"RollFinished  [c]", "Halted VersionBlocked []"}},
 		{name: "still blocked", status: blocked, restart: true},
 		{name: "updates fail on one node", status: failing(1)},
 		{name: "and go on failing", status: failing(1), wait: true, want: []string{"NotUpdating UpdatesFailing [n0]"}},

@@ -16,7 +16,9 @@ var (
 
 	ordinal = regexp.MustCompile(`\b(?:\d+(?:st|nd|rd|th)|first|second|third|fourth|fifth|last)\b`)
 	ofMonth = regexp.MustCompile(`\b(?:(?:of|in) )?(?:(?:the|each|every|a) )?month(?:ly)?\b`)
-	filler  = regexp.MustCompile(`\bthe\b`)
+	// fromTheEnd is "2nd last" or "second to last", and not a list.
+	fromTheEnd = regexp.MustCompile(`\b(?:\d+(?:st|nd|rd|th)|second|third|fourth)[ -]+(?:(?:to|from)[ -]+)?(?:the )?last\b`)
+	filler     = regexp.MustCompile(`\bthe\b`)
 )
 
 // cutWeeks takes the ordinals, such as "2nd" and "last", out of a window's text, which must be in lower case.
@@ -32,6 +34,8 @@ func cutWeeks(text string) (weeks [6]bool, rest string, _ error) {
 	switch monthly := ofMonth.MatchString(text); {
 	case len(words) == 0:
 		return weeks, text, nil
+	case fromTheEnd.MatchString(text):
+		return weeks, "", errors.New("counts back from the last week of the month, which Rota does not support: for two windows, put a comma between the ordinals, as in 2nd,last Sat")
 	case strings.Contains(text, "every") && !monthly:
 		return weeks, "", errors.New(`could mean every other week, which Rota does not support: for once a month, leave out "every"`)
 	}

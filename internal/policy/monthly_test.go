@@ -26,6 +26,8 @@ func TestMonthlyWindowsAreReadAsPeopleTypeThem(t *testing.T) {
 	assertRefused(t, "windows: every 2nd Tue 02:00-04:00", "every other week")
 	assertRefused(t, "windows: 15th 02:00-04:00", "not a date")
 	assertRefused(t, "windows: 1st 02:00-04:00", "must name one weekday")
+	assertRefused(t, "windows: 2nd last Sat 02:00-04:00", "counts back")
+	assertRefused(t, "windows: second-to-last Sat 02:00-04:00", "counts back")
 	assertRefused(t, "windows: last weekend 02:00-04:00", "must name one weekday")
 }
 

@@ -38,12 +38,17 @@ var codecs = map[string]codec{
 	"surged":   codecOf(protocol.DecodeSurged),
 	"waiting":  codecOf(protocol.DecodeWaiting),
 	"notified": codecOf(protocol.DecodeNotified),
+	"actions":  codecOf(protocol.DecodeActions),
+	"history": func(text string) (any, string, error) {
+		page, err := protocol.DecodeHistoryPage(pack(text, gzip.NoCompression))
+		return page, unpack(page.Encode()), err
+	},
 	"status": func(text string) (any, string, error) {
 		status, err := protocol.DecodeStatus(pack(text, gzip.NoCompression))
 		if err != nil {
 			return nil, "", err
 		}
-		return status, string(must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(status.Encode())))))), nil
+		return status, unpack(status.Encode()), nil
 	},
 }
 
@@ -60,6 +65,10 @@ func pack(text string, level int) []byte {
 	must(io.WriteString(w, text))
 	must(0, w.Close())
 	return packed.Bytes()
+}
+
+func unpack(packed []byte) string {
+	return string(must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed))))))
 }
 
 func fixture(name string) string {

@@ -53,6 +53,9 @@ const (
 	KeySurged = "rota/surged"
 )
 
+// UrgentForRepair is the value of rota/urgent that makes a repair urgent, and no reboot.
+const UrgentForRepair = "repair"
+
 // OneShotKeys are the keys that a person sets for one turn. Rota removes them after it.
 func OneShotKeys() []string { return []string{KeyUrgent, KeySkipDrain, KeySkipPods, KeyKeepCordoned} }
 

@@ -29,9 +29,10 @@ type Slot struct {
 	Rebuilt bool `json:"rebuilt,omitempty"`
 }
 
-// OutcomeWithoutNode is how the slot's turn ends if its Node is deleted. The node is lost only if it may have been rebooted.
+// OutcomeWithoutNode is how the slot's turn ends if its Node is deleted. The node is lost if it may have been
+// rebooted, or if it is a member of the control plane under repair, which the quorum may still count on.
 func (s Slot) OutcomeWithoutNode() Outcome {
-	if s.Committed {
+	if s.Committed || s.Maintenance && s.Role == ControlPlane {
 		return OutcomeLost
 	}
 	return OutcomeBackedOut

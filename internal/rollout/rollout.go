@@ -48,8 +48,7 @@ func (d Decision) HasSteps() bool {
 
 // Decide moves each turn one step, and admits a node if one may go.
 func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
-	d := advanceTurns(view.New(snapshot, now), memory.Turns, memory.outlook.LateUnder(&snapshot.Policy))
-	memory.Turns = d.turns.Memory
+	d := advanceTurns(view.New(snapshot, now), memory.Turns, memory.outlook.Late)
 
 	queue := d.checker.Queue(d.turns.InTurn)
 	for _, degraded := range d.checker.Degraded(queue) {
@@ -60,6 +59,11 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 		d.ledger.EndRoll()
 	}
 	admitted := d.checker.Admit(queue, d.turns.Running)
+	if d.checker.IsNoLongerLate(admitted.Next, queue, d.turns.Running) {
+		memory.outlook = status.Outlook{}
+		return Decide(snapshot, memory, now)
+	}
+	memory.Turns = d.turns.Memory
 	actions := keepFirstLeaseWrite(slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
 	// This must follow keepFirstLeaseWrite. Otherwise, while the write that blocks a
 	// version waits for its retry, an admission to that version could take its place.

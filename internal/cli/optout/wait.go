@@ -19,6 +19,7 @@ type waitKind int
 const (
 	waitNothing waitKind = iota
 	waitTurn
+	waitRepair
 	waitReadableReport
 	waitReport
 	waitHostFault
@@ -30,6 +31,8 @@ const (
 func waitOf(node *cluster.Node, lease *cluster.Lease) Wait {
 	mode, _ := node.Mode()
 	switch report := node.Report; {
+	case node.WantsMaintenance():
+		return Wait{waitRepair, node.Name}
 	case inTurn(node, lease):
 		return Wait{kind: waitTurn}
 	case node.ReportErr != nil:
@@ -56,6 +59,8 @@ func inTurn(node *cluster.Node, lease *cluster.Lease) bool {
 // String completes the sentence "the node waits for ...".
 func (w Wait) String() string {
 	switch w.kind {
+	case waitRepair:
+		return "its repair to be ended with kubectl rota undrain " + w.detail
 	case waitTurn:
 		return "its turn to end"
 	case waitReadableReport:

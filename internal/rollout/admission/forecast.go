@@ -57,7 +57,7 @@ func (c *Checker) Forecast(queue Queue, running Running) Forecast {
 		}
 	}
 	forecast := c.newForecaster(queue, running, nil).run()
-	late := c.findLate(forecast)
+	late := c.findLate(forecast, queue, running)
 	if len(late) > 0 && c.Policy.OnLate == policy.IgnoreWindows {
 		work := forecast.Work
 		forecast = c.newForecaster(queue, running, late).run()
@@ -79,21 +79,59 @@ func (c *Checker) drainWouldFail(node *cluster.Node) *protocol.Condition {
 	return nil
 }
 
-// findLate also asks for a decision when a node that has no time yet would run out of it.
-func (c *Checker) findLate(forecast Forecast) Deadlines {
-	late := Deadlines{}
+// findLate goes by the best case for a node that has no time: that people act as soon as the roll needs them.
+// It also asks for a decision when such a node would run out of time.
+func (c *Checker) findLate(forecast Forecast, queue Queue, running Running) Deadlines {
+	if c.Policy.PatchWithin == 0 {
+		return nil
+	}
+	late, bestCase := Deadlines{}, map[*cluster.Node]Expected{}
+	if forecast.Unknown != "" {
+		f := c.newForecaster(queue, running, nil)
+		f.promptPeople = true
+		for _, expected := range f.run().Waiting {
+			bestCase[expected.Node] = expected
+		}
+	}
 	for _, expected := range slices.Concat(forecast.Running, forecast.Waiting) {
 		node := expected.Node
-		if c.Policy.PatchWithin == 0 || node == nil || node.Need() == "" || node.Report.NeedSince.IsZero() || node.Terminating {
-			continue
+		deadline, has := c.deadline(node)
+		if best, found := bestCase[node]; found && !expected.Timed {
+			expected.Start, expected.End = best.Start, best.End
 		}
-		if deadline := node.Report.NeedSince.Add(c.Policy.PatchWithin); expected.End.IsZero() || expected.End.After(deadline) {
+		if has && (expected.End.IsZero() || expected.End.After(deadline)) {
 			late[node.Name] = deadline
-		} else if !expected.Timed {
+		} else if has && !expected.Timed {
 			c.WakeAt(deadline.Add(time.Second - expected.End.Sub(expected.Start)))
 		}
 	}
 	return late
+}
+
+func (c *Checker) deadline(node *cluster.Node) (_ time.Time, has bool) {
+	if c.Policy.PatchWithin == 0 || node == nil || node.Need() == "" || node.Report.NeedSince.IsZero() || node.Terminating {
+		return time.Time{}, false
+	}
+	return node.Report.NeedSince.Add(c.Policy.PatchWithin), true
+}
+
+// IsNoLongerLate reports whether the node that is about to get a slot would ignore the windows only because of an outdated
+// forecast, such as one from before a pause was lifted. It makes a new one, unless no window opens before the deadline.
+func (c *Checker) IsNoLongerLate(name string, queue Queue, running Running) bool {
+	node := c.Node(name)
+	if node == nil || !c.ignoresWindows(Subject{Node: node}) {
+		return false
+	}
+	deadline, has := c.deadline(node)
+	if !has {
+		return true
+	}
+	_, group := c.Policy.GroupOf(node.Labels)
+	if span, found := c.Policy.Schedule(group).Next(c.Now()); !found || latest(span.Start, c.Now()).After(deadline) {
+		return false
+	}
+	_, late := c.Forecast(queue, running).Late[name]
+	return !late
 }
 
 func (c *Checker) assumptions(forecast Forecast, late Deadlines) (sentences []string) {

@@ -32,6 +32,8 @@ type forecaster struct {
 	running []runningTurn
 	// overdue means that a running turn needs a person, and so lets no other join it.
 	overdue bool
+	// promptPeople means that whoever is needed acts at once, and not only when nothing else is left to happen.
+	promptPeople bool
 	// reorder means that something has happened which may change who goes next.
 	reorder bool
 	// waited is when the waits of the nodes so far have ended, leaving their turns aside.
@@ -56,6 +58,8 @@ type runningTurn struct {
 	slot protocol.Slot
 	// next is its commit if the slot is not committed, and otherwise its end. It is zero if that needs a person.
 	next, end time.Time
+	// backsOut means that it is really being backed out.
+	backsOut bool
 	// of is nil for a turn that is really under way.
 	of *pendingTurn
 }
@@ -65,7 +69,7 @@ func (c *Checker) newForecaster(queue Queue, running Running, late Deadlines) *f
 	f.ledger, f.late, f.View = c.ledger.Copy(), late, c.At(c.Now())
 	f.ledger.SupposeTime(f.View)
 	for _, slot := range c.ledger.Slots() {
-		f.addHolder(slot, slices.Contains(running.Overdue, slot.Node))
+		f.addHolder(slot, slices.Contains(running.Overdue, slot.Node) || slices.Contains(running.Halting, slot.Node), c.conditions)
 	}
 	for _, candidate := range queue {
 		f.pending = append(f.pending, f.describe(candidate))
@@ -75,9 +79,16 @@ func (c *Checker) newForecaster(queue Queue, running Running, late Deadlines) *f
 }
 
 // addHolder expects a turn that is behind its usual time to take the usual time for the rest.
-func (f *forecaster) addHolder(slot protocol.Slot, overdue bool) {
+func (f *forecaster) addHolder(slot protocol.Slot, needsPerson bool, conditionsOf func(*cluster.Node) []protocol.Condition) {
 	turn := runningTurn{node: f.HolderOf(slot), slot: slot}
-	if node := turn.node; node != nil && !overdue && !node.WantsMaintenance() {
+	switch node := turn.node; {
+	case node == nil || needsPerson || slot.Maintenance && node.WantsMaintenance():
+	case node.Turn != nil && node.Turn.ID == slot.Turn && (node.Turn.Phase == protocol.BackingOut || node.Turn.Outcome == protocol.OutcomeBackedOut):
+		turn.backsOut, turn.next, turn.end = true, f.Now(), f.Now()
+		if node.WantsTurn() {
+			f.pending = append(f.pending, f.describe(Candidate{node, conditionsOf(node)}))
+		}
+	default:
 		usual, granted := f.now.TurnTimeOf(node), time.Time{}
 		if node.Turn != nil && node.Turn.ID == slot.Turn {
 			granted = cmp.Or(node.Turn.Times[protocol.Rebooting], node.Turn.Times[protocol.Verifying])
@@ -141,6 +152,8 @@ func (f *forecaster) run() Forecast {
 		next := f.nextBatch()
 		if len(next.turns) > 0 {
 			f.startBatch(next)
+		} else if f.promptPeople && !f.hasSteps() && f.supposeAPerson() {
+			continue
 		} else if !f.advance(next.until) && !f.supposeAPerson() {
 			break
 		}
@@ -236,7 +249,7 @@ func (f *forecaster) startBatch(b batch) {
 				f.advance(earliestSet(window.opens, b.until))
 				continue
 			case !f.hasRoom(p.Node):
-				if !f.advance(b.until) {
+				if !f.hasSteps() || !f.advance(b.until) {
 					f.supposeAPerson()
 				}
 				continue
@@ -281,6 +294,9 @@ func (f *forecaster) addRunning(turn runningTurn) {
 	f.running = slices.Insert(f.running, at, turn)
 }
 
+// hasSteps reports whether some running turn moves on with no person.
+func (f *forecaster) hasSteps() bool { return len(f.running) > 0 && !f.running[0].next.IsZero() }
+
 // advance moves the clock to the next step of a running turn and takes that, unless another time comes sooner. It reports false if there is neither.
 func (f *forecaster) advance(until time.Time) bool {
 	var step time.Time
@@ -298,6 +314,8 @@ func (f *forecaster) advance(until time.Time) bool {
 	turn := f.running[0]
 	f.running = f.running[1:]
 	switch {
+	case turn.backsOut:
+		f.ledger.SupposeEnd(nil, turn.slot)
 	case turn.slot.Committed || turn.slot.Maintenance:
 		f.end(turn)
 	case f.ledger.SupposeCommit(turn.node, turn.slot.Turn):
@@ -378,7 +396,13 @@ func (f *forecaster) sumUp(began time.Time) {
 			f.result.Unknown = cmp.Or(f.result.Unknown, why)
 		}
 	}
-	for _, expected := range slices.Concat(f.result.Running, f.result.Waiting) {
+	all := slices.Concat(f.result.Running, f.result.Waiting)
+	for _, expected := range all {
+		if node := expected.Node; node != nil && node.WantsMaintenance() && (node.Need() != "" || node.Requested()) {
+			f.result.Unknown = cmp.Or(f.result.Unknown, fmt.Sprintf("Node %s gets its reboot only after its repair.", node.Name))
+		}
+	}
+	for _, expected := range all {
 		if expected.Timed && f.result.Unknown == "" && !expected.Node.WantsMaintenance() {
 			f.result.Finish = latest(f.result.Finish, expected.End)
 		}

@@ -46,7 +46,7 @@ func (c *Checker) ignoresWindows(s Subject) bool {
 		return s.Slot.Late && c.Policy.OnLate == policy.IgnoreWindows
 	}
 	_, late := c.late[s.Name]
-	return late && c.Policy.OnLate == policy.IgnoreWindows
+	return late && !s.forMaintenance() && c.Policy.OnLate == policy.IgnoreWindows
 }
 
 func (c *Checker) scheduleKeyOf(s Subject) scheduleKey {

@@ -70,8 +70,9 @@ func (c *Checker) Remaining(queue Queue) (count int) {
 
 // Running is what admission needs to know of the turns that are under way.
 type Running struct {
-	// Holders are the nodes that have a slot or an unfinished turn. Overdue are those of them that have run out of time.
-	Holders, Overdue []string
+	// Holders are the nodes that have a slot or an unfinished turn. Overdue are those of them that have run out of time,
+	// and Halting those that keep every node from a turn.
+	Holders, Overdue, Halting []string
 }
 
 // Result is what came of an attempt to admit a node.

@@ -30,7 +30,8 @@ func (l *Ledger) SupposeAdmission(node *cluster.Node) protocol.Slot {
 // SupposeCommit ends a node's test. It reports false if that has started a soak, for which the turn is backed out.
 func (l *Ledger) SupposeCommit(node *cluster.Node, turn protocol.TurnID) (goesOn bool) {
 	if proof := l.ProofFor(node); proof != nil {
-		tested := l.NodeToTest(node) != nil
+		// A test that is under way may have moved all the node's pods already.
+		tested := l.NodeToTest(node) != nil || node.Turn != nil && node.Turn.ID == turn && node.Turn.PodTest != nil
 		if tested && proof.SoakingSince.IsZero() {
 			proof.SoakingSince = l.view.Stamp()
 		}

@@ -30,6 +30,15 @@ func (l *Ledger) beginWatch(slot protocol.Slot, record *protocol.Turn) {
 	}
 }
 
+// endWatch is for a node that gets another turn. A failure still counts after a repair, which says nothing about the update.
+func (l *Ledger) endWatch(slot protocol.Slot) {
+	roll := &l.desired.Roll
+	roll.Watches = slices.DeleteFunc(roll.Watches, func(w protocol.Watch) bool { return w.UID == slot.UID && (!slot.Maintenance || !w.Failed()) })
+	if at := slices.IndexFunc(roll.Watches, func(w protocol.Watch) bool { return w.UID == slot.UID }); at >= 0 {
+		roll.Watches[at].Turn = slot.Turn
+	}
+}
+
 func (l *Ledger) hasEnded(watch protocol.Watch) bool { return !l.view.Now().Before(watch.Until) }
 
 // Overrules reports whether a person has just said to go on, although the move-back on a node keeps its update suspect.

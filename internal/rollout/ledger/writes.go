@@ -43,7 +43,7 @@ func (l *Ledger) Admit(node *cluster.Node, late bool) action.WriteLease {
 	after, slot := l.Copy(), l.SlotFor(node, l.view.NextTurn)
 	slot.Late = late
 	after.addSlot(node, slot)
-	after.desired.Roll.Watches = slices.DeleteFunc(after.desired.Roll.Watches, func(w protocol.Watch) bool { return w.UID == slot.UID })
+	after.endWatch(slot)
 	return after.write(action.Admit, slot)
 }
 
@@ -83,10 +83,18 @@ func (l *Ledger) StopAfterRollback(node *cluster.Node, record *protocol.Turn) (w
 		due = !l.Blocked.Has(record.Goal())
 		after.block(record.Goal(), protocol.Evidence{Node: node.Name, What: "rolled back from it to " + string(record.From)})
 	} else {
-		due = !l.desired.UserAnnotation(protocol.KeyPaused).Set
-		after.desired.Annotations[protocol.KeyPaused] = fmt.Sprintf("node %s rolled back from an update of unknown version", node.Name)
+		due = after.pause(fmt.Sprintf("node %s rolled back from an update of unknown version", node.Name))
 	}
 	return after.write(action.Block, l.SlotFor(node, record.ID)), due
+}
+
+// pause adds a reason of Rota's own, since a person's pause may end by itself. It reports false if the reason is there already.
+func (l *Ledger) pause(reason string) (added bool) {
+	pauses := l.desired.Pauses()
+	if added = pauses.Index(reason) < 0; added {
+		l.desired.Annotations[protocol.KeyPaused] = append(pauses, protocol.Restriction{Reason: reason}).String()
+	}
+	return added
 }
 
 // BlockAfterMoveBack blocks the version on which a node's pods did not run. No write is due once that is done, or if there is no version.
@@ -107,7 +115,7 @@ func (l *Ledger) Rebuild(nodes []*cluster.Node) action.WriteLease {
 		if node.Turn == nil && node.TurnErr == nil {
 			continue
 		}
-		after.desired.Annotations[protocol.KeyPaused] = "the reboot Lease was lost, and rebuilt from the Nodes"
+		after.pause("the reboot Lease was lost, and rebuilt from the Nodes")
 		if node.Turn != nil && !node.Turn.Phase.Ended() {
 			slot := l.SlotFor(node, node.Turn.ID)
 			slot.Committed, slot.Rebuilt, slot.Maintenance = true, true, node.Turn.Maintenance != nil

@@ -3,7 +3,6 @@ package status
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -24,21 +23,11 @@ const (
 
 // Outlook is the last forecast, as far as status and onLate need it.
 type Outlook struct {
-	late     admission.Deadlines
-	policy   policy.Policy
+	Late     admission.Deadlines
 	forecast *protocol.Forecast
 	starts   map[string]time.Time
 	// due is when the next may be made.
 	due time.Time
-}
-
-// LateUnder gives the nodes that would miss patchWithin. It gives none if the forecast was made under another policy,
-// since a node that the new one lets go in time must keep to its windows.
-func (o Outlook) LateUnder(p *policy.Policy) admission.Deadlines {
-	if len(o.late) == 0 || !reflect.DeepEqual(&o.policy, p) {
-		return nil
-	}
-	return o.late
 }
 
 // Renew makes a new forecast, unless the last is too recent, or a turn has a step to take. queue is from before the admission.
@@ -54,7 +43,7 @@ func (o Outlook) Renew(input Input, queue admission.Queue, busy bool) Outlook {
 		return o
 	}
 	forecast := input.Checker.Forecast(withClosedGates(queue, input.Admission.Queue), input.Turns.Running)
-	renewed := Outlook{late: forecast.Late, policy: input.Policy, starts: map[string]time.Time{}, due: now}
+	renewed := Outlook{Late: forecast.Late, starts: map[string]time.Time{}, due: now}
 	if forecast.Work > freeWork {
 		renewed.due = now.Add(time.Duration(forecast.Work) * restPerWork)
 	}
@@ -66,7 +55,7 @@ func (o Outlook) Renew(input Input, queue admission.Queue, busy bool) Outlook {
 			renewed.starts[expected.Node.Name] = expected.Start.UTC().Round(time.Second)
 		}
 	}
-	if input.Policy.OnLate == policy.IgnoreWindows && !maps.Equal(o.LateUnder(&input.Policy), renewed.late) {
+	if input.Policy.OnLate == policy.IgnoreWindows && !maps.Equal(o.Late, renewed.Late) {
 		input.WakeAt(now.Add(time.Millisecond)) // for the decision that lets them go
 	}
 	if renewed.isCloseTo(o, now) {
@@ -101,7 +90,7 @@ func (o Outlook) addTo(status *protocol.Status, p *policy.Policy) {
 		if node.Phase == protocol.Idle && node.WantsTurn {
 			node.Start = o.starts[node.Name]
 		}
-		if deadline, found := o.late[node.Name]; found && node.WantsTurn {
+		if deadline, found := o.Late[node.Name]; found && node.WantsTurn {
 			node.Late, node.Deadline, late = true, deadline, append(late, node.Name)
 		}
 	}

@@ -31,7 +31,7 @@ type Result struct {
 	// Conditions says, by node, how each turn stands. Blockers are those that also keep every other node from a turn.
 	Conditions map[string]protocol.Condition
 	Blockers   []protocol.Condition
-	// Lost are the committed slots whose Node has gone.
+	// Lost are the slots whose Node has gone, and that halt the roll for it.
 	Lost []protocol.Slot
 	// AboutToCordon means that a turn will cordon its node as soon as an answer comes.
 	AboutToCordon bool
@@ -130,6 +130,9 @@ func (a *advance) merge(node string, s step) {
 	if s.keepsSurges {
 		a.keepSurges = append(a.keepSurges, node)
 	}
+	if s.blocksCluster {
+		r.Halting = append(r.Halting, node)
+	}
 	if s.overdue {
 		r.Overdue = append(r.Overdue, node)
 	}
@@ -154,9 +157,9 @@ func (a *advance) slotWithoutNode(slot protocol.Slot) {
 	switch {
 	case !memory.nodeGone:
 		a.result.Actions = append(a.result.Actions, action.FindNode{Slot: slot})
-	case !slot.Committed:
+	case slot.OutcomeWithoutNode() != protocol.OutcomeLost:
 		abandon()
-	case a.Ledger.ReleaseRequested(slot.Turn) || a.toleratesLoss():
+	case a.Ledger.ReleaseRequested(slot.Turn) || a.toleratesLoss() && !slot.Maintenance:
 		a.gaveUpNode = true
 		abandon()
 	default:
@@ -177,6 +180,10 @@ func (a *advance) toleratesLoss() bool {
 }
 
 func nodeLost(slot protocol.Slot) protocol.Condition {
+	if slot.Maintenance {
+		return protocol.NewCondition(protocol.NodeLost, "Control-plane node %s was deleted during its repair; make sure that the control plane and etcd are whole, then go on with %s.",
+			slot.Node, releaseCommand(slot.Node))
+	}
 	return protocol.NewCondition(protocol.NodeLost, "Node %s was deleted or replaced during its reboot, which a bad update can cause; find out why, then go on with %s.",
 		slot.Node, releaseCommand(slot.Node))
 }

@@ -1,7 +1,7 @@
 package turn
 
 // A turn for a repair is drained like any other, and then handed over to a person in place of a grant. Its
-// slot is never committed, so deleting the Node, as one does to replace the machine, frees that and halts nothing.
+// slot is never committed, so deleting the Node, as one does to replace a worker's machine, frees that and halts nothing.
 
 import (
 	"github.com/rota/rota/internal/protocol"

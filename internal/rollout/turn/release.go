@@ -4,6 +4,7 @@ import (
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout/action"
+	"github.com/rota/rota/internal/rollout/eviction"
 )
 
 // release gives up on a turn, as a person has asked. It writes the Node before the slot is
@@ -38,6 +39,10 @@ func (t turn) brokeOnUnprovenVersion() bool {
 func (t turn) awaitReleasedNode() step {
 	const back = "The released node is back."
 	if t.record.HandedOver() && t.node.WantsMaintenance() {
+		if !t.node.Cordoned || len(eviction.MustLeave(t.View, t.node, t.record, t.PodsOn(t.node.Name))) > 0 {
+			return step{condition: protocol.NewCondition(protocol.TurnReleased,
+				"The repair's turn was released, and the node has been uncordoned since, so it may run pods; end the repair with `kubectl rota undrain %s`.", t.node.Name)}
+		}
 		return step{condition: t.describeMaintenance()}
 	}
 	if !t.rebooted() && !t.record.HandedOver() {

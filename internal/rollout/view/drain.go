@@ -30,6 +30,9 @@ func (v View) DrainRules(node *cluster.Node) (rules drain.Rules) {
 	if settings.SkipSelector != nil {
 		rules.Skip = append(rules.Skip, settings.SkipSelector)
 	}
+	if node.WantsMaintenance() { // the keys below are for a reboot, and a repair may keep the host off for days
+		return rules
+	}
 	if node.UserAnnotation(protocol.KeySkipDrain).Set {
 		rules.Skip = append(rules.Skip, labels.Everything())
 	}
