@@ -87,7 +87,7 @@ func drain(node *cluster.Node, why reasonFlag, urgent bool) ([]string, error) {
 var drained = goal{
 	needsNode: true,
 	done:      "%s drained. The repair may begin; when it is over, run kubectl rota undrain.",
-	reached:   func(status protocol.NodeStatus) bool { return status.Reason == protocol.InMaintenance },
+	reached:   func(_ *cluster.Node, status protocol.NodeStatus) bool { return status.Reason == protocol.InMaintenance },
 	check: func(_, node *cluster.Node) (bool, error) {
 		if !node.WantsMaintenance() {
 			return false, errors.New("its repair was called off")
@@ -155,8 +155,8 @@ func undrain(node *cluster.Node) []string {
 // backInService is the goal of undrain --wait. The node may go on to want a reboot, which this does not wait for.
 var backInService = goal{
 	done: "%s back in service.",
-	reached: func(status protocol.NodeStatus) bool {
-		return status.Phase == protocol.Idle || status.Phase == protocol.Preparing
+	reached: func(began *cluster.Node, status protocol.NodeStatus) bool {
+		return status.Phase == protocol.Idle || began.Turn == nil || began.Turn.Maintenance == nil || status.Turn != began.Turn.ID
 	},
 	check: func(_, node *cluster.Node) (bool, error) {
 		return node.Turn == nil || node.Turn.Maintenance == nil || node.Turn.Phase == protocol.Done, nil

@@ -93,7 +93,7 @@ func readHistory(ctx context.Context, c client.Client, names []string, since str
 	summary := history.Summarize(records.Turns, managed, from)
 	records.Turns = slices.DeleteFunc(records.Turns, func(turn protocol.TurnRecord) bool { return turn.EndedAt.Before(from) })
 	records.Actions = slices.DeleteFunc(records.Actions, func(action protocol.ActionRecord) bool { return action.At.Before(from) })
-	return render.NewHistoryDocument(records, summary, warnings, status.Zone()), nil
+	return render.NewHistoryDocument(records, summary, warnings, from, status.Zone()), nil
 }
 
 // keepNodes drops the records that are not about these nodes. It refuses a name that neither the history nor the cluster knows.

@@ -52,7 +52,7 @@ func noNodeArgs(forNodes string) cobra.PositionalArgs {
 func pause(lease *cluster.Lease, added protocol.Restriction) leaseEdit {
 	earlier, stored := protocol.Parenthesize(lease.UserAnnotation(protocol.KeyPaused).Text), lease.Pauses()
 	pauses := addRestriction(stored, added, "paused with kubectl rota")
-	edit := leaseEdit{pauses.String(), []string{"Paused" + protocol.Parenthesize(added.String()) + "."}}
+	edit := leaseEdit{pauses.String(), []string{"Paused" + describeRestriction(added) + "."}}
 	if pauses.String() == stored.String() {
 		edit.lines[0] = "Already paused" + earlier + "."
 	} else if len(stored) > 0 && len(pauses) > len(stored) {

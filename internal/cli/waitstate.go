@@ -48,10 +48,27 @@ func (a awaitedNodes) checkStatus(status protocol.Status, g goal) (s waitState) 
 		}
 		s.pending = append(s.pending, node.Name)
 	}
-	if status.State == protocol.StateHalted && len(s.pending) > 0 && len(s.blockers) == 0 {
+	if status.State == protocol.StateHalted && len(s.pending) > 0 && len(s.blockers) == 0 && !a.goOnBesideARepair(status, s.pending) {
 		s.blockers = []blocker{{blockerID{kind: rollHalted}, "the roll is halted: " + status.Summary}}
 	}
 	return s
+}
+
+// goOnBesideARepair reports whether the pending nodes can get on although the state is Halted. A repair has that
+// state for as long as it lasts, and yet stands in the way only of nodes that are queued with no other turn running.
+func (a awaitedNodes) goOnBesideARepair(status protocol.Status, pending []string) bool {
+	var repairing, moving bool
+	for _, node := range status.Nodes {
+		switch {
+		case node.Reason == protocol.InMaintenance:
+			repairing = true
+		case node.Phase != protocol.Idle && node.NeedsPerson:
+			return false
+		case node.Phase != protocol.Idle, a[node.Name] != nil && node.Reason != protocol.Queued && slices.Contains(pending, node.Name):
+			moving = true
+		}
+	}
+	return repairing && moving && !slices.ContainsFunc(status.Blockers, func(c protocol.Condition) bool { return c.Reason == protocol.RequestFailing })
 }
 
 // checkLive adds what the Nodes themselves show. A deleted Node counts as done, unless the goal needs it.

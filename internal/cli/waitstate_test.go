@@ -93,3 +93,27 @@ func TestABlockerCountsOnlyIfItLasts(t *testing.T) {
 		}
 	}
 }
+
+func TestARepairEndsAWaitOnlyIfItIsInTheWay(t *testing.T) {
+	repair := protocol.NodeStatus{Name: "repaired", Phase: protocol.Draining, Reason: protocol.InMaintenance, NeedsPerson: true}
+	awaited := func(phase protocol.Phase, reason protocol.Reason) protocol.NodeStatus {
+		return protocol.NodeStatus{Name: "awaited", Phase: phase, Reason: reason, WantsTurn: true}
+	}
+	running := protocol.NodeStatus{Name: "other", Phase: protocol.Settling, Reason: protocol.InProgress}
+	stuck := protocol.NodeStatus{Name: "other", Phase: protocol.Rebooting, Reason: protocol.NodeLost, NeedsPerson: true}
+	for name, c := range map[string]struct {
+		beside  []protocol.NodeStatus
+		blocked bool
+	}{
+		"queued behind it":           {[]protocol.NodeStatus{awaited(protocol.Idle, protocol.Queued)}, true},
+		"in a turn beside it":        {[]protocol.NodeStatus{awaited(protocol.Draining, protocol.InProgress)}, false},
+		"queued behind another turn": {[]protocol.NodeStatus{awaited(protocol.Idle, protocol.Queued), running}, false},
+		"waiting for a window":       {[]protocol.NodeStatus{awaited(protocol.Idle, protocol.OutsideWindow)}, false},
+		"another turn is stuck":      {[]protocol.NodeStatus{awaited(protocol.Idle, protocol.OutsideWindow), stuck}, true},
+	} {
+		status := protocol.Status{State: protocol.StateHalted, Nodes: append(c.beside, repair)}
+		if state := (awaitedNodes{"awaited": {}}).checkStatus(status, rebootsDone); (len(state.blockers) > 0) != c.blocked {
+			t.Errorf("%s: the blockers are %v", name, state.blockers)
+		}
+	}
+}

@@ -16,6 +16,8 @@ import (
 type ChangeLog struct {
 	out     io.Writer
 	showAll bool
+	// zone is the policy's, as the last status gave it.
+	zone *time.Location
 	// The remaining fields are what was last printed.
 	unknown  bool
 	headline string
@@ -24,16 +26,19 @@ type ChangeLog struct {
 
 // NewChangeLog returns a log that has printed nothing yet.
 func NewChangeLog(out io.Writer, options Options) *ChangeLog {
-	return &ChangeLog{out: out, showAll: options.showAll()}
+	return &ChangeLog{out: out, showAll: options.showAll(), zone: time.UTC}
 }
 
+// SetZone has the later lines give their time in this zone.
+func (l *ChangeLog) SetZone(zone *time.Location) { l.zone = zone }
+
 func (l *ChangeLog) print(now time.Time, line string) {
-	Line(l.out, now.UTC().Format(time.RFC3339)+" "+line)
+	Line(l.out, now.In(l.zone).Format(time.RFC3339)+" "+line)
 }
 
 // Status prints what has changed in the headline and in the nodes.
 func (l *ChangeLog) Status(now time.Time, document StatusDocument) {
-	if document.Stale {
+	if l.SetZone(document.Zone()); document.Stale {
 		l.Unknown(now, document.Summary)
 		return
 	}

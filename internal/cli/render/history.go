@@ -24,12 +24,13 @@ type HistoryDocument struct {
 	Turns    []protocol.TurnRecord   `json:"turns"`
 	Actions  []protocol.ActionRecord `json:"actions"`
 	Summary  []history.NodeSummary   `json:"summary"`
+	since    time.Time
 	zone     *time.Location
 }
 
-// NewHistoryDocument prepares records for output, oldest first. Times are shown in zone.
-func NewHistoryDocument(records history.Records, summary []history.NodeSummary, warnings []string, zone *time.Location) HistoryDocument {
-	document := HistoryDocument{warnings, records.Turns, records.Actions, append([]history.NodeSummary{}, summary...), zone}
+// NewHistoryDocument prepares records for output, oldest first. since is zero unless older ones were left out. Times are shown in zone.
+func NewHistoryDocument(records history.Records, summary []history.NodeSummary, warnings []string, since time.Time, zone *time.Location) HistoryDocument {
+	document := HistoryDocument{warnings, records.Turns, records.Actions, append([]history.NodeSummary{}, summary...), since, zone}
 	slices.SortStableFunc(document.Turns, func(a, b protocol.TurnRecord) int { return a.StartedAt.Compare(b.StartedAt) })
 	slices.SortStableFunc(document.Actions, func(a, b protocol.ActionRecord) int { return a.At.Compare(b.At) })
 	scrub(&document)
@@ -49,10 +50,12 @@ func History(w io.Writer, f Format, document HistoryDocument, onlySummary bool) 
 	p := &Page{Screen: ScreenOf(w)}
 	switch {
 	case onlySummary:
-	case len(document.Turns)+len(document.Actions) == 0:
+	case len(document.Turns)+len(document.Actions) > 0:
+		p.table(row{cells: []string{"WHEN", "WHAT", "TARGET", "VERSION", "WAITED", "TOOK", "BY"}, notes: []string{"WHY"}}, inOrder(document, document.turnRow, document.actionRow), 5, 4)
+	case document.since.IsZero():
 		p.text(0, uncoloured, "No turn and no action is on record.")
 	default:
-		p.table(row{cells: []string{"WHEN", "WHAT", "TARGET", "VERSION", "WAITED", "TOOK", "BY"}, notes: []string{"WHY"}}, inOrder(document, document.turnRow, document.actionRow), 5, 4)
+		p.text(0, uncoloured, fmt.Sprintf("No turn and no action is on record since %s.", document.when(document.since)))
 	}
 	if len(document.Summary) > 0 {
 		p.gap()

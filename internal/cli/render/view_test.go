@@ -20,7 +20,8 @@ var viewTime = time.Date(2027, 3, 6, 23, 0, 0, 0, time.UTC)
 func rollingFleet(size int, nameFormat string) protocol.Status {
 	status := protocol.Status{
 		State: protocol.StateRolling, Summary: "A node is Draining; others are waiting.",
-		Roll: &protocol.Progress{Started: viewTime.Add(-time.Hour), Finished: size / 3, Remaining: size - size/3 - 1, TurnSeconds: 300},
+		Roll:     &protocol.Progress{Started: viewTime.Add(-time.Hour), Finished: size / 3, Remaining: size - size/3 - 1, TurnSeconds: 300},
+		Forecast: &protocol.Forecast{Finish: viewTime.Add(time.Duration(size-size/3-1) * 5 * time.Minute)},
 	}
 	for i := range size {
 		node := protocol.NodeStatus{
