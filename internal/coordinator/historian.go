@@ -23,6 +23,8 @@ const (
 	historyEvery = 250 * time.Millisecond
 	// forbiddenRetry is long, since each refusal also has all of Rota's permissions checked.
 	forbiddenRetry = time.Minute
+	// unreadableRetry is how soon status stops naming an unreadable page that someone has deleted, if no record comes first.
+	unreadableRetry = time.Minute
 	// maxUnwritten bounds the turns, and the actions, that are kept in memory while the history cannot be written.
 	maxUnwritten = 10_000
 )
@@ -84,13 +86,14 @@ func (h *historian) offerEnded(lease *cluster.Lease) {
 func (h *historian) run(ctx context.Context) {
 	var retry retrier
 	var unwritten history.Records
-	for due := (time.Time{}); h.wake.await(ctx, due) && program.Sleep(ctx, historyEvery); {
+	var due time.Time // of the next try, which only a failure puts off for new records too
+	for h.wake.await(ctx, due) && program.Sleep(ctx, historyEvery) {
 		h.mu.Lock()
 		fresh := h.offered
 		h.offered = history.Records{}
 		h.mu.Unlock()
 
-		early := time.Now().Before(due)
+		early := retry != (retrier{}) && time.Now().Before(due)
 		switch err := h.write(ctx, &unwritten, fresh, early); {
 		case early:
 		case err != nil:
@@ -102,8 +105,8 @@ func (h *historian) run(ctx context.Context) {
 				h.report(fmt.Sprintf("The history cannot be written (%s). Turns go on, and Rota keeps trying.", phrase.Clause(err.Error())))
 			}
 		case h.writer.Unreadable() != nil:
-			due, retry = time.Time{}, retrier{}
-			h.report(fmt.Sprintf("Part of the history is left alone, because %s.", phrase.Clause(h.writer.Unreadable().Error())))
+			due, retry = time.Now().Add(unreadableRetry), retrier{}
+			h.report(fmt.Sprintf("Part of the history is left alone, because %s. Turns go on. Unless a newer release wrote that ConfigMap, restore it or delete it.", phrase.Clause(h.writer.Unreadable().Error())))
 		default:
 			due, retry = time.Time{}, retrier{}
 			h.report("")

@@ -82,7 +82,7 @@ func (w *Writer) load(ctx context.Context) error {
 func (w *Writer) take(index int, object *corev1.ConfigMap) {
 	content, err := decode(object)
 	if err != nil {
-		w.pages[index] = page{err: err}
+		w.pages[index] = page{resourceVersion: object.ResourceVersion, err: err}
 		return
 	}
 	if w.pages[index] = describe(object, content); w.head < 0 || content.Sequence >= w.content.Sequence {
@@ -94,6 +94,25 @@ func (w *Writer) take(index int, object *corev1.ConfigMap) {
 func (w *Writer) Unreadable() error {
 	if at := slices.IndexFunc(w.pages, func(p page) bool { return p.err != nil }); at >= 0 {
 		return w.pages[at].err
+	}
+	return nil
+}
+
+// lookAgain has the ring read anew if someone has deleted or changed a page that could not be read.
+func (w *Writer) lookAgain(ctx context.Context) error {
+	for index, p := range w.pages {
+		if p.err == nil {
+			continue
+		}
+		// The coordinator may list ConfigMaps, and not get them.
+		list, err := w.API.List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + PageName(index)})
+		if err != nil {
+			return err
+		}
+		if len(list.Items) == 0 || list.Items[0].ResourceVersion != p.resourceVersion {
+			w.pages = nil
+			break
+		}
 	}
 	return nil
 }
@@ -119,6 +138,9 @@ func (w *Writer) Missing(ctx context.Context, records Records) (Records, error) 
 
 // Append adds the records that are missing. If it fails, some may have been added, and it is safe to call it again.
 func (w *Writer) Append(ctx context.Context, records Records, now time.Time) error {
+	if err := w.lookAgain(ctx); err != nil {
+		return err
+	}
 	for {
 		missing, err := w.Missing(ctx, records)
 		if err != nil || missing.Len() == 0 {

@@ -56,6 +56,8 @@ type Options struct {
 	Proxied bool
 	// Components are installed before the coordinator starts, and removed by Close.
 	Components []Component
+	// Agent is the path of the agent that the hosts run, the checkout's if empty.
+	Agent string
 }
 
 // Lab is a cluster with hosts behind its nodes, and Rota running.
@@ -69,6 +71,7 @@ type Lab struct {
 	Proxy *Proxy
 
 	checkout   Checkout
+	agent      string
 	components []Component
 	downtime   time.Duration
 	logDir     string
@@ -83,7 +86,7 @@ func Start(ctx context.Context, cluster *Cluster, checkout Checkout, options Opt
 	if err != nil {
 		return nil, err
 	}
-	l := &Lab{Cluster: cluster, checkout: checkout, downtime: options.Downtime, logDir: dir}
+	l := &Lab{Cluster: cluster, checkout: checkout, agent: cmp.Or(options.Agent, checkout.Path(Agent)), downtime: options.Downtime, logDir: dir}
 	l.ctx, l.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := l.start(ctx, options); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the lab: %w\n%s", err, l.Logs()), l.Close())
@@ -210,7 +213,11 @@ func (l *Lab) coordinatorPath(index int) string {
 // Command prepares a run of a program. It inherits no environment, so it finds
 // neither the user's cluster nor, as its bus address leads nowhere, this machine's bus.
 func (l *Lab) Command(ctx context.Context, program Program, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, l.checkout.Path(program), args...)
+	return l.command(ctx, l.checkout.Path(program), args...)
+}
+
+func (l *Lab) command(ctx context.Context, path string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir = l.logDir
 	cmd.Env = []string{"HOME=" + l.logDir, "DBUS_SYSTEM_BUS_ADDRESS=unix:path=" + filepath.Join(l.logDir, "no-bus")}
 	return cmd

@@ -189,7 +189,7 @@ func (n *Node) restartAgent(ctx context.Context) error {
 	if err := n.lab.writeAccountKubeconfig(ctx, kubeconfig, agentAccount, pod); err != nil {
 		return err
 	}
-	cmd := n.lab.Command(context.Background(), Agent,
+	cmd := n.lab.command(context.Background(), n.lab.agent,
 		"--node-name="+n.Name, "--kubeconfig="+kubeconfig, "--host-root="+n.Host.Root())
 	cmd.Env = append(cmd.Env, "DBUS_SYSTEM_BUS_ADDRESS="+n.Host.BusAddress())
 	n.agent, err = startProcess(cmd, n.path("-agent.log"))

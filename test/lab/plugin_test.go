@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -120,9 +121,11 @@ var labSteps = map[string]func(s *script, args []string){
 	// lab MANAGED [UNMANAGED] starts Rota on so many nodes, named node-1 and so on.
 	"lab": func(s *script, args []string) {
 		args = append(args, "0")
-		s.Story = labtest.Start(s.t, lab.Options{Nodes: s.number(args[0]), Unmanaged: s.number(args[1])})
-		s.ts.Setenv("KUBECONFIG", s.Kubeconfig)
-		s.ts.Setenv("NAMESPACE", s.Namespace)
+		s.start(lab.Options{Nodes: s.number(args[0]), Unmanaged: s.number(args[1])})
+	},
+	// mixed-lab starts it on two Flatcar hosts, and on node-3, which runs Debian.
+	"mixed-lab": func(s *script, _ []string) {
+		s.start(lab.Options{Nodes: 3, Hosts: []standin.Config{{}, {}, {OSRelease: standin.Debian, NoLocksmithd: true, NoUpdateEngine: true}}})
 	},
 	// policy ['KEY: VALUE, ...'] sets the quick policy, with these keys as well.
 	"policy": func(s *script, args []string) {
@@ -130,6 +133,18 @@ var labSteps = map[string]func(s *script, args []string){
 	},
 	// stage NODE... installs $NEW.
 	"stage": func(s *script, args []string) { s.Stage(s.nodes(args)...) },
+	// offer NODE... has the update server offer $NEW, which a host installs at its next check.
+	"offer": func(s *script, args []string) {
+		for _, node := range s.nodes(args) {
+			node.Host.Offer(lab.NextVersion)
+		}
+	},
+	// need-reboot NODE creates the file with which a package manager asks for one.
+	"need-reboot": func(s *script, args []string) {
+		s.Must(s.node(args[0]).Host.WriteFile(standin.RebootRequired, "", time.Now()))
+	},
+	// deploy-web NODE runs an app whose two pods gather there.
+	"deploy-web": func(s *script, args []string) { s.Deploy(on(s.node(args[0]), "web", 2)) },
 
 	"block-drains":   func(s *script, _ []string) { s.unblock = s.BlockDrains() },
 	"unblock-drains": func(s *script, _ []string) { s.unblock() },
@@ -138,6 +153,8 @@ var labSteps = map[string]func(s *script, args []string){
 	"keep-down":  func(s *script, args []string) { s.node(args[0]).KeepDown() },
 	"await-down": func(s *script, args []string) { s.AwaitDown(s.node(args[0])) },
 	"boot":       func(s *script, args []string) { s.Must(s.node(args[0]).Boot(s.Context())) },
+	// switch-off NODE takes the host down with nobody asking, until: boot NODE.
+	"switch-off": func(s *script, args []string) { s.Must(s.node(args[0]).Crash(s.Context())) },
 	// roll-back NODE has the host come back on its old version.
 	"roll-back": func(s *script, args []string) { s.node(args[0]).Host.SetFaults(standin.Faults{RollBack: true}) },
 
@@ -174,6 +191,19 @@ var labSteps = map[string]func(s *script, args []string){
 	"await-summary": func(s *script, args []string) { s.AwaitSummary(args[0]) },
 	// rebooted [NODE...] expects that so far these hosts have gone down, once for each mention, and no other.
 	"rebooted": func(s *script, args []string) { s.ExpectRebooted(s.nodes(args)...) },
+	// went-down NODE... is rebooted for hosts that a person may have taken down. It also expects that no two were ever out together.
+	"went-down": func(s *script, args []string) {
+		s.Must(s.History().CheckWentDown(args...))
+		s.ExpectOneAtATime()
+	},
+	// await-history TURNS ACTIONS waits until the history has so many.
+	"await-history": func(s *script, args []string) { awaitHistory(s.Story, s.number(args[0]), s.number(args[1])) },
+}
+
+func (s *script) start(options lab.Options) {
+	s.Story = labtest.Start(s.t, options)
+	s.ts.Setenv("KUBECONFIG", s.Kubeconfig)
+	s.ts.Setenv("NAMESPACE", s.Namespace)
 }
 
 func (s *script) daemon() workload.Daemon {

@@ -36,6 +36,22 @@ var Build = sync.OnceValues(func() (lab.Checkout, error) {
 	return checkout, nil
 })
 
+// LastRelease returns the path of a program of the last release.
+func LastRelease(t testing.TB, program lab.Program) string {
+	t.Helper()
+	checkout, err := Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), setUpPatience)
+	defer cancel()
+	path, err := checkout.BuildLastRelease(ctx, program)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 // Start gives the test a Lab. A failed test prints status and the programs' logs.
 func Start(t testing.TB, options lab.Options) *Story {
 	t.Helper()
