@@ -128,7 +128,7 @@ func (c *process) WriteNode(_ context.Context, before, after *cluster.Node) (*cl
 
 // latency is how long a webhook or Prometheus takes. It is often nothing, so that the answer races with the loop.
 func (c *process) latency(most time.Duration) time.Duration {
-	if c.chance(0.7) {
+	if c.steady || c.chance(0.7) {
 		return 0
 	}
 	return c.between(0, most)

@@ -294,6 +294,7 @@ var peopleFaults = []*fault{
 		m.annotate(protocol.KeyRequest, "a fix")
 		return func() { m.annotate(protocol.KeyMinVersion, "") }
 	}},
+	repair,
 	annotated("hold", protocol.KeyHold, "true", protocol.Held),
 	annotated("mistype a selector", protocol.KeySkipPods, "app in (", protocol.InvalidAnnotation),
 	labelled("opt out", "", protocol.NotManaged),

@@ -59,6 +59,7 @@ func (w *world) checkLeaseWrite(old slots, created bool) {
 	for _, slot := range old {
 		if !hasTurn(now, slot.Turn) {
 			w.checkFreed(slot)
+			w.checkListed(slot)
 		}
 	}
 	w.checkGrants()
@@ -85,6 +86,14 @@ func (w *world) checkFreed(slot protocol.Slot) {
 		w.violate("4: the slot of %s is freed before turn %s has ended on the Node", m.name, slot.Turn)
 	case m.ordered == slot.Turn:
 		w.violate("4: the slot of %s is freed while its reboot is still to come", m.name)
+	}
+}
+
+// checkListed is what the history rests on: the write that frees a slot lists its turn, once.
+func (w *world) checkListed(slot protocol.Slot) {
+	others := slices.DeleteFunc(slices.Clone(w.lease.Roll.Ended), func(r protocol.TurnRecord) bool { return r.ID == slot.Turn })
+	if listed := len(w.lease.Roll.Ended) - len(others); listed != 1 {
+		w.violate("True: turn %s has ended, and is listed %d times for the history", slot.Turn, listed)
 	}
 }
 
@@ -118,7 +127,7 @@ func (w *world) checkNodeWrite(by string, m *machine, old *cluster.Node) {
 	for _, p := range w.podsOn(m) {
 		p.intended = p.intended || record != nil && slices.Contains(record.Baseline.Surges, string(p.view.UID))
 	}
-	if record == nil || old.Turn != nil && old.Turn.ID == record.ID && old.Turn.Phase == record.Phase {
+	if w.checkRepair(m, old); record == nil || old.Turn != nil && old.Turn.ID == record.ID && old.Turn.Phase == record.Phase {
 		return
 	}
 	w.logf("%s: %s %s %s, cordoned %t", by, m.name, record.ID, record.Phase, node.Cordoned)
@@ -133,7 +142,7 @@ func (w *world) checkNodeWrite(by string, m *machine, old *cluster.Node) {
 	case protocol.Rebooting:
 		w.checkGrant(m)
 	case protocol.Settling:
-		if truth.rebooted = true; m.boot == record.BootID {
+		if truth.rebooted = true; m.boot == record.BootID && record.Maintenance == nil {
 			w.violate("1: %s is back in service without having rebooted", m.name)
 		}
 	default:
@@ -143,13 +152,17 @@ func (w *world) checkNodeWrite(by string, m *machine, old *cluster.Node) {
 	}
 }
 
-func (w *world) checkGrant(m *machine) {
-	w.checkGrants()
+func (w *world) checkDrained(m *machine) {
 	for _, p := range w.podsOn(m) {
-		if p.app.kind != daemonSet && !m.node.UserAnnotation(protocol.KeySkipDrain).Set {
-			w.violate("5: %s is granted its reboot under pod %s", m.name, p.view.Name)
+		if p.app.kind != daemonSet && (!m.node.UserAnnotation(protocol.KeySkipDrain).Set || m.node.Turn.Maintenance != nil) {
+			w.violate("5: %s may go down under pod %s", m.name, p.view.Name)
 		}
 	}
+}
+
+func (w *world) checkGrant(m *machine) {
+	w.checkGrants()
+	w.checkDrained(m)
 	if m.node.BootID == m.boot && m.staged == "" && !m.sentinel && !m.lied && !m.node.UserAnnotation(protocol.KeyRequest).Set {
 		w.violate("1: %s is granted a reboot that nothing asks for", m.name)
 	}

@@ -17,7 +17,7 @@ const (
 )
 
 func (m *machine) needsTurn() bool {
-	return m.node != nil && (m.staged != "" || m.sentinel || m.node.UserAnnotation(protocol.KeyRequest).Set)
+	return m.node != nil && (m.staged != "" || m.sentinel || m.node.UserAnnotation(protocol.KeyRequest).Set || m.node.UserAnnotation(protocol.KeyMaintenance).Set)
 }
 
 func (m *machine) inTurn() bool {

@@ -163,6 +163,7 @@ func (c *process) wakeAt(at time.Time) {
 
 func (c *process) publishStatus(status protocol.Status) {
 	c.status = status
+	c.noteForecast(status)
 	for _, node := range status.Nodes {
 		c.Reached["reason "+string(node.Reason)]++
 		c.judgeWait(node)

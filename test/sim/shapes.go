@@ -14,7 +14,7 @@ import (
 // Events names the things that people do to an ordinary cluster.
 func Events() []string {
 	return append(updateEvents(), "scales", "rolls out", "relabels a pool", "drains a node", "leaves a volume attached", "asks over days", "has short windows", "runs unattended",
-		"detach", "reattach", "end-surge", "evicts an orphan", "waits for a Job")
+		"detach", "reattach", "end-surge", "evicts an orphan", "waits for a Job", "hands a node over")
 }
 
 // addRandomApp adds an app of any shape, and what its owner does to it during the roll.

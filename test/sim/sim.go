@@ -31,19 +31,9 @@ type Result struct {
 
 // Run simulates one seed.
 func Run(seed uint64, trace bool) Result {
-	w := &world{
-		rand:    rand.New(rand.NewPCG(seed, 0)),
-		now:     epoch,
-		tracing: trace,
-		Result:  Result{Reached: map[string]int{}},
-		turns:   map[turnID]*turnTruth{},
-	}
+	w := newWorld(seed, trace)
 	w.build()
-	defer func() {
-		for _, c := range w.coordinators {
-			c.stop()
-		}
-	}()
+	defer w.stopCoordinators()
 	w.runUntil(w.now.Add(w.between(time.Minute, 20*time.Minute)))
 	w.faultsLeft = 0
 	w.runUntil(w.now.Add(longestFault + 10*time.Minute))
@@ -62,6 +52,22 @@ func Run(seed uint64, trace bool) Result {
 	}
 	w.finishRoll()
 	return w.Result
+}
+
+func newWorld(seed uint64, trace bool) *world {
+	return &world{
+		rand:    rand.New(rand.NewPCG(seed, 0)),
+		now:     epoch,
+		tracing: trace,
+		Result:  Result{Reached: map[string]int{}},
+		turns:   map[turnID]*turnTruth{},
+	}
+}
+
+func (w *world) stopCoordinators() {
+	for _, c := range w.coordinators {
+		c.stop()
+	}
 }
 
 var epoch = time.Date(2027, 1, 9, 12, 0, 0, 0, time.UTC)
@@ -85,6 +91,9 @@ type world struct {
 
 	// calm runs have no faults, and so allow stricter checks.
 	calm bool
+	// In a steady world, each kind of delay always takes the same time, and forecasts holds all that status has said.
+	steady    bool
+	forecasts []forecast
 	// untidy worlds have apps and nodes of every shape.
 	untidy     bool
 	pace       pace
@@ -195,6 +204,9 @@ func (w *world) next() int {
 func (w *world) chance(p float64) bool { return w.rand.Float64() < p }
 
 func (w *world) between(least, most time.Duration) time.Duration {
+	if w.steady {
+		return most / 2
+	}
 	return (least + time.Duration(w.rand.Int64N(int64(most-least)+1))).Truncate(time.Second)
 }
 

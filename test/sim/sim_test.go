@@ -17,9 +17,10 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 40, "how many seeds to run")
-	traceTail = flag.Int("tail", 40, "how many lines of a failure's trace to print")
+	firstSeed   = flag.Uint64("seed", 1, "the first seed")
+	seeds       = flag.Uint64("seeds", 40, "how many seeds to run")
+	steadySeeds = flag.Uint64("steady", 16, "how many seeds TestForecasts runs")
+	traceTail   = flag.Int("tail", 40, "how many lines of a failure's trace to print")
 )
 
 // seedsToReachAll is how many it takes for the rarest reason to come up.
@@ -86,6 +87,15 @@ func TestASeedFixesEverything(t *testing.T) {
 	for seed := range uint64(5) {
 		if first, second := sim.Run(seed, true).Trace, sim.Run(seed, true).Trace; len(first) == 0 || !slices.Equal(first, second) {
 			t.Errorf("seed %d gave two traces, of %d and %d lines", seed, len(first), len(second))
+		}
+	}
+}
+
+func TestForecasts(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*steadySeeds; seed++ {
+		if result := sim.RunSteady(seed, false); result.Violation != "" {
+			trace := sim.RunSteady(seed, true).Trace
+			t.Errorf("seed %d: %s\n%s", seed, result.Violation, strings.Join(trace[max(0, len(trace)-*traceTail):], "\n"))
 		}
 	}
 }

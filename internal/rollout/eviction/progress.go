@@ -57,7 +57,7 @@ func (d Drain) findBlocker(first drain.Remaining) (*blocker, []action.Action) {
 	}
 	for _, pod := range d.due {
 		switch hold := d.holdOf(pod); {
-		case hold == nil:
+		case hold == nil, hold.Cause == workload.SurgeDue && !slices.Contains(d.candidates(), pod): // its surge waits for another pod
 		case hold.Cause == workload.NoSurge:
 			return &blocker{protocol.AwaitingPods, fmt.Sprintf("pod %s %s", pod.Pod, hold.Why), "fix that, or remove its " + protocol.KeySurge}, nil
 		case hold.Cause == workload.SurgeDue || hold.Cause == workload.SurgeUnderWay:

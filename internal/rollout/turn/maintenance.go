@@ -39,6 +39,10 @@ func (t turn) inMaintenance() step {
 }
 
 func (t turn) describeMaintenance() protocol.Condition {
-	return protocol.NewCondition(protocol.InMaintenance, "The node has been drained for a repair%s since %s, and may be rebooted or switched off; when that is over, run `kubectl rota undrain %s`.",
-		protocol.Parenthesize(t.node.UserAnnotation(protocol.KeyMaintenance).Text), t.Time(t.record.Maintenance.Since), t.node.Name)
+	var but string
+	if t.node.UserAnnotation(protocol.KeySkipPods).Set {
+		but = ", apart from the pods that " + protocol.KeySkipPods + " selects"
+	}
+	return protocol.NewCondition(protocol.InMaintenance, "The node has been drained for a repair%s since %s%s, and may be rebooted or switched off; when that is over, run `kubectl rota undrain %s`.",
+		protocol.Parenthesize(t.node.UserAnnotation(protocol.KeyMaintenance).Text), t.Time(t.record.Maintenance.Since), but, t.node.Name)
 }

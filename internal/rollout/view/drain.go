@@ -30,10 +30,8 @@ func (v View) DrainRules(node *cluster.Node) (rules drain.Rules) {
 	if settings.SkipSelector != nil {
 		rules.Skip = append(rules.Skip, settings.SkipSelector)
 	}
-	if node.WantsMaintenance() { // the keys below are for a reboot, and a repair may keep the host off for days
-		return rules
-	}
-	if node.UserAnnotation(protocol.KeySkipDrain).Set {
+	// A request may have set this for its reboot, while a repair can keep the host off for days.
+	if node.UserAnnotation(protocol.KeySkipDrain).Set && !node.WantsMaintenance() {
 		rules.Skip = append(rules.Skip, labels.Everything())
 	}
 	if selector, _ := SkipPods(node); selector != nil {
