@@ -42,7 +42,6 @@ spec:
           annotations:
             summary: A node has needed a reboot for over 8 days.
             runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#alerts
-        # The 15 minutes let a host that was switched off for days run its first check for updates.
         - alert: RotaNodesLate
           expr: max(rota_nodes_late) > 0
           for: 5m
@@ -51,6 +50,7 @@ spec:
           annotations:
             summary: The forecast shows that a node will not be patched within patchWithin.
             runbook_url: https://github.com/rota/rota/blob/main/docs/forecast.md#deadlines
+        # The 15 minutes let a host that was switched off for days run its first check for updates.
         - alert: RotaUpdatesFailing
           expr: max(rota_nodes_not_updating{reason="UpdatesFailing"}) > 0
           for: 15m

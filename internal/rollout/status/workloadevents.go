@@ -51,7 +51,7 @@ func Announce(input Input, announced Announced) (events []Event, _ Announced) {
 		}
 	}
 	for _, name := range input.Turns.Overdue {
-		if node, condition := input.Node(name), input.Turns.Conditions[name]; condition.Reason == protocol.Overdue && isNew(node, EventOverdue) {
+		if node, condition := input.Node(name), input.Turns.Conditions[name]; condition.Reason == protocol.Overdue && mayNeedPower(node) && isNew(node, EventOverdue) {
 			events = append(events, Event{Node: name, UID: string(node.UID), Warning: true, Reason: EventOverdue, Message: fmt.Sprintf("Turn %s: %s", node.Turn.ID, condition.Message)})
 		}
 	}
@@ -112,4 +112,9 @@ func onWorkload(s *cluster.State, pod *cluster.Pod, reason EventReason, message 
 
 func referenceTo(pod *cluster.Pod) *corev1.ObjectReference {
 	return &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}
+
+// mayNeedPower reports whether a power cycle could help an overdue node. It could only harm a host that is up in its new boot, or that a person works on.
+func mayNeedPower(node *cluster.Node) bool {
+	return node.Turn.Maintenance == nil && (node.Turn.Phase == protocol.Rebooting || !node.Ready)
 }
