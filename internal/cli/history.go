@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -42,6 +43,8 @@ plugin's user. It is a claim, and the API server's audit log is the proof.`,
 			if err != nil {
 				return err
 			}
+			// A full history decodes to tens of megabytes that are all in use until the end, so frequent collections only cost time.
+			defer debug.SetGCPercent(debug.SetGCPercent(400))
 			document, err := readHistory(cmd.Context(), c, nodeNames(args), options.since)
 			if err != nil {
 				return err

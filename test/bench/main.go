@@ -60,6 +60,7 @@ func scenarios() []scenario {
 		{"requests", measureRequests},
 		{"pause", measurePause},
 		{"agent", measureAgent},
+		{"history", measureHistory},
 	}
 	for _, size := range []int{50, 500, 5000} {
 		all = append(all, scenario{"scale-" + strconv.Itoa(size), func(ctx context.Context, b *bench) error { return measureScale(ctx, b, size) }})

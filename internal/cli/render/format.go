@@ -1,8 +1,11 @@
 package render
 
 import (
+	"bufio"
 	"encoding/json"
+	"errors"
 	"io"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 
@@ -42,21 +45,29 @@ func Encode[D Document](w io.Writer, f Format, document D) error {
 	if err != nil {
 		return err
 	}
+	return writeYAML(w, data)
+}
+
+// writeYAML rewrites JSON as YAML.
+func writeYAML(w io.Writer, data []byte) error {
 	var tree yaml.Node
 	if err := yaml.Unmarshal(data, &tree); err != nil {
 		return err
 	}
 	useBlockStyle(&tree)
-	encoder := yaml.NewEncoder(w)
+	buffered := bufio.NewWriter(w) // The encoder writes 128 bytes at a time.
+	encoder := yaml.NewEncoder(buffered)
 	encoder.SetIndent(2)
-	return encoder.Encode(&tree)
+	return errors.Join(encoder.Encode(&tree), buffered.Flush())
 }
+
+// misread matches the words and times, such as no and 22:00, that older parsers take for booleans and numbers.
+var misread = regexp.MustCompile(`^((?i:y|yes|n|no|on|off)|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)$`)
 
 // useBlockStyle drops JSON's braces, and the quotes that YAML does not need.
 func useBlockStyle(node *yaml.Node) {
-	node.Style = 0
-	if node.Tag == "!!str" {
-		_ = node.Encode(node.Value) // This also quotes words such as "no", which older parsers read as booleans.
+	if node.Style = 0; node.Tag == "!!str" && misread.MatchString(node.Value) {
+		node.Style = yaml.DoubleQuotedStyle
 	}
 	for _, child := range node.Content {
 		useBlockStyle(child)

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -44,9 +43,11 @@ func (p *Page) table(header row, rows []row, optional ...int) {
 	beside := p.width == 0 || p.width-total >= minNoteWidth
 	for i, r := range rows {
 		var cells strings.Builder
+		cells.Grow(total)
 		for column, cell := range r.cells {
 			if widths[column] > 0 {
-				fmt.Fprintf(&cells, "%-*s", widths[column], cell)
+				cells.WriteString(cell)
+				cells.WriteString(strings.Repeat(" ", widths[column]-utf8.RuneCountInString(cell)))
 			}
 		}
 		switch {

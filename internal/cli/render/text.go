@@ -26,7 +26,20 @@ func Line(w io.Writer, line string) { fmt.Fprintln(w, Plain(line)) }
 // Plain removes control characters and limits the length. All text from the cluster
 // must pass through it, because a node could otherwise send commands to the terminal.
 func Plain[String ~string](text String) String {
+	if isPlainASCII(string(text)) {
+		return text
+	}
 	return String(protocol.CleanTo(strings.ToValidUTF8(string(text), "?"), maxLine))
+}
+
+// isPlainASCII recognises most of the text that Plain would not change. A full history has half a million such strings.
+func isPlainASCII(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == ' ' && (i == 0 || i == len(text)-1 || text[i-1] == ' ') {
+			return false
+		}
+	}
+	return len(text) <= maxLine
 }
 
 // scrub applies Plain to every exported string of a document. It uses reflection so
@@ -45,9 +58,9 @@ func scrubValue(value reflect.Value) {
 			scrubValue(value.Index(i))
 		}
 	case reflect.Struct:
-		for field, inner := range value.Fields() {
-			if field.IsExported() {
-				scrubValue(inner)
+		for i := range value.NumField() { //nolint:modernize // Fields allocates for each field, which slows a full history down.
+			if field := value.Field(i); field.CanSet() { // It is exported.
+				scrubValue(field)
 			}
 		}
 	default:

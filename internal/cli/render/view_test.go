@@ -77,6 +77,21 @@ func samplePlan(size int) PlanDocument {
 	return document
 }
 
+// sampleForecast has turns of 25 minutes, of which three start in each nightly window of an hour.
+func sampleForecast(size int) PlanDocument {
+	plan := rollout.Planned{Assumptions: []string{"Every turn ends well."}}
+	for i := range size {
+		opens := viewTime.AddDate(0, 0, i/3)
+		start := opens.Add(time.Duration(i%3) * 25 * time.Minute)
+		plan.Finish = start.Add(25 * time.Minute)
+		plan.Turns = append(plan.Turns, rollout.PlannedTurn{
+			Node: fmt.Sprintf("node-%d", i+1), Role: protocol.Worker, From: "4459.2.0", To: "4593.2.5", Phase: protocol.Idle,
+			Goes: true, Start: start, End: plan.Finish, Window: &rollout.PlannedWindow{Start: opens, End: opens.Add(time.Hour)},
+		})
+	}
+	return NewPlanDocument(plan, func(string) bool { return true }, nil, time.FixedZone("CET", 60*60))
+}
+
 // To accept a change in a view: go test ./internal/cli/render -rewrite
 func TestViews(t *testing.T) {
 	datadriven.RunTest(t, "testdata/views", func(t *testing.T, d *datadriven.TestData) string {
@@ -103,6 +118,8 @@ func TestViews(t *testing.T) {
 			out.WriteString(strings.ReplaceAll(Status(s, document, options, viewTime).frame(), clearLine, ""))
 		case "plan":
 			_ = Plan(s, samplePlan(size), options).Print(&out)
+		case "forecast":
+			_ = Plan(s, sampleForecast(size), options).Print(&out)
 		case "changes":
 			log, nodes := NewChangeLog(&out, options), document.NodeStatuses()
 			log.Nodes(viewTime, nodes)
@@ -123,5 +140,13 @@ func TestAHintKeepsItsCommandOnOneLine(t *testing.T) {
 	p.hint(uncoloured, "To opt a node in:", "kubectl rota opt-in NODE")
 	if want := []string{"To opt a node in:", "kubectl rota opt-in NODE"}; !slices.Equal(p.lines, want) {
 		t.Errorf("got %q, want %q", p.lines, want)
+	}
+}
+
+func TestPlainCleansAsTheProtocolDoes(t *testing.T) {
+	for _, text := range []string{"", " ", "a b", " a", "a ", "a  b", "a\tb", "a\x7f", "~!", "a\u009bb", "a → b", strings.Repeat("a", maxLine), strings.Repeat("a", maxLine+1)} {
+		if got, want := Plain(text), protocol.CleanTo(text, maxLine); got != want {
+			t.Errorf("%q becomes %q, want %q", text, got, want)
+		}
 	}
 }

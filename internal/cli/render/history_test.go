@@ -1,0 +1,74 @@
+package render
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rota/rota/internal/history"
+	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/test/assert"
+)
+
+func printedHistory(t *testing.T, f Format, document HistoryDocument) string {
+	t.Helper()
+	var out strings.Builder
+	assert.NoError(t, History(&out, f, document, false))
+	return out.String()
+}
+
+func TestHistoryAsYAMLIsOneDocument(t *testing.T) {
+	records := history.Records{Actions: []protocol.ActionRecord{}}
+	for i := range 45 {
+		records.Turns = append(records.Turns, protocol.TurnRecord{ID: protocol.TurnID(fmt.Sprint(i)), Node: "a", StartedAt: viewTime, EndedAt: viewTime})
+	}
+	for _, warnings := range [][]string{nil, {"a page cannot be read"}} {
+		document := NewHistoryDocument(records, history.Summarize(records.Turns, nil, time.Time{}), warnings, time.Time{}, time.UTC)
+		var whole strings.Builder
+		assert.NoError(t, Encode(&whole, YAML, document))
+		assert.Equal(t, "YAML", printedHistory(t, YAML, document), whole.String())
+	}
+}
+
+func TestTextIsQuotedInYAMLAsTheLibraryQuotesIt(t *testing.T) {
+	for _, text := range []string{"", "no", "OFF", "y", "note", "true", "null", "~", "12", "1.5", "1.2.3", "22:00", "Sat 22:00-04:00", "2027-03-06T23:00:00Z", "a: b", "- a", "# a", "=cmd()"} {
+		data, err := json.Marshal(text)
+		assert.NoError(t, err)
+		want, err := yaml.Marshal(text)
+		assert.NoError(t, err)
+		var got strings.Builder
+		assert.NoError(t, writeYAML(&got, data))
+		assert.Equal(t, text, got.String(), string(want))
+	}
+}
+
+func TestTextStaysTextInCSV(t *testing.T) {
+	for reason, want := range map[string]string{
+		"=cmd()": "'=cmd()", "+1": "'+1", "-1": "'-1", "@a": "'@a", "\t=a": "'=a", "＝a": "'＝a", "a;=b": "a;'=b", `a, "b" = c`: `a, "b" = c`,
+	} {
+		records := history.Records{Actions: []protocol.ActionRecord{{Action: protocol.CommandHold, Reason: reason, By: reason, At: viewTime}}}
+		rows, err := csv.NewReader(strings.NewReader(printedHistory(t, CSV, NewHistoryDocument(records, nil, nil, time.Time{}, time.UTC)))).ReadAll()
+		assert.NoError(t, err)
+		assert.Equal(t, "reason and by", rows[1][5:7], []string{want, want})
+	}
+}
+
+func TestHistoryMarksALatePatch(t *testing.T) {
+	records := history.Records{Turns: []protocol.TurnRecord{{
+		Node: "a", Outcome: protocol.OutcomeRebooted, Need: protocol.NeedUpdate, From: "1.0", To: "2.0", Late: true,
+		NeededAt: viewTime.AddDate(0, 0, -9), StartedAt: viewTime, EndedAt: viewTime.Add(5 * time.Minute),
+	}}}
+	document := NewHistoryDocument(records, history.Summarize(records.Turns, []string{"b"}, time.Time{}), nil, time.Time{}, time.UTC)
+	assert.Equal(t, "history", printedHistory(t, Text, document), `WHEN                     WHAT      TARGET  VERSION    WAITED  TOOK  BY  WHY
+2027-03-06 23:00:00 UTC  Rebooted  a       1.0 → 2.0  9d      5m    -   an update was staged; later than patchWithin
+
+NODE  LAST PATCH               VERSION  PATCHES  LATE
+a     2027-03-06 23:05:00 UTC  2.0      1        1, last on 2027-03-06 23:05:00 UTC
+b     -                        -        0
+`)
+}
