@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -31,18 +32,22 @@ func measureHistory(ctx context.Context, b *bench) error {
 		}
 		b.report.figure("Size of a full history", kibibytes, float64(size)/1024, noTarget)
 		for _, command := range []string{"history", "history --summary", "history -o csv", "history -o json"} {
-			var times samples
+			var times, cpu samples
 			for range 2*b.rounds + 1 {
 				start := time.Now()
-				out, err := r.Rota(ctx, strings.Fields(command)...)
+				cmd := r.Command(ctx, lab.Plugin, append(strings.Fields(command), "--kubeconfig="+r.Kubeconfig)...)
+				out, err := cmd.CombinedOutput()
 				if err != nil {
-					return err
+					return fmt.Errorf("%s: %w: %.200s", command, err, out)
 				}
-				if times.addTime(time.Since(start)); strings.HasPrefix(out, "warning") || !strings.Contains(out, nodeName(historyNodes-1)) {
+				times.addTime(time.Since(start))
+				cpu.addTime(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime())
+				if bytes.HasPrefix(out, []byte("warning")) || !bytes.Contains(out, []byte(nodeName(historyNodes-1))) {
 					return fmt.Errorf("%s has not read it all: %.200s", command, out)
 				}
 			}
 			b.report.spread("kubectl rota "+command, seconds, times, 1)
+			b.report.spread("Its CPU time", seconds, cpu, noTarget)
 		}
 		return nil
 	})
