@@ -74,27 +74,25 @@ func decode[T any](data []byte, limit limits) (T, error) {
 // checkTimes checks that every time in a value can be encoded again. The JSON decoder accepts times
 // that the encoder refuses, such as one with the offset +24:00.
 func (l limits) checkTimes(value reflect.Value) error {
-	var parts []reflect.Value
 	switch value.Kind() {
 	case reflect.Struct:
 		if t, ok := reflect.TypeAssert[time.Time](value); ok {
 			return l.checkTime(t)
 		}
-		for _, field := range value.Fields() {
-			parts = append(parts, field)
+		for i := range value.NumField() { //nolint:modernize // Fields allocates for each field, which slows a full history down.
+			if err := l.checkTimes(value.Field(i)); err != nil {
+				return err
+			}
 		}
 	case reflect.Slice, reflect.Map:
 		for _, entry := range value.Seq2() {
-			parts = append(parts, entry)
+			if err := l.checkTimes(entry); err != nil {
+				return err
+			}
 		}
 	case reflect.Pointer:
 		return l.checkTimes(value.Elem())
 	default:
-	}
-	for _, part := range parts {
-		if err := l.checkTimes(part); err != nil {
-			return err
-		}
 	}
 	return nil
 }
