@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -288,6 +289,14 @@ var peopleFaults = []*fault{
 	everywhere(&fault{name: "break the policy", explains: reasons(protocol.InvalidConfig), strike: func(m *machine, _ *process) func() {
 		m.setPolicy("settleTime: soon")
 		return func() { m.setPolicy(m.settings.policyText) }
+	}}),
+	everywhere(&fault{name: "allow only the old version", explains: reasons(protocol.VersionNotAllowed), strike: func(m *machine, _ *process) func() {
+		const only = "\nallowedVersions: [" + string(oldVersion) + "]"
+		if strings.Contains(m.settings.policyText, "allowedVersions") {
+			return nil
+		}
+		m.setPolicy(m.settings.policyText + only)
+		return func() { m.setPolicy(strings.Replace(m.settings.policyText, only, "", 1)) }
 	}}),
 	{name: "request a version", explains: reasons(protocol.AwaitingUpdate, protocol.Frozen), strike: func(m *machine, _ *process) func() {
 		m.annotate(protocol.KeyMinVersion, "7.0.0")
