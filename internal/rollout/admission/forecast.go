@@ -157,7 +157,7 @@ func (c *Checker) assumptions(forecast Forecast, late Deadlines) (sentences []st
 		if !times[scope].Measured {
 			basis = "which is a guess, since no turn has been measured yet"
 		}
-		sentences = append(sentences, fmt.Sprintf("The turn of a %s takes %s, %s.", whose, times[scope].Whole.Round(time.Second), basis))
+		sentences = append(sentences, fmt.Sprintf("The turn of a %s takes %s, %s.", whose, max(times[scope].Whole.Round(time.Second), time.Second), basis))
 	}
 	sentences = append(sentences, "Every turn ends well, the cluster stays healthy, and no other node comes to want a turn.")
 	if gated {

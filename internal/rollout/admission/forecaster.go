@@ -388,7 +388,7 @@ func (f *forecaster) sumUp(began time.Time) {
 			held = p.Candidate // its own conditions are what matters
 		}
 		expected := Expected{Candidate: held, Alone: f.now.SlotFor(p.Node, "").Alone, NotBefore: p.notBefore, Start: f.windowFor(p, latest(began, p.waitsEnd)).opens}
-		why := fmt.Sprintf("No window in the next ten years is long enough for the turn of %s.", p.Node.Name)
+		why := fmt.Sprintf("In the next ten years, the windows and blackouts leave no time for the turn of %s.", p.Node.Name)
 		if !expected.Start.IsZero() {
 			expected.End, why = expected.Start.Add(p.Whole), fmt.Sprintf("Node %s gets no turn until a person has acted.", p.Node.Name)
 		}
