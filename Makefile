@@ -24,7 +24,7 @@ RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/d
 
 # These targets use the same build flags as the programs, so that they share
 # compiled packages. That saves minutes when the build cache is empty.
-STATIC = image manifests dist push distcheck e2e vm demo picture bench sim soak windows mutants lint generate
+STATIC = image manifests dist push distcheck e2e vm demo picture bench sim soak windows upgrade mutants lint generate
 $(STATIC): export CGO_ENABLED := 0
 $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
@@ -33,7 +33,7 @@ $(STATIC): export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 image dist push: export GOAMD64 := v1
 image dist push: export GOARM64 := v8.0
 
-.PHONY: build image manifests dist push test distcheck e2e vm demo picture bench sim soak windows mutants lint generate rules help
+.PHONY: build image manifests dist push test distcheck e2e vm demo picture bench sim soak windows upgrade mutants lint generate rules help
 
 build: ## Build the three static programs in bin/
 	@case "$$VERSION" in ''|*[!0-9A-Za-z.+_-]*) echo "VERSION must be letters, digits and .+_- only, such as v1.2.3" >&2; exit 1;; esac
@@ -92,6 +92,9 @@ soak: ## Inject each fault into real servers, then mix faults from SEED for DURA
 
 windows: ## Roll a lab through three real windows, against its forecast; mostly waits, for 5 or 6 minutes
 	go test -tags soak -count 1 -timeout 25m -v -run TestRollEndsInTheWindowThatWasForecast ./test/lab
+
+upgrade: ## Change between the last release and this checkout, in each phase of a turn; needs the git history
+	go test -tags soak -count 1 -timeout 25m ./test/upgrade
 
 mutants: ## Break each safety rule in turn, and require a test to notice
 	test/mutants/run
