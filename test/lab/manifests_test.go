@@ -223,7 +223,7 @@ func TestReapplyingInMidTurnResetsNoState(t *testing.T) {
 	}
 	turn, before := s.AwaitPhase(node, protocol.Draining), state()
 
-	// The three ways that docs/install.md describes.
+	// The three ways that docs/upgrade.md describes.
 	_, err := o.try("apply", "--server-side", "-k", "deploy")
 	if err == nil || !strings.Contains(err.Error(), ".data.config.yaml") {
 		t.Errorf("a server-side apply over an edited policy: got %v, want a conflict", err)
