@@ -52,7 +52,7 @@ With --wait, the exit codes are those of kubectl rota wait.`,
 	r.addFlags(cmd, connection)
 	flags := cmd.Flags()
 	describeReason(cmd, "Why the reboot is needed; kept on the node with the request")
-	flags.BoolVar(&r.urgent, "urgent", false, "Go first, ignoring windows, blackouts, group order, back-off and minVersionAge")
+	flags.BoolVar(&r.urgent, "urgent", false, "Go first, ignoring windows, blackouts, group order, back-off, minVersionAge, the soak, room and the pods that ask to finish")
 	flags.BoolVar(&r.skipDrain, "skip-drain", false, "Evict nothing: pods go down with the host, whatever their disruption budgets")
 	flags.StringVar(&r.typedVersion, "min-version", "", "Reboot only into an update, and keep the request until the node runs this `[OS/]VERSION` or a later one")
 	r.add(cmd, "Wait until the nodes are done")
