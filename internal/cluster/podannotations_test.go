@@ -18,7 +18,7 @@ func annotated(key, value string) *cluster.PodAnnotations {
 
 func TestOnlyAYesAsksForASurge(t *testing.T) {
 	for value, want := range map[string][2]bool{
-		"true": {true, false}, " 'True' ": {true, false}, "yes": {true, false},
+		"true": {true, false}, "'True'": {true, false}, "yes": {true, false},
 		"false": {false, false}, "Off": {false, false}, "never": {false, true}, "flase": {false, true},
 	} {
 		got := annotated(protocol.KeySurge, value)

@@ -149,12 +149,9 @@ func (f *forecaster) run() Forecast {
 	for horizon := began.AddDate(policy.HorizonYears, 0, 0); f.Now().Before(horizon); {
 		f.reorder = false
 		f.pending = slices.DeleteFunc(f.pending, func(p *pendingTurn) bool { return p.started })
-		next := f.nextBatch()
-		if len(next.turns) > 0 {
+		if next := f.nextBatch(); len(next.turns) > 0 {
 			f.startBatch(next)
-		} else if f.promptPeople && !f.hasSteps() && f.supposeAPerson() {
-			continue
-		} else if !f.advance(next.until) && !f.supposeAPerson() {
+		} else if acted := f.promptPeople && !f.hasSteps() && f.supposeAPerson(); !acted && !f.advance(next.until) && !f.supposeAPerson() {
 			break
 		}
 	}

@@ -66,11 +66,12 @@ func (t turn) settling() step {
 		return doing("The node is back, and must stay healthy until " + t.Time(until) + " (settleTime).")
 	}
 	after := t.editAsDone(protocol.OutcomeRebooted)
-	if t.record.Maintenance != nil {
+	switch {
+	case t.record.Maintenance != nil:
 		after.Turn.Outcome = protocol.OutcomeMaintained
-	} else if t.record.RolledBack() {
+	case t.record.RolledBack():
 		after.Turn.Outcome = protocol.OutcomeRolledBack
-	} else if t.record.Booted != nil && t.Ledger.WillBeProving(t.node, t.record) { // an autoscaler would remove the empty node before any pod had tried it
+	case t.record.Booted != nil && t.Ledger.WillBeProving(t.node, t.record): // an autoscaler would remove the empty node before any pod had tried it
 		keepAutoscalerKeys(after, t.node)
 	}
 	after.Turn.Failures, after.Turn.NotBefore, after.Turn.Blockers, after.Turn.Blocker = 0, time.Time{}, nil, ""
