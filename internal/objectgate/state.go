@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,26 +66,63 @@ func unmetCondition(object unstructured.Unstructured, wanted policy.WaitFor) str
 
 // unmetJSONPath requires that the path gives something, even with Not, so that a mistyped one never leaves a gate open.
 func unmetJSONPath(object unstructured.Unstructured, wanted policy.WaitFor) string {
-	query := jsonpath.New("").AllowMissingKeys(true)
-	err := query.Parse(wanted.Subject)
-	var results [][]reflect.Value
-	if err == nil {
-		results, err = query.FindResults(object.Object)
+	found := []reflect.Value{reflect.ValueOf(object.Object)}
+	for _, step := range steps(wanted.Subject) {
+		members := found
+		found = nil
+		for _, member := range members {
+			values := valuesAt(member, step)
+			if len(values) == 0 && len(members) > 1 {
+				return "has no value at " + wanted.Subject + " for some member of a list"
+			} else if len(values) == 0 {
+				return "has no value at " + wanted.Subject
+			}
+			found = append(found, values...)
+		}
 	}
-	found := slices.DeleteFunc(slices.Concat(results...), func(value reflect.Value) bool { return value.Interface() == nil })
-	if err != nil || len(found) == 0 {
-		return "has no value at " + wanted.Subject
-	}
+	// The members of a mapping come in no fixed order, and the message must be the same at each try.
+	slices.SortFunc(found, func(a, b reflect.Value) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 	for _, value := range found {
 		switch kind, text := reflect.ValueOf(value.Interface()).Kind(), strings.TrimSpace(fmt.Sprint(value.Interface())); {
 		case wanted.Value == "":
 		case kind == reflect.Map || kind == reflect.Slice:
 			return "has a list or a mapping at " + wanted.Subject + ", which cannot be compared with a value"
-		case wanted.Not && text == wanted.Value:
-			return fmt.Sprintf("has %q at %s", wanted.Value, wanted.Subject)
+		case wanted.Not && strings.EqualFold(text, wanted.Value): // or the wrong case would leave the gate open for good
+			return fmt.Sprintf("has %q at %s", text, wanted.Subject)
 		case !wanted.Not && text != wanted.Value:
 			return fmt.Sprintf("has %q at %s, and the gate waits for %q", protocol.CleanTo(text, maxQuoted), wanted.Subject, wanted.Value)
 		}
 	}
 	return ""
+}
+
+// selection matches a part of a JSONPath that may pick several members: a filter, any other brackets, or a wildcard.
+var selection = regexp.MustCompile(`\[\?\((?:"[^"]*"|'[^']*'|[^)])*\)\]|\[[^\]]*\]|\.\*`)
+
+// steps cuts a JSONPath after each selection, so that the rest can be tried on each member by itself.
+// Given the whole path, client-go silently skips a member that lacks a field.
+func steps(path string) (parts []string) {
+	path = strings.Trim(path, "{}")
+	for path != "" {
+		end := len(path)
+		if at := selection.FindStringIndex(path); at != nil {
+			end = at[1]
+		}
+		parts, path = append(parts, "{"+path[:end]+"}"), path[end:]
+	}
+	return parts
+}
+
+// valuesAt returns what a path gives. It returns nothing if the path cannot be followed, or gives a null.
+func valuesAt(data reflect.Value, path string) []reflect.Value {
+	query := jsonpath.New("").AllowMissingKeys(true)
+	if query.Parse(path) != nil {
+		return nil
+	}
+	results, err := query.FindResults(data.Interface())
+	values := slices.Concat(results...)
+	if err != nil || slices.ContainsFunc(values, func(value reflect.Value) bool { return value.Interface() == nil }) {
+		return nil
+	}
+	return values
 }
