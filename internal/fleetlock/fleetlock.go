@@ -38,13 +38,18 @@ const (
 type Server struct {
 	mu    sync.Mutex
 	asked map[cluster.FleetLockID]time.Time
+	// snapshot is the copy that Asked last gave. It is nil once a client has asked since.
+	snapshot map[cluster.FleetLockID]time.Time
 }
 
-// Asked gives when each client last asked for a reboot.
+// Asked gives when each client last asked for a reboot. Callers share the map, and must not change it.
 func (s *Server) Asked() map[cluster.FleetLockID]time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return maps.Clone(s.asked)
+	if s.snapshot == nil {
+		s.snapshot = maps.Clone(s.asked)
+	}
+	return s.snapshot
 }
 
 var groupForm = regexp.MustCompile(`^[a-zA-Z0-9.-]+$`)
@@ -96,7 +101,7 @@ func (s *Server) remember(id cluster.FleetLockID) {
 	if s.asked == nil || len(s.asked) >= maxClients {
 		s.asked = map[cluster.FleetLockID]time.Time{}
 	}
-	s.asked[id] = time.Now()
+	s.asked[id], s.snapshot = time.Now(), nil
 }
 
 func refuse(w http.ResponseWriter, status int, kind errorKind, sentence string) {

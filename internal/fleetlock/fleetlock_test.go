@@ -68,6 +68,15 @@ func TestOnlyRequestsForARebootAreRememberedAndNotWithoutLimit(t *testing.T) {
 	}
 }
 
+func TestTheClientsAreCopiedOnlyAfterOneHasAsked(t *testing.T) {
+	server := &fleetlock.Server{}
+	ask(server, http.MethodPost, "/v1/pre-reboot", "true", body("first"))
+	before := server.Asked()
+	assert.Equal(t, "allocations", testing.AllocsPerRun(10, func() { server.Asked() }), 0)
+	ask(server, http.MethodPost, "/v1/pre-reboot", "true", body("second"))
+	assert.Equal(t, "clients before and after", []int{len(before), len(server.Asked())}, []int{1, 2})
+}
+
 // The two ids are a pair from the tests of poseidon's fleetlock.
 func TestANodeIsKnownByZincatisID(t *testing.T) {
 	for _, machineID := range []string{"1c09ca98649c4c7abc779cd04c96812e", "1C09CA98-649C-4C7A-BC77-9CD04C96812E"} {
