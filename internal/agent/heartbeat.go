@@ -56,7 +56,7 @@ func (a *Agent) status() string {
 	}
 	parts := []string{fmt.Sprintf("Node %s has %s=%s", name, protocol.KeyManaged, mode)}
 	switch {
-	case report.Accepted != "" && !report.Refused:
+	case report.MayBeGoingDown():
 		parts = append(parts, "rebooting in its turn")
 	case report.Need != "":
 		parts = append(parts, fmt.Sprintf("it needs a reboot (%s)", report.Need))

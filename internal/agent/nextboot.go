@@ -60,7 +60,7 @@ func (s *step) changeNextBoot(mode protocol.Mode) Effect {
 // While the accept stands the host may be going down, and a lock would discard the update.
 func (s *step) relock() (change ChangeNextBoot, due bool) {
 	unlocked := s.Memory.units.Unlocked
-	if unlocked.BootID != s.facts.BootID || s.stored.Accepted != "" && !s.stored.Refused || s.Memory.updaters.current().Ostree == nil {
+	if unlocked.BootID != s.facts.BootID || s.stored.MayBeGoingDown() || s.Memory.updaters.current().Ostree == nil {
 		return change, false
 	}
 	if next := s.nextDeployment(); next.ID == unlocked.Deployment && next.Staged {

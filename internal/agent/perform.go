@@ -163,7 +163,7 @@ func (a *Agent) unitStates(ctx context.Context) UnitStates {
 
 // units lists those that may update or reboot this host.
 func (a *Agent) units() []protocol.Unit {
-	return append([]protocol.Unit{protocol.Locksmithd, protocol.UpdateEngine}, a.config.Root.Family().Units()...)
+	return append([]protocol.Unit{protocol.Locksmithd, protocol.UpdateEngine}, a.family.Units()...)
 }
 
 // watchHost starts watching the bus and the files that ask for a reboot, and returns a wake-up channel for each.
@@ -171,7 +171,7 @@ func (a *Agent) watchHost(ctx context.Context) (signals, files <-chan struct{}) 
 	signals, signal := newWakeChannel()
 	go a.config.Bus.Watch(ctx, signal, a.units()...)
 	files, touch := newWakeChannel()
-	for _, file := range []host.Sentinel{a.config.Sentinel, a.config.Root.Family().Sentinel()} {
+	for _, file := range []host.Sentinel{a.config.Sentinel, a.family.Sentinel()} {
 		if file == "" {
 			continue
 		}

@@ -38,7 +38,7 @@ func (s *step) describeHost() protocol.Report {
 	// accepted a turn.
 	if last := s.stored; last.BootID != "" && last.BootID != report.BootID {
 		report.Unplanned = report.BootTime
-		if last.Accepted != "" && !last.Refused {
+		if last.MayBeGoingDown() {
 			report.Unplanned = last.Unplanned
 		}
 	}

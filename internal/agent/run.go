@@ -37,6 +37,7 @@ type Agent struct {
 	config  Config
 	watcher nodeWatcher
 	memory  Memory
+	family  host.Family // as in the last Facts
 	signals int
 	checks  chan updater.Check
 	problem string // the last one logged
@@ -47,14 +48,15 @@ func New(config Config) (*Agent, error) {
 	if len(validation.IsDNS1123Subdomain(config.NodeName)) > 0 {
 		return nil, fmt.Errorf("--node-name %q is not a Node's name: use lower-case letters, digits, '-' and '.'", config.NodeName)
 	}
-	if _, err := readFacts(config); err != nil {
+	facts, err := readFacts(config)
+	if err != nil {
 		return nil, err
 	}
 	client, err := newNodeClient(config.Cluster, config.NodeName)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the cluster's client: %w", err)
 	}
-	return &Agent{config: config, watcher: nodeWatcher{client: client}, checks: make(chan updater.Check)}, nil
+	return &Agent{config: config, watcher: nodeWatcher{client: client}, family: facts.Family, checks: make(chan updater.Check)}, nil
 }
 
 // Ready returns nil while the agent can reach the API server. A fault on the host does not make it
@@ -86,6 +88,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		a.family = facts.Family
 		facts.Engine, facts.Signals = *engine.Load(), a.signals
 		decision := Step(a.watcher.node, facts, a.memory, time.Now())
 		a.memory = decision.Memory

@@ -43,7 +43,7 @@ func ParseCredentials(data map[string][]byte) (Credentials, error) {
 	refuse := func(fault string) (Credentials, error) {
 		return Credentials{}, fmt.Errorf("the Secret %s %s", protocol.PrometheusSecret, fault)
 	}
-	text := func(key string) string { return protocol.Unquote(strings.TrimPrefix(string(data[key]), "\ufeff")) }
+	text := func(key string) string { return protocol.SecretText(data[key]) }
 
 	credentials := Credentials{
 		token:    strings.TrimPrefix(text(KeyToken), "Bearer "),

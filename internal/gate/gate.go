@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -18,6 +17,7 @@ import (
 	"github.com/prometheus/common/model"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 )
@@ -97,15 +97,13 @@ func (s server) checkAlerts(ctx context.Context, gates policy.Prometheus) error 
 		}
 	}
 	slices.Sort(names)
-	switch {
-	case len(names) == 0:
+	switch len(names) {
+	case 0:
 		return nil
-	case len(names) == 1:
+	case 1:
 		return fmt.Errorf("alert %s is firing", names[0])
-	case len(names) > maxAlertNames:
-		return fmt.Errorf("alerts %s and %d more are firing", strings.Join(names[:maxAlertNames], ", "), len(names)-maxAlertNames)
 	}
-	return fmt.Errorf("alerts %s are firing", strings.Join(names, ", "))
+	return fmt.Errorf("alerts %s are firing", phrase.FirstFew(names, maxAlertNames))
 }
 
 // closesGate reports whether a firing alert with this name keeps nodes from being admitted.

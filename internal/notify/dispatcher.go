@@ -45,7 +45,7 @@ func (d *Dispatcher) Configure(ctx context.Context, targets []policy.Target, sec
 	d.targets = nil
 	for _, wanted := range targets {
 		name := wanted.Name
-		address := addressOf(secret[name])
+		address := protocol.SecretText(secret[name])
 		if at := slices.IndexFunc(old, func(t *target) bool { return t.snapshot().Name == name && t.address == address }); at >= 0 {
 			old[at].kinds = wanted.Kinds
 			d.targets, old = append(d.targets, old[at]), slices.Delete(old, at, at+1)

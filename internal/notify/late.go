@@ -22,8 +22,8 @@ func lateNotifications(status protocol.Status) map[string]Notification {
 	found := map[string]Notification{}
 	for day, nodes := range byDay {
 		first, notification := nodes[0], Notification{Kind: protocol.NotifyLate}
-		for _, node := range nodes[:min(len(nodes), maxNodes)] {
-			notification.Nodes = append(notification.Nodes, node.Name)
+		for _, node := range nodes {
+			notification.addNode(node.Name)
 		}
 		notification.Text = fmt.Sprintf("The forecast shows %s missing patchWithin, such as %s (%s), whose deadline is %s; see `kubectl rota plan`. %s",
 			phrase.Count(len(nodes), "node"), first.Name, first.Reason, phrase.Time(first.Deadline, zone), status.Summary)

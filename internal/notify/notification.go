@@ -33,6 +33,13 @@ const (
 	maxNodes      = 20
 )
 
+// addNode names a node in the notification, unless that already names as many as it may.
+func (n *Notification) addNode(name string) {
+	if len(n.Nodes) < maxNodes {
+		n.Nodes = append(n.Nodes, name)
+	}
+}
+
 // Memory is what Due carries from one call to the next. Only Notified is stored.
 type Memory struct {
 	protocol.Notified
@@ -119,9 +126,7 @@ func haltNotifications(status protocol.Status) map[string]Notification {
 		if !known {
 			notification = Notification{Kind: kind, Reason: node.Reason, Text: node.Name + " is waiting: " + node.Message}
 		}
-		if len(notification.Nodes) < maxNodes {
-			notification.Nodes = append(notification.Nodes, node.Name)
-		}
+		notification.addNode(node.Name)
 		found[key] = notification
 	}
 	for key, notification := range found {

@@ -103,9 +103,8 @@ func rollFinished(started time.Time, status protocol.Status) Notification {
 		if node.Reason == protocol.UpToDate {
 			why = "still on " + string(node.Version)
 		}
-		if left = append(left, node.Name+protocol.Parenthesize(why)); len(notification.Nodes) < maxNodes {
-			notification.Nodes = append(notification.Nodes, node.Name)
-		}
+		left = append(left, node.Name+protocol.Parenthesize(why))
+		notification.addNode(node.Name)
 	}
 	if len(left) > 0 {
 		notification.Text += " It has left " + phrase.List(left) + "."

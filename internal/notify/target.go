@@ -13,8 +13,6 @@ import (
 	"time"
 
 	"github.com/nicholas-fedor/shoutrrr/pkg/router"
-
-	"github.com/rota/rota/internal/protocol"
 )
 
 const sendTimeout = 10 * time.Second
@@ -22,12 +20,6 @@ const sendTimeout = 10 * time.Second
 // sender makes one attempt to deliver a notification. Its errors never wrap those of other
 // packages, which can quote the URL, and the URL is a secret.
 type sender func(context.Context, Notification) error
-
-// addressOf returns the URL in a Secret's value. It drops the byte order mark, spaces and quotes
-// that an editor may have left in the file.
-func addressOf(value []byte) string {
-	return protocol.Unquote(strings.TrimPrefix(string(value), "\ufeff"))
-}
 
 func newSender(address string) (sender, error) {
 	parsed, err := url.Parse(address)

@@ -21,9 +21,7 @@ func notUpdatingNotifications(status protocol.Status) map[string]Notification {
 		if !known {
 			notification = Notification{Kind: protocol.NotifyNotUpdating, Reason: condition.Reason, Text: node.Name + ": " + condition.Message}
 		}
-		if len(notification.Nodes) < maxNodes {
-			notification.Nodes = append(notification.Nodes, node.Name)
-		}
+		notification.addNode(node.Name)
 		notifications[condition.Reason] = notification
 		counts[condition.Reason]++
 	}

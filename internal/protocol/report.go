@@ -86,7 +86,7 @@ const (
 	UpdaterChecking    UpdaterState = "checking"
 	UpdaterDownloading UpdaterState = "downloading" // from finding an update until it is staged
 	UpdaterStaged      UpdaterState = "staged"
-	UpdaterFailing     UpdaterState = "failing"
+	UpdaterFailing     UpdaterState = "failing" // only agents of the first release report it
 )
 
 // Need is why a host wants a reboot. Empty means that it does not.
@@ -173,6 +173,9 @@ func (r Report) Update() Version {
 
 // VersionUnreadable reports whether a fault keeps the agent from naming the version that the host runs.
 func (r Report) VersionUnreadable() bool { return r.Version == "" && r.Fault != nil }
+
+// MayBeGoingDown reports whether the accept of any turn stands.
+func (r Report) MayBeGoingDown() bool { return r.Accepted != "" && !r.Refused }
 
 // AcceptStands reports whether the host may be going down for this turn.
 func (r Report) AcceptStands(turn TurnID) bool { return r.Accepted == turn && !r.Refused }

@@ -32,6 +32,10 @@ func Unquote(value string) string {
 	return value
 }
 
+// SecretText gives the text of a Secret's value, without the byte order mark, spaces and quotes
+// that an editor may have left in its file.
+func SecretText(value []byte) string { return Unquote(strings.TrimPrefix(string(value), "\ufeff")) }
+
 // Parenthesize gives " (text)", for a remark or a person's reason to follow a word.
 // It gives nothing for no text, or for the bare "true" that sets a key.
 func Parenthesize(text string) string {

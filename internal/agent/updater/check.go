@@ -6,8 +6,8 @@ import (
 	"github.com/rota/rota/internal/protocol"
 )
 
-// CheckName names the check command in a report.
-const CheckName protocol.SourceName = "check-command"
+// checkName names the check command in a report.
+const checkName protocol.SourceName = "check-command"
 
 // Check is the last result of the check command. Needed is always false if there is a Fault.
 type Check struct {
@@ -18,7 +18,7 @@ type Check struct {
 }
 
 // Name implements Source.
-func (Check) Name() protocol.SourceName { return CheckName }
+func (Check) Name() protocol.SourceName { return checkName }
 
 // Describe implements Source.
 func (k Check) Describe(c Context) Answer {

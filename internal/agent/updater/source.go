@@ -115,7 +115,7 @@ func Find(report protocol.Report, name protocol.SourceName) protocol.Source {
 	}
 	switch {
 	case report.Sources != nil:
-	case name == CheckName && report.Need == protocol.NeedCheck:
+	case name == checkName && report.Need == protocol.NeedCheck:
 		return protocol.Source{Name: name, Need: report.Need}
 	case name == EngineName && report.Need == protocol.NeedUpdate:
 		return protocol.Source{Name: name, Need: report.Need, Staged: true, Target: report.Staged}
