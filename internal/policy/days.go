@@ -16,7 +16,7 @@ var (
 		"weekdays", "mon-fri", "weekday", "mon-fri", "weekends", "sat-sun", "weekend", "sat-sun",
 		".", "",
 	)
-	daySeparator = regexp.MustCompile(`[,:;/&+@]|\b(?:and|every|on|from)\b`)
+	daySeparator = regexp.MustCompile(`[,:;/&+@]|\b(?:and|every|on|at|from)\b`)
 )
 
 // parseDays reads a list of days and ranges, such as "mon-wed, sat". The text must be in lower case,

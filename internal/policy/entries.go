@@ -23,7 +23,7 @@ type entries[S any] struct {
 	noun, shape string
 	// shorthand means that an entry may also be a bare string.
 	shorthand bool
-	// check finds the faults that no single key has. earlier holds the readers of the entries before it.
+	// check, unless it is nil, finds the faults that no single key has. earlier holds the readers of the entries before it.
 	check func(r reader[S], earlier []reader[S]) error
 }
 
@@ -51,6 +51,7 @@ func (e entries[S]) read(node *yaml.Node) (values []S, _ error) {
 			return nil, valueError{item.Line, fmt.Sprintf("each %s must be a mapping with %s", e.noun, e.shape)}
 		}
 		r := newReader(e.keys, new(S))
+		r.known = fmt.Sprintf("a %s has only the keys %s", e.noun, strings.Join(e.keys.namesUnder(e.name+"."), ", "))
 		if err := r.readMapping(e.name+".", yamldoc.Resolve(item)); err != nil {
 			faults.add(err)
 			continue
@@ -60,7 +61,9 @@ func (e entries[S]) read(node *yaml.Node) (values []S, _ error) {
 				faults.add(r.keyError(required, item.Line, "is missing from this "+e.noun))
 			}
 		}
-		faults.add(e.check(r, earlier))
+		if e.check != nil {
+			faults.add(e.check(r, earlier))
+		}
 		values, earlier = append(values, *r.target), append(earlier, r)
 	}
 	return values, faults.orNil()

@@ -128,7 +128,8 @@ func optional[T comparable](f format[T]) format[T] {
 
 // list returns the format of a list of entries. It also accepts a single entry that is not in a list.
 // If separator is not nil, each string is also split into entries at it. Only the separator's first
-// capture group is dropped, so the rest of its pattern can match the text around it.
+// capture group is dropped, so the rest of its pattern can match the text around it. A match
+// in which that group takes no part splits nothing.
 func list[T any](entry format[T], separator *regexp.Regexp) format[[]T] {
 	return format[[]T]{
 		read: func(node *yaml.Node) ([]T, error) {
@@ -176,6 +177,9 @@ func split(node *yaml.Node, separator *regexp.Regexp) []*yaml.Node {
 	start := 0
 	// A last, empty match at the end of the text yields the final entry.
 	for _, at := range append(separator.FindAllStringSubmatchIndex(text, -1), []int{2: len(text), 3: len(text)}) {
+		if at[2] < 0 {
+			continue
+		}
 		parts = append(parts, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: node.Line, Value: text[start:at[2]]})
 		start = at[3]
 	}

@@ -62,7 +62,10 @@ func parseAlertPattern(text string) (*regexp.Regexp, error) {
 }
 
 // parseQuery drops the quotes around a query. It keeps those inside, which are part of the PromQL.
-func parseQuery(text string) (string, error) {
+func parseQuery(text string) (string, error) { return dropOuterQuotes(text), nil }
+
+// dropOuterQuotes drops each pair of quotes that is around the whole text.
+func dropOuterQuotes(text string) string {
 	for {
 		whole := text
 		for _, pair := range [][2]string{{`"`, `"`}, {"'", "'"}, {"`", "`"}, {"“", "”"}, {"‘", "’"}} {
@@ -72,7 +75,7 @@ func parseQuery(text string) (string, error) {
 			}
 		}
 		if text == whole {
-			return text, nil
+			return text
 		}
 	}
 }

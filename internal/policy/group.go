@@ -19,7 +19,7 @@ const (
 )
 
 var groupKeys = slices.Concat(table[Group]{
-	newKey(keyGroupName, "storage", scalar(parseGroupName, identity), func(g *Group) *string { return &g.Name }),
+	newKey(keyGroupName, "storage", nameFormat, func(g *Group) *string { return &g.Name }),
 	newKey(keyGroupSelector, "'pool=storage'", selectorFormat, func(g *Group) *labels.Selector { return &g.Selector }),
 	newKey(groupPrefix+"maxUnavailable", "10%", optional(scalar(parseGroupMaxUnavailable, identity)), func(g *Group) **Amount { return &g.MaxUnavailable }),
 	newKey(groupPrefix+"windows", "['Sat 22:00-02:00']", windowsFormat, func(g *Group) *[]Window { return &g.Windows }),
@@ -76,11 +76,12 @@ func checkGroupName(r reader[Group], earlier []reader[Group]) error {
 	return nil
 }
 
-// groupName does not limit the length, because the compiled pattern would take megabytes with {1,63} in it.
-var groupName = regexp.MustCompile(`^[\pL\pM\pN ._/-]+$`)
+// namePattern does not limit the length, because the compiled pattern would take megabytes with {1,63} in it.
+var namePattern = regexp.MustCompile(`^[\pL\pM\pN ._/-]+$`)
 
-func parseGroupName(text string) (string, error) {
-	if !groupName.MatchString(text) || utf8.RuneCountInString(text) > 63 {
+// parseName reads the name of a group or of the cluster.
+func parseName(text string) (string, error) {
+	if !namePattern.MatchString(text) || utf8.RuneCountInString(text) > 63 {
 		return "", errors.New("is not a name of up to 63 letters, digits, spaces and . _ / -")
 	}
 	return text, nil

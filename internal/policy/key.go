@@ -72,6 +72,15 @@ func (t table[S]) firstUnder(section string) (key[S], bool) {
 	return t.first(func(k key[S]) bool { return strings.HasPrefix(strings.ToLower(k.name), prefix) })
 }
 
+// namesUnder lists the keys and sections that come right after a prefix which all the keys have.
+func (t table[S]) namesUnder(prefix string) []string {
+	names := make([]string, len(t))
+	for i, k := range t {
+		names[i], _, _ = strings.Cut(strings.TrimPrefix(k.name, prefix), ".")
+	}
+	return slices.Compact(names)
+}
+
 func (t table[S]) first(matches func(key[S]) bool) (key[S], bool) {
 	if i := slices.IndexFunc(t, matches); i >= 0 {
 		return t[i], true

@@ -12,13 +12,15 @@ import (
 )
 
 var (
-	boolFormat     = newBoolFormat()
-	delayFormat    = scalar(ParseDelay, str2duration.String)
-	timeoutFormat  = scalar(parseTimeout, str2duration.String)
-	selectorFormat = scalar(ParseSelector, labels.Selector.String)
-	patternFormat  = optional(scalar(parseAlertPattern, (*regexp.Regexp).String))
-	windowsFormat  = list(scalar(parseWindow, Window.String), windowSeparator)
-	hooksFormat    = list(scalar(parseHook, identity), wordSeparator)
+	boolFormat      = newBoolFormat()
+	delayFormat     = scalar(ParseDelay, str2duration.String)
+	longDelayFormat = scalar(parseLongDelay, str2duration.String)
+	timeoutFormat   = scalar(parseTimeout, str2duration.String)
+	selectorFormat  = scalar(ParseSelector, labels.Selector.String)
+	nameFormat      = scalar(parseName, identity)
+	patternFormat   = optional(scalar(parseAlertPattern, (*regexp.Regexp).String))
+	windowsFormat   = list(scalar(parseWindow, Window.String), windowSeparator)
+	hooksFormat     = list(scalar(parseHook, identity), wordSeparator)
 
 	wordSeparator = regexp.MustCompile(`([,;\s]+)`)
 )
@@ -53,14 +55,14 @@ var policyKeys = slices.Concat(table[Policy]{
 	newKey("blockedVersions", "[flatcar/4593.2.6, 'flatcar/>=4600']", versionsFormat, func(p *Policy) *protocol.Versions { return &p.BlockedVersions }),
 	newKey("canary.soakTime", "2h", delayFormat, func(p *Policy) *time.Duration { return &p.Canary.SoakTime }),
 	newKey("canary.watchTime", "1h", delayFormat, func(p *Policy) *time.Duration { return &p.Canary.WatchTime }),
-	newKey(keyCanaryGroup, "canary", optional(scalar(parseGroupName, identity)), func(p *Policy) *string { return &p.Canary.Group }),
+	newKey(keyCanaryGroup, "canary", optional(nameFormat), func(p *Policy) *string { return &p.Canary.Group }),
 
-	newKey("updates.staleAfter", "3d", delayFormat, func(p *Policy) *time.Duration { return &p.Updates.StaleAfter }),
+	newKey("updates.staleAfter", "3d", longDelayFormat, func(p *Policy) *time.Duration { return &p.Updates.StaleAfter }),
 
 	newKey("groups", "[{name: storage, selector: 'pool=storage'}]", groupEntries.format(), func(p *Policy) *[]Group { return &p.Groups }),
 	newKey("notify", "[ops-chat]", targetsFormat, func(p *Policy) *[]Target { return &p.Notify }),
-	newKey("clusterName", "prod-eu", optional(scalar(parseGroupName, identity)), func(p *Policy) *string { return &p.ClusterName }),
-	newKey("patchWithin", "7d", optional(delayFormat), func(p *Policy) *time.Duration { return &p.PatchWithin }),
+	newKey("clusterName", "prod-eu", optional(nameFormat), func(p *Policy) *string { return &p.ClusterName }),
+	newKey("patchWithin", "7d", optional(longDelayFormat), func(p *Policy) *time.Duration { return &p.PatchWithin }),
 	newKey("onLate", "alert", oneOf(Alert, IgnoreWindows), func(p *Policy) *Choice { return &p.OnLate }),
 }, embed(settingsKeys, "", func(p *Policy) *Settings { return &p.Settings }))
 
@@ -75,7 +77,7 @@ var settingsKeys = table[Settings]{
 	newKey("drain.emptyDir", "evict", oneOf(Evict, Block), func(s *Settings) *Choice { return &s.Drain.EmptyDir }),
 	newKey("drain.degraded", "wait", oneOf(Wait, Evict), func(s *Settings) *Choice { return &s.Drain.Degraded }),
 	newKey("drain.maxWait", "24h", delayFormat, func(s *Settings) *time.Duration { return &s.Drain.MaxWait }),
-	newKey("drain.waitFor", "['app=render']", list(selectorFormat, nil), func(s *Settings) *[]labels.Selector { return &s.Drain.WaitFor }),
+	newKey("drain.waitFor", "['app=render']", list(scalar(parseWaitSelector, labels.Selector.String), nil), func(s *Settings) *[]labels.Selector { return &s.Drain.WaitFor }),
 	newKey("drain.noRoom", "warn", oneOf(Warn, Block), func(s *Settings) *Choice { return &s.Drain.NoRoom }),
 	newKey("drain.skipSelector", "'app=cache'", optional(selectorFormat), func(s *Settings) *labels.Selector { return &s.Drain.SkipSelector }),
 	newKey("drain.checkReplacements", "true", boolFormat, func(s *Settings) *bool { return &s.Drain.CheckReplacements }),

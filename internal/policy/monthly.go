@@ -14,12 +14,22 @@ var (
 	weekNames = []string{"1st", "2nd", "3rd", "4th", "5th", "last"}
 	weekWords = []string{"first", "second", "third", "fourth", "fifth", "last"}
 
-	ordinal = regexp.MustCompile(`\b(?:\d+(?:st|nd|rd|th)|first|second|third|fourth|fifth|last)\b`)
+	ordinal = regexp.MustCompile(ordinalExpr)
 	ofMonth = regexp.MustCompile(`\b(?:(?:of|in) )?(?:(?:the|each|every|a) )?month(?:ly)?\b`)
 	// fromTheEnd is "2nd last" or "second to last", and not a list.
-	fromTheEnd = regexp.MustCompile(`\b(?:\d+(?:st|nd|rd|th)|second|third|fourth)[ -]+(?:(?:to|from)[ -]+)?(?:the )?last\b`)
-	filler     = regexp.MustCompile(`\bthe\b`)
+	fromTheEnd = regexp.MustCompile(`\b(?:(?:[2-9]|\d\d+)(?:st|nd|rd|th)|second|third|fourth|next)[ -]+(?:(?:to|from)[ -]+)?(?:the )?last\b`)
+	// someMonths is "every 2nd month" or "every 3 months", whose number is not that of a week.
+	someMonths = regexp.MustCompile(`(?:` + ordinalExpr + `|\bother) month\b|\bmonths\b|\bquarter`)
+	weekRange  = regexp.MustCompile(ordinalExpr + `-(?:the )?` + ordinalExpr)
+	// everyOther is "every 2nd Tue", which to many people means once in two weeks.
+	everyOther = regexp.MustCompile(`\b(?:every|each) (?:[2-5](?:nd|rd|th)|second|third|fourth|fifth)\b`)
+	// bareWeek is "2 Tue", "2. Tue", "2ndTue" or cron's "Tue#2".
+	bareWeek = regexp.MustCompile(`#\d|^[1-5](?:\.? | ?(?:st|nd|rd|th) ?)(?:mo|tu|we|th|fr|sa|su)`)
+	// weekFiller is an ordinal, with any hyphen that joins it to its weekday, or a word that goes with one.
+	weekFiller = regexp.MustCompile(ordinalExpr + `-?|\b(?:the|each)\b`)
 )
+
+const ordinalExpr = `\b(?:\d+(?:st|nd|rd|th)|first|second|third|fourth|fifth|last)\b`
 
 // cutWeeks takes the ordinals, such as "2nd" and "last", out of a window's text, which must be in lower case.
 func cutWeeks(text string) (weeks [6]bool, rest string, _ error) {
@@ -32,14 +42,20 @@ func cutWeeks(text string) (weeks [6]bool, rest string, _ error) {
 		weeks[at] = true
 	}
 	switch monthly := ofMonth.MatchString(text); {
+	case someMonths.MatchString(text):
+		return weeks, "", errors.New("skips some months, which Rota does not support: write a window for every month, as in 2nd Tue, and cut months out with blackouts")
+	case len(words) == 0 && (monthly || bareWeek.MatchString(text)):
+		return weeks, "", errors.New("looks monthly, and so needs an ordinal, a space and a weekday, as in 2nd Tue or last Sat")
 	case len(words) == 0:
 		return weeks, text, nil
 	case fromTheEnd.MatchString(text):
 		return weeks, "", errors.New("counts back from the last week of the month, which Rota does not support: for two windows, put a comma between the ordinals, as in 2nd,last Sat")
-	case strings.Contains(text, "every") && !monthly:
-		return weeks, "", errors.New(`could mean every other week, which Rota does not support: for once a month, leave out "every"`)
+	case weekRange.MatchString(text):
+		return weeks, "", errors.New("has a range of weeks: name each of them, as in 1st,2nd,3rd Sun")
+	case everyOther.MatchString(text) && !monthly:
+		return weeks, "", errors.New(`could mean every other week, which Rota does not support: for once a month, add "of the month"`)
 	}
-	rest = filler.ReplaceAllString(ordinal.ReplaceAllString(ofMonth.ReplaceAllString(text, ""), ""), "")
+	rest = weekFiller.ReplaceAllString(ofMonth.ReplaceAllString(text, ""), "")
 	return weeks, strings.Join(strings.Fields(rest), " "), nil
 }
 

@@ -17,6 +17,10 @@ func TestMonthlyWindowsAreReadAsPeopleTypeThem(t *testing.T) {
 		"last Sat 22:00-02:00":                         "last Sat 22:00-02:00",
 		"monthly, last Saturday 22:00 to Sun 02:00":    "last Sat 22:00-02:00",
 		"1st and 3rd Sun 00:00-24:00":                  "1st,3rd Sun 00:00-24:00",
+		"2nd-Tue at 02:00-04:00":                       "2nd Tue 02:00-04:00",
+		"every last Sat 22:00-02:00":                   "last Sat 22:00-02:00",
+		"each first Sunday 01:00-05:00":                "1st Sun 01:00-05:00",
+		"every 2nd Tue of the month 02:00-04:00":       "2nd Tue 02:00-04:00",
 	} {
 		p := mustParse(t, "windows: "+strconv.Quote(text))
 		assert.Equal(t, text, p.Windows[0].String(), want)
@@ -24,6 +28,22 @@ func TestMonthlyWindowsAreReadAsPeopleTypeThem(t *testing.T) {
 	}
 	assert.Equal(t, "windows in one string", len(mustParse(t, "windows: Sat 01:00-02:00, 2nd Tue 02:00-04:00; last Fri 01:00-02:00").Windows), 3)
 	assertRefused(t, "windows: every 2nd Tue 02:00-04:00", "every other week")
+	for days, cause := range map[string]string{
+		"each second Tue":              "every other week",
+		"2nd Tue every 2nd month":      "skips some months",
+		"1st Sun every third month":    "skips some months",
+		"1st Sun of every other month": "skips some months",
+		"1st Sun every 3 months":       "skips some months",
+		"1st-3rd Sun":                  "a range of weeks",
+		"first to last Sun":            "a range of weeks",
+		"next to last Sat":             "counts back",
+		"monthly Tue":                  "needs an ordinal",
+		"Tue#2":                        "needs an ordinal",
+		"2. Tue":                       "needs an ordinal",
+		"2ndTue":                       "needs an ordinal",
+	} {
+		assertRefused(t, "windows: "+days+" 02:00-04:00", cause)
+	}
 	assertRefused(t, "windows: 15th 02:00-04:00", "not a date")
 	assertRefused(t, "windows: 1st 02:00-04:00", "must name one weekday")
 	assertRefused(t, "windows: 2nd last Sat 02:00-04:00", "counts back")

@@ -2,6 +2,9 @@ package policy
 
 import (
 	"errors"
+	"fmt"
+	"regexp"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -25,14 +28,15 @@ const (
 
 var (
 	targetNameFormat = verbatim(parseTarget, identity)
+	// kindSeparator does not split at the space in a kind of two words, such as "roll started".
+	kindSeparator = regexp.MustCompile(`(?i)\b(?:roll|approval|not) +|` + wordSeparator.String())
 
 	targetEntries = entries[Target]{
 		name: "notify", required: []string{keyTargetName}, noun: "target", shape: "a name",
 		keys: table[Target]{
 			newKey(keyTargetName, "ops-chat", targetNameFormat, func(t *Target) *string { return &t.Name }),
-			newKey(notifyPrefix+"kinds", "[Halted, Late]", list(oneOf(protocol.NotificationKinds()...), wordSeparator), func(t *Target) *[]protocol.NotificationKind { return &t.Kinds }),
+			newKey(notifyPrefix+"kinds", "[Halted, Late]", list(oneOf(protocol.NotificationKinds()...), kindSeparator), func(t *Target) *[]protocol.NotificationKind { return &t.Kinds }),
 		},
-		check:     func(reader[Target], []reader[Target]) error { return nil },
 		shorthand: true,
 	}
 
@@ -48,18 +52,33 @@ var (
 	}}
 )
 
-func readTargets(node *yaml.Node) ([]Target, error) {
-	return list(format[Target]{read: func(item *yaml.Node) (Target, error) {
-		if yamldoc.Resolve(item).Kind != yaml.MappingNode {
-			name, err := targetNameFormat.read(item)
-			return Target{Name: name}, err
+// readTargets drops a target that is listed again, which would otherwise get each message twice.
+func readTargets(node *yaml.Node) (targets []Target, _ error) {
+	listed, err := list(format[Target]{read: readTarget}, wordSeparator).read(node)
+	if err != nil {
+		return nil, err
+	}
+	for _, target := range listed {
+		switch at := slices.IndexFunc(targets, func(t Target) bool { return t.Name == target.Name }); {
+		case at < 0:
+			targets = append(targets, target)
+		case !slices.Equal(targets[at].Kinds, target.Kinds):
+			return nil, valueError{node.Line, fmt.Sprintf("lists %q twice, with different kinds, so keep one entry for it", truncate(target.Name))}
 		}
-		targets, err := targetEntries.read(item)
-		if err != nil {
-			return Target{}, err
-		}
-		return targets[0], nil
-	}}, wordSeparator).read(node)
+	}
+	return targets, nil
+}
+
+func readTarget(item *yaml.Node) (Target, error) {
+	if yamldoc.Resolve(item).Kind != yaml.MappingNode {
+		name, err := targetNameFormat.read(item)
+		return Target{Name: name}, err
+	}
+	targets, err := targetEntries.read(item)
+	if err != nil {
+		return Target{}, err
+	}
+	return targets[0], nil
 }
 
 // parseTarget validates the name of a notification target. Its error never quotes the text,

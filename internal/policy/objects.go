@@ -108,12 +108,20 @@ func parseObjectName(text string) (string, error) {
 // These allow for the quotes that a command line has around the path and the value, since people paste them with it.
 var (
 	waitWord      = regexp.MustCompile(`(?is)^(?:--for[= ]\s*)?["']?(condition|jsonpath|create|delete)\s*(?:=\s*(.*?))?\s*$`)
-	waitCondition = regexp.MustCompile(`^["']?([^\s="'!]+)["']?\s*(?:=\s*["']?(\w+))?["']*$`)
+	waitCondition = regexp.MustCompile(`^["']?([^\s="'!,;:|&]+)["']?\s*(?:=\s*["']?(\w+))?["']*$`)
 	waitJSONPath  = regexp.MustCompile(`^["']?(?:\{\s*([^{}]+?)\s*\}|([\w.\\/-]+))["']?\s*(?:(!?)=\s*([^=].*))?$`)
+
+	straightenQuotes = strings.NewReplacer("“", `"`, "”", `"`, "„", `"`, "«", `"`, "»", `"`, "‘", "'", "’", "'", "`", "'")
+	// escapedQuote is how a shell needs a quote to be written inside double quotes.
+	escapedQuote = regexp.MustCompile(`\\+"`)
+	trailingFlag = regexp.MustCompile(`\s--?[A-Za-z][^{}]*$`)
 )
 
 func parseWaitFor(text string) (WaitFor, error) {
-	text, _ = parseQuery(strings.NewReplacer("“", `"`, "”", `"`, "‘", "'", "’", "'").Replace(text)) // which drops the quotes around it, and cannot fail
+	text = dropOuterQuotes(escapedQuote.ReplaceAllString(straightenQuotes.Replace(text), `"`))
+	if trailingFlag.MatchString(text) {
+		return WaitFor{}, errors.New("has a flag of kubectl after the state, so keep only what follows --for")
+	}
 	word := waitWord.FindStringSubmatch(text)
 	if word == nil {
 		return WaitFor{}, errors.New("is not condition=TYPE, jsonpath={PATH}=VALUE, create or delete")
@@ -132,6 +140,9 @@ func parseWaitFor(text string) (WaitFor, error) {
 			return w, errors.New("is not jsonpath={PATH}, jsonpath={PATH}=VALUE or jsonpath={PATH}!=VALUE")
 		}
 		w.Subject, w.Not, w.Value = "{."+strings.TrimPrefix(strings.TrimPrefix(parts[1]+parts[2], "$"), ".")+"}", parts[3] != "", strings.Trim(parts[4], `"' `)
+		if w.Not && strings.ContainsAny(w.Value, ",|*") {
+			return w, errors.New("has a list or a pattern after !=, which compares with one exact value, so write a gate for each value")
+		}
 		if err := jsonpath.New("").Parse(w.Subject); err != nil {
 			return w, errors.New("has a JSONPath that cannot be read (" + oneLine(err.Error()) + ")")
 		}

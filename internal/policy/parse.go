@@ -20,6 +20,11 @@ const maxSize = 256 << 10
 // would turn the selector into its opposite.
 var bareTag = regexp.MustCompile(`(?m)^[^#"'\n]*[-:,\[] *! `)
 
+// bareJSONPath matches a gate's state that has no quotes, inside a mapping in braces. YAML takes the path's braces for its own.
+var bareJSONPath = regexp.MustCompile(`(?im)^[^#\n]*[{,] *for: +jsonpath='?\{`)
+
+func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
+
 // Parse reads a policy file. A file that is empty, or has only comments, gives
 // Default. An error is one line that says where the problem is, what it is, and how to fix it.
 // It is of type FileErrors if the file is YAML, and keys or values are wrong.
@@ -33,13 +38,16 @@ func Parse(data []byte) (Policy, error) {
 	}
 	data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
 	if at := bareTag.FindIndex(data); at != nil {
-		return Policy{}, fmt.Errorf(`line %d: a value with "!" needs quotes; for example "selector: '!gpu'"`, 1+bytes.Count(data[:at[0]], []byte("\n")))
+		return Policy{}, fmt.Errorf(`line %d: a value with "!" needs quotes; for example "selector: '!gpu'"`, lineAt(data, at[0]))
 	}
 	if at := bareRange.FindIndex(data); at != nil {
-		return Policy{}, fmt.Errorf(`line %d: a value that starts with ">" needs quotes; for example "blockedVersions: ['>=4600']"`, 1+bytes.Count(data[:at[0]], []byte("\n")))
+		return Policy{}, fmt.Errorf(`line %d: a value that starts with ">" needs quotes; for example "blockedVersions: ['>=4600']"`, lineAt(data, at[0]))
 	}
 	root, err := yamldoc.Parse(data)
 	if syntax, ok := errors.AsType[yamldoc.SyntaxError](err); ok {
+		if at := bareJSONPath.FindIndex(data); at != nil {
+			return Policy{}, fmt.Errorf(`line %d: a jsonpath inside { } needs quotes; for example "for: 'jsonpath={.status.phase}=Ready'"`, lineAt(data, at[0]))
+		}
 		return Policy{}, syntaxError(syntax)
 	}
 	if err != nil {

@@ -1,8 +1,10 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -19,6 +21,8 @@ type reader[S any] struct {
 	lines map[string]int
 	// failed holds the keys whose values could not be read.
 	failed map[string]bool
+	// known is a clause that lists the keys of a list's entry. It is empty for the policy itself.
+	known string
 }
 
 func newReader[S any](keys table[S], target *S) reader[S] {
@@ -54,25 +58,40 @@ func (r reader[S]) read(name string, line int, value *yaml.Node) error {
 
 	child, isSection := r.keys.firstUnder(name)
 	if !isSection {
-		// In "url:https://..." YAML takes the value for part of the key. It may be a secret, so do not quote it.
-		if before, _, found := strings.Cut(name, ":"); found {
-			nearest, _ := r.keys.nearest(truncate(before))
-			return fmt.Errorf("line %d: %q needs a space after its colon, as in %q", line, truncate(before), nearest.example())
-		}
-		nearest, isClose := r.keys.nearest(truncate(name))
-		if !isClose {
-			return fmt.Errorf("line %d: unknown key %q; docs/policy.md lists the keys", line, truncate(name))
-		}
-		return fmt.Errorf("line %d: unknown key %q; the nearest known key is %s, as in %q", line, truncate(name), nearest.name, nearest.example())
+		return fmt.Errorf("line %d: %s", line, r.explainUnknown(name))
 	}
 	section := child.name[:len(strings.ToLower(name))]
 	if value.Kind != yaml.MappingNode && !yamldoc.IsNull(value) {
 		return fmt.Errorf("line %d: %s: must be a mapping of keys to values; for example %q", line, section, child.example())
 	}
+	if value.Kind == yaml.MappingNode && len(value.Content) == 0 && canBeSwitchedOff.MatchString(section) {
+		return fmt.Errorf("line %d: %s: is empty, which switches nothing off; leave it out, or give an empty value to each key that this group does without", line, section)
+	}
 	if err := r.markSet(section, line); err != nil {
 		return err
 	}
 	return r.readMapping(section+".", value)
+}
+
+// canBeSwitchedOff matches the sections of a group for which "{}" could mean either none or the policy's.
+var canBeSwitchedOff = regexp.MustCompile(`^groups\.(?:gates|hooks)`)
+
+// explainUnknown says what is wrong with a name that is neither a key nor a section.
+func (r reader[S]) explainUnknown(name string) string {
+	if strings.HasSuffix(name, "<<") {
+		return `the merge key "<<" is not supported; an alias may stand for a whole value, as in "drain: *slow"`
+	}
+	// In "url:https://..." YAML takes the value for part of the key. It may be a secret, so do not quote it.
+	name, _, hasColon := strings.Cut(name, ":")
+	name = truncate(name)
+	nearest, isClose := r.keys.nearest(name)
+	switch {
+	case hasColon:
+		return fmt.Sprintf("%q needs a space after its colon, as in %q", name, nearest.example())
+	case !isClose:
+		return fmt.Sprintf("unknown key %q; %s", name, cmp.Or(r.known, "docs/policy.md lists the keys"))
+	}
+	return strings.TrimSuffix(fmt.Sprintf("unknown key %q; the nearest known key is %s, as in %q; %s", name, nearest.name, nearest.example(), r.known), "; ")
 }
 
 // markSet records the line that sets a key or section, and returns an error if it was already set.

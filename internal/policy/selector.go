@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -15,6 +16,9 @@ import (
 func ParseSelector(text string) (labels.Selector, error) {
 	// A label cannot contain a quote, so it is safe to drop those in a selector such as app="db".
 	selector, err := labels.Parse(dropQuotes(text))
+	if err != nil && strings.Count(text, "(") != strings.Count(text, ")") {
+		return nil, errors.New("is not a label selector, as it has half of a pair of parentheses; one with a comma needs quotes inside [ ] or { }")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("is not a label selector (%s)", oneLine(err.Error()))
 	}
@@ -25,6 +29,15 @@ func ParseSelector(text string) (labels.Selector, error) {
 		return nil, fmt.Errorf(`can never match, since a comma means "and"; for either value, write "%s in (a,b)"`, key)
 	}
 	return selector, nil
+}
+
+// parseWaitSelector reads an entry of drain.waitFor. That key's name invites a switch or a duration,
+// which would be taken for the name of a label, and match no pod.
+func parseWaitSelector(text string) (labels.Selector, error) {
+	if _, err := ParseDelay(text); err == nil || slices.Contains(boolFormat.choices, strings.ToLower(text)) {
+		return nil, errors.New("is not a selector of the pods to wait for; the time to wait goes in drain.maxWait")
+	}
+	return ParseSelector(text)
 }
 
 // contradictedKey gives a label of which a selector asks what no value, and no absence, can satisfy.

@@ -32,7 +32,10 @@ func newBoolFormat() format[bool] {
 var spacedUnit = regexp.MustCompile(` *([a-z]+) *`)
 
 // longUnit matches a unit that is spelled out, such as "minutes", and captures its first letter.
-var longUnit = regexp.MustCompile(`(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?|(d)ays?|(w)eeks?`)
+var longUnit = regexp.MustCompile(`(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?|(d)ays?|(w)(?:ee)?ks?`)
+
+// calendarUnit matches months and years, which have no fixed length.
+var calendarUnit = regexp.MustCompile(`(?i)\d *(?:mo|mth|y)`)
 
 // ParseDelay reads a duration as people type it, such as "90s" or "3 days". The caller should print the text before an error.
 func ParseDelay(text string) (time.Duration, error) {
@@ -42,12 +45,25 @@ func ParseDelay(text string) (time.Duration, error) {
 		if _, err := strconv.ParseFloat(text, 64); err == nil {
 			return 0, errors.New("needs a unit: s, m, h or d")
 		}
+		if calendarUnit.MatchString(text) {
+			return 0, errors.New("is in months or years, whose length varies: give days, as in 30d")
+		}
 		return 0, errors.New("is not a duration in s, m, h or d")
 	}
 	if delay < 0 {
 		return 0, errors.New("is negative")
 	}
 	return delay, nil
+}
+
+var capitalM = regexp.MustCompile(`^[\d.]+ *M$`)
+
+// parseLongDelay reads a duration that is usually days or weeks, where "1M" is as likely to mean a month as a minute.
+func parseLongDelay(text string) (time.Duration, error) {
+	if capitalM.MatchString(text) {
+		return 0, errors.New("could be months or minutes: give days, as in 30d, or write min")
+	}
+	return ParseDelay(text)
 }
 
 // parseTimeout reads a duration. It refuses zero, which some tools read as "at once" and others as "never".
@@ -59,7 +75,7 @@ func parseTimeout(text string) (time.Duration, error) {
 	return timeout, err
 }
 
-var dropSeparators = strings.NewReplacer("-", "", "–", "", "_", "", " ", "")
+var choiceSeparator = regexp.MustCompile(`[\p{Pd}−_ ]`)
 
 // oneOf returns the format of an enum. It ignores letter case and word separators,
 // so "backOut" and "Back out" both mean "back-out".
@@ -70,7 +86,7 @@ func oneOf[T ~string](choices ...T) format[T] {
 	}
 	f := scalar(func(text string) (T, error) {
 		for _, name := range names {
-			if strings.EqualFold(dropSeparators.Replace(text), dropSeparators.Replace(name)) {
+			if strings.EqualFold(choiceSeparator.ReplaceAllString(text, ""), strings.ReplaceAll(name, "-", "")) {
 				return T(name), nil
 			}
 		}
