@@ -25,7 +25,7 @@ func main() {
 			flags.StringVar(&options.FleetLockListen, "fleetlock-listen", "", "`address` of the FleetLock endpoint that holds zincati's reboots, such as :8081; off by default")
 		},
 		// Nearly all of the heap is the view of the cluster, which Go would let double.
-		GCPercent: 50,
+		GCPercent: 40,
 		Run:       func(ctx context.Context) error { return coordinator.Run(ctx, options) },
 	}.Main()
 }

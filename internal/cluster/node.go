@@ -3,6 +3,7 @@ package cluster
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,6 +46,29 @@ type Node struct {
 	ReportErr error
 	Turn      *protocol.Turn
 	TurnErr   error
+
+	// keys is zero in a copy from Edit, whose labels and annotations may change.
+	keys keySummary
+}
+
+// keySummary answers the questions that each decision asks of every node's labels and annotations many times.
+type keySummary struct {
+	known, labelled bool
+	mode            protocol.Mode
+	zone            string
+	// none means that it has no key of Rota's besides its label, its report and its turn, as nearly all nodes do.
+	none bool
+}
+
+func (n *Node) summarizeKeys() keySummary {
+	summary := keySummary{known: true, zone: n.Zone(), none: true}
+	summary.mode, summary.labelled = n.Mode()
+	for _, values := range []map[string]string{n.Labels, n.Annotations} {
+		for key := range values {
+			summary.none = summary.none && (key == protocol.KeyManaged || !strings.HasPrefix(key, protocol.KeyPrefix))
+		}
+	}
+	return summary
 }
 
 // NodeOf reduces a Node.
@@ -81,6 +105,7 @@ func NodeOf(node *corev1.Node) *Node {
 	}
 	n.Report, n.ReportErr = popAnnotation(n.Annotations, protocol.KeyReport, protocol.DecodeReport)
 	n.Turn, n.TurnErr = popAnnotation(n.Annotations, protocol.KeyTurn, protocol.DecodeTurn)
+	n.keys = n.summarizeKeys()
 	return n
 }
 
@@ -120,13 +145,18 @@ func (n *Node) Schedulable() bool { return n.Ready && !n.Cordoned }
 func (n *Node) TakesAnyPod() bool { return n.Schedulable() && Placement{}.Tolerates(n) }
 
 // Zone is the value of the zone label. Nodes without that label count as one zone.
-func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
+func (n *Node) Zone() string {
+	if n.keys.known {
+		return n.keys.zone
+	}
+	return n.Labels[corev1.LabelTopologyZone]
+}
 
 // Edit returns a copy whose labels, annotations, taints and turn may be changed.
 func (n *Node) Edit() *Node {
 	edit := *n
 	edit.Labels, edit.Annotations = editable(n.Labels), editable(n.Annotations)
-	edit.Taints = slices.Clone(n.Taints)
+	edit.Taints, edit.keys = slices.Clone(n.Taints), keySummary{}
 	if n.Turn != nil {
 		turn := *n.Turn
 		turn.Times = editable(turn.Times)

@@ -26,7 +26,8 @@ type Pod struct {
 	drain.Pod
 	ResourceVersion string
 	Node            string
-	Owner           Owner
+	// Owner is never nil. It is a pointer so that an owner's pods can share it.
+	Owner *Owner
 	// Requests are empty once it has ended.
 	Requests Resources
 	// Container is a digest of the first container's id. A reboot always changes it, so it shows
@@ -92,7 +93,7 @@ func PodOf(pod *corev1.Pod) *Pod {
 		Claims:          claimsOf(pod),
 		Pod:             drain.Describe(pod),
 		Node:            pod.Spec.NodeName,
-		Owner:           ownerOf(pod),
+		Owner:           new(ownerOf(pod)),
 		Container:       containerDigest(pod),
 		IgnoresCordon:   tolerates(pod.Spec.Tolerations, cordonTaint) || createdWithNodeName(pod),
 		Coordinator:     pod.Spec.ServiceAccountName == CoordinatorAccount,

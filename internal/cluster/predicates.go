@@ -13,17 +13,26 @@ import (
 
 // Mode gives the value of rota/managed, and whether the node has that label.
 func (n *Node) Mode() (mode protocol.Mode, labelled bool) {
+	if n.keys.known {
+		return n.keys.mode, n.keys.labelled
+	}
 	value, labelled := n.Labels[protocol.KeyManaged]
 	return protocol.Mode(value), labelled
 }
 
-// UserAnnotation reads a key that a person sets.
+// UserAnnotation reads one of Rota's keys that a person sets.
 func (n *Node) UserAnnotation(key string) protocol.UserAnnotation {
+	if n.keys.none {
+		return protocol.UserAnnotation{}
+	}
 	return protocol.ReadUserAnnotation(key, n.Annotations, n.Labels)
 }
 
 // MinVersion reads rota/min-version.
 func (n *Node) MinVersion() (wanted protocol.Release, set bool) {
+	if n.keys.none {
+		return wanted, false
+	}
 	return protocol.ReadMinVersion(n.Annotations, n.Labels)
 }
 
@@ -35,6 +44,9 @@ func (n *Node) Runs(wanted protocol.Release) bool {
 
 // Requested reports whether a person's request for a reboot is still to be served.
 func (n *Node) Requested() bool {
+	if n.keys.none {
+		return false
+	}
 	var running protocol.Release
 	if n.Report != nil && n.Report.BootID == n.BootID {
 		running = n.Report.Running()

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/pkg/drain"
 )
 
 // State is one view of a cluster.
@@ -31,6 +32,7 @@ const (
 	byNode = iota
 	byOwner
 	bySurge
+	unusualByNode
 )
 
 // NewState returns the view of an empty cluster.
@@ -45,6 +47,12 @@ func NewState() *State {
 					return ungrouped
 				}
 				return ""
+			},
+			func(p *Pod) string {
+				if _, bare := (drain.Rules{EvictEmptyDir: true}).Protects(p.Pod); !bare && p.annotations == nil {
+					return ungrouped
+				}
+				return p.Node
 			},
 		),
 		DaemonSets: newTable(func(*DaemonSet) string { return "" }),
@@ -70,6 +78,10 @@ func (s *State) AllDaemonSets() []*DaemonSet { return s.DaemonSets.group(0, "") 
 
 // PodsOn returns a node's pods by namespace and name.
 func (s *State) PodsOn(node string) []*Pod { return s.Pods.group(byNode, node) }
+
+// UnusualPodsOn returns those of a node's pods that have no controller, or that have [Pod.Annotations]. A rule
+// that is only about such pods need not look at the others, of which a large cluster has 150,000.
+func (s *State) UnusualPodsOn(node string) []*Pod { return s.Pods.group(unusualByNode, node) }
 
 // PodsOf returns the pods that an object controls directly.
 func (s *State) PodsOf(owner types.UID) []*Pod { return s.Pods.group(byOwner, string(owner)) }

@@ -124,7 +124,7 @@ func (s *State) WorkloadOwner(pod *Pod) Owner {
 	if set := s.ReplicaSetOf(pod); set != nil && set.Owner.UID != "" {
 		return set.Owner
 	}
-	return pod.Owner
+	return *pod.Owner
 }
 
 // ReplicaSetOf returns the ReplicaSet that owns a pod, or nil.
@@ -132,7 +132,7 @@ func (s *State) ReplicaSetOf(pod *Pod) *Controller {
 	if pod.Owner.Kind != KindReplicaSet {
 		return nil
 	}
-	return controller(s.ReplicaSets, pod.Namespace, pod.Owner)
+	return controller(s.ReplicaSets, pod.Namespace, *pod.Owner)
 }
 
 // DeploymentOf returns the Deployment that owns a pod's ReplicaSet, or nil.

@@ -53,10 +53,11 @@ type informer[Full runtime.Object, Reduced cluster.Object] struct {
 	sink    Sink[Reduced]
 	changed func()
 
-	mu       sync.Mutex
-	synced   bool
-	relisted bool
-	stale    error
+	mu     sync.Mutex
+	synced bool
+	stale  error
+	// relisted is a whole list that is still to be delivered, or nil. pending are the changes since.
+	relisted *reducedList[Reduced]
 	pending  map[cluster.Key]change[Reduced]
 }
 
@@ -145,13 +146,8 @@ func (i *informer[Full, Reduced]) Delete(object any) error { return i.enqueue(ob
 func (i *informer[Full, Reduced]) Resync() error           { return nil }
 
 func (i *informer[Full, Reduced]) Replace(list []any, _ string) error {
-	items := list[0].(*reducedList[Reduced]).items
-	pending := make(map[cluster.Key]change[Reduced], len(items))
-	for _, item := range items {
-		pending[item.Key()] = change[Reduced]{item: item}
-	}
 	i.mu.Lock()
-	i.synced, i.relisted, i.pending = true, true, pending
+	i.synced, i.relisted, i.pending = true, list[0].(*reducedList[Reduced]), map[cluster.Key]change[Reduced]{}
 	i.mu.Unlock()
 	i.changed()
 	return nil
@@ -169,21 +165,27 @@ func (i *informer[Full, Reduced]) enqueue(object any, deleted bool) error {
 func (i *informer[Full, Reduced]) Deliver(seen func(cluster.Object)) (synced bool, stale error) {
 	i.mu.Lock()
 	synced, stale, relisted, pending := i.synced, i.stale, i.relisted, i.pending
-	i.relisted, i.pending = false, map[cluster.Key]change[Reduced]{}
+	i.relisted, i.pending = nil, map[cluster.Key]change[Reduced]{}
 	i.mu.Unlock()
 
-	if relisted {
-		i.sink.Clear()
-	}
-	for key, change := range pending {
+	apply := func(change change[Reduced]) {
 		if seen != nil {
 			seen(change.item)
 		}
 		if change.deleted {
-			i.sink.Delete(key)
+			i.sink.Delete(change.item.Key())
 		} else {
 			i.sink.Put(change.item)
 		}
+	}
+	if relisted != nil {
+		i.sink.Clear()
+		for _, item := range relisted.items {
+			apply(change[Reduced]{item: item})
+		}
+	}
+	for _, change := range pending {
+		apply(change)
 	}
 	if !synced && stale == nil {
 		stale = fmt.Errorf("%w %s", ErrStillListing, i.name)

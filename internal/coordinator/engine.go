@@ -65,15 +65,18 @@ type Engine struct {
 	leaseCheckedNode *cluster.Node
 }
 
+// Decider is rollout.Decide or rollout.DecideTurns.
+type Decider func(view.Snapshot, rollout.Memory, time.Time) rollout.Decision
+
 // Pass decides once, and performs the decision. If the decision has steps, another pass is due at once.
-func (e *Engine) Pass(ctx context.Context) rollout.Decision {
+func (e *Engine) Pass(ctx context.Context, decide Decider) rollout.Decision {
 	e.collectResults()
 	e.forgetOldFailures()
 	e.stopUnwantedEvictions()
 
 	s := &e.Snapshot
 	s.NextTurn = e.NewTurnID()
-	decision := rollout.Decide(*s, e.memory, e.Now())
+	decision := decide(*s, e.memory, e.Now())
 	needLease := slices.DeleteFunc(slices.Clone(decision.Actions), func(act action.Action) bool { return !e.needsLiveLease(act) })
 	e.leaseCheckedNode = nil
 
@@ -89,7 +92,7 @@ func (e *Engine) Pass(ctx context.Context) rollout.Decision {
 		}
 		if lease.Version() != s.Lease.Version() {
 			s.Lease, s.Live = lease, view.Live{}
-			decision = rollout.Decide(*s, e.memory, e.Now())
+			decision = decide(*s, e.memory, e.Now())
 		}
 	}
 

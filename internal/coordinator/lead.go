@@ -34,6 +34,9 @@ const maxStatusDelay = 500 * time.Millisecond
 // node, and a large cluster changes a hundred times a second.
 var restPerNode = map[rollout.Priority]time.Duration{rollout.Low: 200 * time.Microsecond, rollout.Normal: 50 * time.Microsecond}
 
+// turnsOnlyPerNode is how long, for each node in the cluster, the passes that a turn waits for may leave the waiting nodes aside.
+const turnsOnlyPerNode = 100 * time.Microsecond
+
 // leader is one term of leadership. It starts from nothing: all state is in the API.
 type leader struct {
 	engine    Engine
@@ -51,6 +54,8 @@ type leader struct {
 	priority rollout.Priority
 	// answered is set when a background job has a result, which is as urgent as any change.
 	answered atomic.Bool
+	// wholePassDue is zero unless the last pass looked only at the turns. It is then when all nodes must be looked at again.
+	wholePassDue time.Time
 	// unpublishedSince is the time of the first pass whose status has not been published.
 	unpublishedSince time.Time
 	// actions are those that Nodes have shown since the last pass. They wait for it, since the policy may not have been read yet.
@@ -126,7 +131,11 @@ func (l *leader) pass(ctx context.Context) time.Time {
 	l.historian.offer(history.Records{Actions: l.actions}, s.Policy.ClusterName)
 	l.historian.sawLease(s.Lease, s.Policy.ClusterName)
 	l.actions, s.Recorded = nil, ptr.Deref(l.historian.recorded.Load(), nil)
-	decision := l.engine.Pass(ctx)
+	decide, began := rollout.Decide, time.Now()
+	if l.wholePassDue = cmp.Or(l.wholePassDue, began.Add(turnsOnlyPerNode*time.Duration(len(s.AllNodes())))); l.priority == rollout.High && began.Before(l.wholePassDue) {
+		decide = rollout.DecideTurns
+	}
+	decision := l.engine.Pass(ctx, decide)
 	for _, event := range decision.Events {
 		l.record(event)
 	}
@@ -134,16 +143,18 @@ func (l *leader) pass(ctx context.Context) time.Time {
 	if l.priority = rollout.Low; decision.HasSteps() {
 		l.priority = rollout.High
 		l.wake.raise()
-		l.unpublishedSince = cmp.Or(l.unpublishedSince, now)
 	}
-	if !decision.HasSteps() || now.Sub(l.unpublishedSince) >= maxStatusDelay {
-		l.unpublishedSince = time.Time{}
-		l.publish(decision.Status)
+	if l.unpublishedSince = cmp.Or(l.unpublishedSince, began); decision.Status != nil {
+		l.wholePassDue = time.Time{}
+		if !decision.HasSteps() || now.Sub(l.unpublishedSince) >= maxStatusDelay {
+			l.unpublishedSince = time.Time{}
+			l.publish(*decision.Status)
+		}
 	}
 	if len(l.engine.Snapshot.Failures) == 0 {
 		l.metrics.lastPass.Store(now.Unix())
 	}
-	next := now.Add(heartbeat)
+	next := cmp.Or(l.wholePassDue, now.Add(heartbeat))
 	return earlier(next, cmp.Or(decision.Wake, next))
 }
 
@@ -215,7 +226,9 @@ func newTurnID() protocol.TurnID { return protocol.TurnID("t-" + strings.ToLower
 func logAction(act action.Action) {
 	switch a := act.(type) {
 	case action.WriteLease:
-		slog.Info("Wrote the reboot Lease", "step", a.Step, "node", a.Slot.Node, "turn", a.Slot.Turn)
+		for _, slot := range append(protocol.Slots{a.Slot}, a.Followers...) {
+			slog.Info("Wrote the reboot Lease", "step", a.Step, "node", slot.Node, "turn", slot.Turn)
+		}
 	case action.WriteNode:
 		if a.Step == action.Unstage {
 			slog.Info("Set which version a node is to unstage", "node", a.After.Name, "version", a.After.Annotations[protocol.KeyUnstage])

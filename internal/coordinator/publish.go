@@ -26,7 +26,7 @@ const (
 	// publishEvery bounds the writes, and lets a burst of steps share one.
 	publishEvery = 250 * time.Millisecond
 	// publishPerNode is a further pause after each, as their cost grows with the cluster.
-	publishPerNode = 200 * time.Microsecond
+	publishPerNode = 50 * time.Microsecond
 )
 
 // publisher keeps rota-status equal to the latest status, off the path of turns.

@@ -21,6 +21,9 @@ const (
 	PrometheusSecret = "rota-prometheus"
 )
 
+// KeyPrefix starts each of Rota's labels, annotations and taints.
+const KeyPrefix = "rota/"
+
 // Keys on a Node.
 const (
 	KeyManaged = "rota/managed"

@@ -155,8 +155,8 @@ var commands = map[string]func(*world, args){
 			w.logf("%s from %s to %s%s", turn.Node, at(turn.Start), at(turn.End), map[bool]string{true: ", late"}[turn.Late])
 		}
 		w.logf("%s", strings.TrimSpace("finish "+at(plan.Finish)+" "+plan.Unknown))
-		if forecast := w.process("c1").last.Status.Forecast; forecast != nil {
-			w.logf("status: finish %s", at(forecast.Finish))
+		if status := w.process("c1").last.Status; status != nil && status.Forecast != nil {
+			w.logf("status: finish %s", at(status.Forecast.Finish))
 		}
 		for _, assumption := range plan.Assumptions {
 			if a.has("assumptions") {

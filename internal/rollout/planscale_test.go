@@ -16,7 +16,7 @@ func BenchmarkPlan(b *testing.B) {
 		{"nightly windows", "{windows: 01:00-05:00, timeZone: Europe/Berlin, maxUnavailable: 5%, patchWithin: 7d}"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			s := largeCluster(protocol.NeedUpdate, 0)
+			s := large{need: protocol.NeedUpdate, serving: true}.snapshot()
 			var err error
 			if s.Policy, err = policy.Parse([]byte(c.policy)); err != nil {
 				b.Fatal(err)

@@ -90,7 +90,7 @@ func (p *process) loop(yield func(string) bool) {
 		}
 		p.refresh()
 		p.woken = false
-		p.last = p.engine.Pass(context.Background())
+		p.last = p.engine.Pass(context.Background(), rollout.Decide)
 		if p.logAppEvents(p.last.Events...); !p.last.HasSteps() && !p.woken {
 			p.yield("")
 		}
@@ -171,6 +171,9 @@ func (p *process) logAction(act action.Action) {
 			return
 		}
 		line := strings.TrimSpace(fmt.Sprintf("%s: Lease: %s %s %s", p.name, a.Step, a.Slot.Node, a.Slot.Turn))
+		for _, slot := range a.Followers {
+			line += fmt.Sprintf(", %s %s", slot.Node, slot.Turn)
+		}
 		if a.Step == action.Rebuild {
 			line += fmt.Sprintf(" with holders [%s], paused: %t", a.After.Slots.Holders(), a.After.UserAnnotation(protocol.KeyPaused).Set)
 		}

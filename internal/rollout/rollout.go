@@ -24,15 +24,18 @@ type Memory struct {
 	Turns turn.Memory
 	// taintsResume is the end of the pause after a full batch of taints.
 	taintsResume time.Time
-	announced    status.Announced
-	outlook      status.Outlook
+	// holders is how many turns there were when the waiting nodes were last looked at.
+	holders   int
+	announced status.Announced
+	outlook   status.Outlook
 }
 
 // Decision is what to do now, and what to tell people.
 type Decision struct {
 	// Actions are independent of each other. There is at most one write to the Lease, and one to each Node.
 	Actions []action.Action
-	Status  protocol.Status
+	// Status is nil in a decision of DecideTurns.
+	Status *protocol.Status
 	// Events are for the workloads that a turn is about to move, or is waiting for.
 	Events []status.Event
 	Memory Memory
@@ -46,7 +49,7 @@ func (d Decision) HasSteps() bool {
 	return slices.ContainsFunc(d.Actions, func(a action.Action) bool { return !is[action.Probe](a) })
 }
 
-// Decide moves each turn one step, and admits a node if one may go.
+// Decide moves each turn one step, and admits the nodes that may go.
 func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 	d := advanceTurns(view.New(snapshot, now), memory.Turns, memory.outlook.Late)
 
@@ -63,11 +66,8 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 		memory.outlook = status.Outlook{}
 		return Decide(snapshot, memory, now)
 	}
-	memory.Turns = d.turns.Memory
-	actions := keepFirstLeaseWrite(slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
-	// This must follow keepFirstLeaseWrite. Otherwise, while the write that blocks a
-	// version waits for its retry, an admission to that version could take its place.
-	actions = withoutBackedOff(d.View, actions)
+	memory.Turns, memory.holders = d.turns.Memory, len(d.turns.Holders)
+	actions := dueNow(d.View, slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
 
 	// Taints use the moments in which no turn has a step to take, and the one just before evictions.
 	if d.hasLease() && d.Stale == nil && !d.turns.AboutToCordon && !slices.ContainsFunc(actions, isWriteOrRead) {
@@ -92,10 +92,21 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 	described := status.Describe(input, memory.outlook)
 	var events []status.Event
 	events, memory.announced = status.Announce(input, memory.announced)
-	return Decision{Actions: append(actions, d.SurgeProbes()...), Status: described, Events: events, Memory: memory, Wake: d.Wake()}
+	return Decision{Actions: append(actions, d.SurgeProbes()...), Status: &described, Events: events, Memory: memory, Wake: d.Wake()}
 }
 
-// decision is the first half of a decision, which Decide and Plan share.
+// DecideTurns only moves the running turns, which spares a turn in a large cluster the look at every waiting node. Its caller
+// owes a call of Decide soon after. It calls Decide itself if a slot has come free, or if evictions are due, which the taints must precede.
+func DecideTurns(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
+	d := advanceTurns(view.New(snapshot, now), memory.Turns, memory.outlook.Late)
+	if holders := len(d.turns.Holders); holders == 0 || holders < memory.holders || slices.ContainsFunc(d.turns.Actions, is[action.Evict]) {
+		return Decide(snapshot, memory, now)
+	}
+	memory.Turns, memory.holders = d.turns.Memory, len(d.turns.Holders)
+	return Decision{Actions: append(dueNow(d.View, d.turns.Actions), d.SurgeProbes()...), Memory: memory, Wake: d.Wake()}
+}
+
+// decision is the first half of a decision, which Decide, DecideTurns and Plan share.
 type decision struct {
 	view.View
 	ledger  *ledger.Ledger
@@ -161,18 +172,4 @@ func (d decision) upkeepOfLease() []action.Action {
 		}
 	}
 	return nil
-}
-
-// keepFirstLeaseWrite drops the later writes to the Lease, since all have the same
-// precondition and only one can succeed. The next decision finds the others again.
-func keepFirstLeaseWrite(actions []action.Action) []action.Action {
-	next := slices.IndexFunc(actions, is[action.WriteLease]) + 1
-	return append(actions[:next], slices.DeleteFunc(actions[next:], is[action.WriteLease])...)
-}
-
-func isWriteOrRead(a action.Action) bool { return !is[action.Evict](a) && !is[action.Probe](a) }
-
-func is[Kind action.Action](a action.Action) bool {
-	_, ok := a.(Kind)
-	return ok
 }

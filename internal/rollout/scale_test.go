@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,36 +17,65 @@ import (
 	"github.com/rota/rota/internal/rollout/view"
 )
 
-// largeCluster has 5,000 nodes of 30 pods each, the first of which are not Ready.
-func largeCluster(need protocol.Need, notReady int) view.Snapshot {
-	const nodes, pods = 5000, 150_000
+// large describes a cluster of 5,000 nodes with 30 pods each.
+type large struct {
+	need protocol.Need
+	// notReady is how many of the first nodes are not Ready.
+	notReady int
+	// serving makes the pods ready, which has each decision ask whether their 10,000 Deployments can spare them.
+	serving bool
+}
+
+func (l large) snapshot() view.Snapshot {
+	const nodes, pods, replicas = 5000, 150_000, 15
 	s := view.Snapshot{State: cluster.NewState(), Policy: policy.Default(), NextTurn: "t1"}
 	s.Lease = new(cluster.Lease).Edit()
-	for i := range nodes {
-		s.Nodes.Put(&cluster.Node{
-			Name: fmt.Sprintf("node-%04d", i), Ready: i >= notReady, BootID: "boot",
-			Labels: map[string]string{protocol.KeyManaged: "true", corev1.LabelTopologyZone: fmt.Sprint(i % 3)},
-			Report: &protocol.Report{BootID: "boot", OS: "flatcar", Version: "1.0.0", Staged: "2.0.0", Need: need},
-		})
+	report := protocol.Report{BootID: "boot", OS: "flatcar", Version: "1.0.0", Need: l.need}
+	if l.need != "" {
+		report.Staged = "2.0.0"
 	}
+	for i := range nodes {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
+			Name:        fmt.Sprintf("node-%04d", i),
+			Labels:      map[string]string{protocol.KeyManaged: "true", corev1.LabelTopologyZone: fmt.Sprint(i % 3)},
+			Annotations: map[string]string{protocol.KeyReport: report.Encode()},
+		}}
+		if node.Status.NodeInfo.BootID = "boot"; i >= l.notReady {
+			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+		}
+		s.Nodes.Put(cluster.NodeOf(node))
+	}
+	named := func(name string, owner cluster.Kind, of string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Name: name, UID: types.UID(name), OwnerReferences: []metav1.OwnerReference{{Kind: string(owner), Name: of, UID: types.UID(of), Controller: new(true)}}}
+	}
+	reduce := cluster.SharingPodOf()
 	for i := range pods {
-		owner := metav1.OwnerReference{Kind: "ReplicaSet", UID: types.UID(fmt.Sprint(i / 15)), Controller: new(true)}
-		s.Pods.Put(cluster.PodOf(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i), OwnerReferences: []metav1.OwnerReference{owner}},
-			Spec:       corev1.PodSpec{NodeName: fmt.Sprintf("node-%04d", i%nodes)},
-		}))
+		app, set := fmt.Sprint("app-", i/replicas), fmt.Sprint("set-", i/replicas)
+		if i%replicas == 0 {
+			s.Deployments.Put(cluster.DeploymentOf(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: app, UID: types.UID(app)}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(replicas))}}))
+			s.ReplicaSets.Put(cluster.ReplicaSetOf(&appsv1.ReplicaSet{ObjectMeta: named(set, cluster.KindDeployment, app), Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(replicas))}}))
+		}
+		pod := &corev1.Pod{ObjectMeta: named(fmt.Sprint(i), cluster.KindReplicaSet, set), Spec: corev1.PodSpec{NodeName: fmt.Sprintf("node-%04d", i%nodes)}}
+		if l.serving {
+			pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+		}
+		s.Pods.Put(reduce(pod))
 	}
 	return s
 }
 
 func BenchmarkDecide(b *testing.B) {
 	for _, c := range []struct {
-		name     string
-		need     protocol.Need
-		notReady int
-	}{{"idle", "", 0}, {"all queued", protocol.NeedUpdate, 0}, {"a zone down", protocol.NeedUpdate, 1500}} {
+		name string
+		large
+	}{
+		{"idle", large{serving: true}},
+		{"all queued", large{need: protocol.NeedUpdate}},
+		{"all queued, pods ready", large{need: protocol.NeedUpdate, serving: true}},
+		{"a zone down", large{need: protocol.NeedUpdate, notReady: 1500}},
+	} {
 		b.Run(c.name, func(b *testing.B) {
-			s := largeCluster(c.need, c.notReady)
+			s := c.snapshot()
 			for b.Loop() {
 				rollout.Decide(s, rollout.Memory{}, time.Now())
 			}

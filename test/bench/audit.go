@@ -58,6 +58,20 @@ func (rs requests) withoutWatches() requests {
 	return slices.DeleteFunc(slices.Clone(rs), func(r request) bool { return r.Verb == "watch" })
 }
 
+func (rs requests) withoutEvents() requests {
+	return slices.DeleteFunc(slices.Clone(rs), func(r request) bool { return r.ObjectRef.Resource == "events" })
+}
+
+// awaited gives the times in which the API server worked on a request that a turn may wait for. No turn waits for an Event, the status or the history.
+func (rs requests) awaited() (waits spans) {
+	for _, r := range rs.withoutWatches().withoutEvents() {
+		if r.ObjectRef.Resource != "configmaps" {
+			waits = append(waits, span{r.At, r.Answered})
+		}
+	}
+	return waits
+}
+
 // timesOf says how long the server took over each request of one kind.
 func (rs requests) timesOf(kind string) (times samples) {
 	for _, r := range rs {

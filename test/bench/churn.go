@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rota/rota/internal/protocol"
-	"github.com/rota/rota/test/lab"
 )
 
 const (
@@ -44,11 +43,11 @@ func (s *scenery) live(alive context.Context) error {
 	return nil
 }
 
-// stageAll has each node report an update, as its agent would.
-func (s *scenery) stageAll(ctx context.Context, within time.Duration) error {
+// stageAll has each node report an update, as its agent would. Its need is dated ahead, since the node that has waited longest goes first, and these have no agent.
+func (s *scenery) stageAll(ctx context.Context, version protocol.Version, within time.Duration) error {
 	return repeat(ctx, s.nodes, within/time.Duration(s.nodes), func(ctx context.Context, i int) error {
 		report := s.reports[i]
-		report.Updater, report.Need, report.Staged, report.NeedSince = protocol.UpdaterStaged, protocol.NeedUpdate, lab.NextVersion, time.Now()
+		report.Updater, report.Need, report.Staged, report.NeedSince = protocol.UpdaterStaged, protocol.NeedUpdate, version, time.Now().Add(patience)
 		patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{protocol.KeyReport: report.Encode()}}})
 		if err == nil {
 			_, err = s.client.CoreV1().Nodes().Patch(ctx, nodeName(i), types.MergePatchType, patch, metav1.PatchOptions{})

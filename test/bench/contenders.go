@@ -35,6 +35,14 @@ var contenders = [...]contender{
 	byHand: {"a kubectl drain script", (*rig).rollByKubectl},
 }
 
+// onlyForRota is a target that the other contenders are not held to.
+func onlyForRota(who int, target float64) float64 {
+	if who != rota {
+		return noTarget
+	}
+	return target
+}
+
 // takeTurns runs each contender in each round, in an order that shifts.
 func takeTurns(rounds int, run func(who int) error) error {
 	for round := range rounds {

@@ -66,11 +66,7 @@ func measureDisruption(ctx context.Context, b *bench) error {
 			b.report.spread("Whole roll: "+c.name, seconds, costs[who].took, noTarget)
 			b.report.spread("  Evictions per pod", fraction, costs[who].evictionsPerPod, noTarget)
 			for i, t := range tenants {
-				target := noTarget
-				if who == rota {
-					target = t.target
-				}
-				b.report.spread("  No ready pod: "+t.title, seconds, costs[who].unserved[i], target)
+				b.report.spread("  No ready pod: "+t.title, seconds, costs[who].unserved[i], onlyForRota(who, t.target))
 			}
 		}
 		return nil
@@ -87,7 +83,7 @@ func (r *rig) disrupt(ctx context.Context, c contender, tenants []tenant, cost *
 		return err
 	}
 	cost.took.addTime(time.Since(start))
-	cost.evictionsPerPod = append(cost.evictionsPerPod, float64(r.watch.count(evicting, start))/float64(r.replicas))
+	cost.evictionsPerPod = append(cost.evictionsPerPod, r.evictionsPerPod(start))
 	for i, t := range tenants {
 		cost.unserved[i].addTime(r.watch.unserved(t.Name, start))
 	}

@@ -16,6 +16,8 @@ const (
 	afterglow = time.Second
 	// vigil is how long requests are counted while nothing happens.
 	vigil = time.Minute
+	// lastReleaseRequests is what a turn cost the last release in this scenario, Events apart.
+	lastReleaseRequests = 40
 )
 
 func measureRequests(ctx context.Context, b *bench) error {
@@ -47,7 +49,7 @@ func (r *rig) countTurns(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	var counts samples
+	var counts, withoutEvents samples
 	var last requests
 	for range 2*b.rounds + 1 {
 		if err := gather(); err != nil {
@@ -66,9 +68,10 @@ func (r *rig) countTurns(ctx context.Context, b *bench) error {
 		if last, err = r.audit.between(start, time.Now()); err != nil {
 			return err
 		}
-		counts = append(counts, float64(len(last)))
+		counts, withoutEvents = append(counts, float64(len(last))), append(withoutEvents, float64(len(last.withoutEvents())))
 	}
-	b.report.spread("Requests per turn with 10 pods", number, counts, 48)
+	b.report.spread("Requests per turn with 10 pods", number, counts, noTarget)
+	b.report.spread("The same, Events apart", number, withoutEvents, lastReleaseRequests+2)
 	last.printByKind()
 	return r.awaitIdle(ctx)
 }

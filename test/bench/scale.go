@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -53,7 +54,7 @@ func measureScale(ctx context.Context, b *bench, size int) error {
 }
 
 func (r scaleRun) measure(ctx context.Context, size int) error {
-	for _, step := range []func(context.Context) error{r.restart, r.idle, r.singleTurns, r.worstCase, r.status} {
+	for _, step := range []func(context.Context) error{r.restart, r.idle, r.singleTurns, r.worstCase, r.plugin, r.batch} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -142,9 +143,12 @@ func (r scaleRun) singleTurns(ctx context.Context) error {
 }
 
 // worstCase rolls the hosts while every other node reports an update, and for a
-// while after. The hosts are in no zone, which puts them first in the queue.
+// while after. The hosts prove that update first, so that many nodes may take it at once later.
 func (r scaleRun) worstCase(ctx context.Context) error {
-	var handOvers samples
+	if err := r.rollByRota(ctx, r.Nodes); err != nil {
+		return err
+	}
+	var handOvers spans
 	var meanwhile int // how many of them began before the last report
 	var reported atomic.Bool
 	var reporting time.Duration
@@ -166,7 +170,7 @@ func (r scaleRun) worstCase(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			err = r.scenery.stageAll(ctx, time.Minute)
+			err = r.scenery.stageAll(ctx, protocol.Version(r.Nodes[0].Host.Version()), time.Minute)
 			reporting = time.Since(first.at)
 			return err
 		})
@@ -176,32 +180,71 @@ func (r scaleRun) worstCase(ctx context.Context) error {
 		return err
 	}
 	r.report.figure("All nodes report an update within", seconds, reporting.Seconds(), noTarget)
-	r.report.spread("One node ready to the next cordoned, as they report", seconds, handOvers[:meanwhile], 1)
-	r.report.spread("One node ready to the next cordoned, with all queued", seconds, handOvers[meanwhile:], 1)
+	r.reportHandOvers("as they report", handOvers[:meanwhile], made.awaited())
+	r.reportHandOvers("with all queued", handOvers[meanwhile:], made.awaited())
 	r.report.spread("The API server's time for one patch of a Node", seconds, made.timesOf("coordinator patch nodes"), noTarget)
 	r.report.figure("Requests in the busiest second", number, float64(made.busiestSecond()), noTarget)
 	made.printByKind()
 	return nil
 }
 
-// status is at its largest now, with every node waiting.
-func (r scaleRun) status(ctx context.Context) error {
-	if err := lab.Await(ctx, func() error { return r.CheckReason(ctx, nodeName(r.scenery.nodes-1), protocol.Queued) }); err != nil {
-		return fmt.Errorf("the scenery's update was not seen: %w", err)
+// reportHandOvers counts as Rota's own all the time in which the API server had none of its requests. That includes the delay of watches.
+func (r scaleRun) reportHandOvers(when string, handOvers, waits spans) {
+	var server, own samples
+	for _, handOver := range handOvers {
+		server.addTime(waits.covered(handOver))
+		own.addTime(handOver.end.Sub(handOver.start) - waits.covered(handOver))
+	}
+	r.report.spread("One node ready to the next cordoned, "+when, seconds, handOvers.lengths(), noTarget)
+	r.report.spread("  Waiting for the API server's answers", seconds, server, noTarget)
+	r.report.spread("  Rota's own time", seconds, own, 0.1)
+}
+
+// plugin times the commands that read the whole cluster. Every node waits, so status is at its largest.
+func (r scaleRun) plugin(ctx context.Context) error {
+	if err := r.pauseHosts(ctx); err != nil {
+		return err
 	}
 	stored, err := r.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).Get(ctx, protocol.StatusMapName, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
 	r.report.figure("Size of rota-status", kibibytes, float64(stored.Size())/1024, 256)
-	var times samples
-	for range 5 {
-		start := time.Now()
-		if _, err := r.Rota(ctx, "status"); err != nil {
+	for _, command := range []struct {
+		name string
+		runs int
+	}{{"status", 5}, {"plan", 1}} {
+		var times samples
+		for range command.runs {
+			start := time.Now()
+			if _, err := r.Rota(ctx, command.name); err != nil {
+				return err
+			}
+			times.addTime(time.Since(start))
+		}
+		r.report.spread("kubectl rota "+command.name, seconds, times, 3)
+	}
+	return nil
+}
+
+// pauseHosts ends the hosts' roll, and leaves Rota paused with all other nodes waiting.
+func (r scaleRun) pauseHosts(ctx context.Context) error {
+	if err := lab.Await(ctx, func() error { return r.CheckReason(ctx, nodeName(r.scenery.nodes-1), protocol.Queued) }); err != nil {
+		return fmt.Errorf("the scenery's update was not seen: %w", err)
+	}
+	if _, err := r.Rota(ctx, "pause", "--reason", "bench"); err != nil {
+		return err
+	}
+	for _, node := range r.Nodes {
+		if err := r.patchNode(ctx, node.Name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, protocol.KeyRequest)); err != nil {
 			return err
 		}
-		times.addTime(time.Since(start))
 	}
-	r.report.spread("kubectl rota status", seconds, times, 3)
-	return nil
+	return lab.Await(ctx, func() error {
+		status, err := r.Status(ctx)
+		if err == nil && (!status.Paused || status.State == protocol.StateRolling) {
+			return errors.New(status.Summary)
+		}
+		return err
+	})
 }

@@ -34,7 +34,7 @@ func measureLatency(ctx context.Context, b *bench) error {
 		if err != nil {
 			return err
 		}
-		b.report.spread("One node ready to the next cordoned", seconds, handOvers, 0.5)
+		b.report.spread("One node ready to the next cordoned", seconds, handOvers.lengths(), 0.15)
 		return nil
 	})
 }
@@ -60,14 +60,14 @@ func (r *rig) timeToCordon(ctx context.Context, count int) (times samples, _ err
 
 // timeHandOvers keeps a roll going, by asking again for each node that has had
 // its turn. It returns in mid-roll.
-func (r *rig) timeHandOvers(ctx context.Context, enough func(done int) bool) (times samples, _ error) {
+func (r *rig) timeHandOvers(ctx context.Context, enough func(done int) bool) (handOvers spans, _ error) {
 	since := time.Now()
 	for _, node := range r.Nodes {
 		if err := r.request(ctx, node.Name); err != nil {
 			return nil, err
 		}
 	}
-	for !enough(len(times)) {
+	for !enough(len(handOvers)) {
 		back, err := r.watch.next(ctx, booted, anyNode, since)
 		if err != nil {
 			return nil, err
@@ -76,13 +76,13 @@ func (r *rig) timeHandOvers(ctx context.Context, enough func(done int) bool) (ti
 		if err != nil {
 			return nil, err
 		}
-		times.addTime(next.at.Sub(back.at))
+		handOvers = append(handOvers, span{back.at, next.at})
 		if err := r.request(ctx, back.node); err != nil {
 			return nil, err
 		}
 		since = next.at
 	}
-	return times, nil
+	return handOvers, nil
 }
 
 func measureRoll(ctx context.Context, b *bench) error {
@@ -90,15 +90,27 @@ func measureRoll(ctx context.Context, b *bench) error {
 		if _, err := r.deploy(ctx, 10, workload.App{Name: "web", Replicas: 20}); err != nil {
 			return err
 		}
-		return b.race("Whole roll, 20 nodes", b.rounds, 1.10, func(c contender) (time.Duration, error) {
+		evictions := map[string]samples{}
+		if err := b.race("Whole roll, 20 nodes", b.rounds, 1.10, func(c contender) (time.Duration, error) {
 			if err := r.respread(ctx); err != nil {
 				return 0, err
 			}
 			start := time.Now()
 			err := c.roll(r, ctx, r.Nodes)
+			evictions[c.name] = append(evictions[c.name], r.evictionsPerPod(start))
 			return time.Since(start), err
-		})
+		}); err != nil {
+			return err
+		}
+		for who, c := range contenders {
+			b.report.spread("Evictions per pod: "+c.name, fraction, evictions[c.name], onlyForRota(who, 1.10))
+		}
+		return nil
 	})
+}
+
+func (r *rig) evictionsPerPod(since time.Time) float64 {
+	return float64(r.watch.count(evicting, since)) / float64(r.replicas)
 }
 
 // respread replaces every pod, so that no contender starts from the last one's skew.

@@ -48,11 +48,9 @@ type sight struct {
 // availability is how many of an app's pods serve, and when none did.
 type availability struct {
 	serving int
-	outages []outage
+	// An outage that still lasts has no end.
+	outages spans
 }
-
-// An outage that still lasts has no end.
-type outage struct{ start, end time.Time }
 
 // countServing adds change to the count of the pod's app, if the pod serves.
 func (s *sight) countServing(pod *corev1.Pod, change int, now time.Time) {
@@ -68,7 +66,7 @@ func (s *sight) countServing(pod *corev1.Pod, change int, now time.Time) {
 		app.outages[len(app.outages)-1].end = now
 	}
 	if app.serving += change; app.serving == 0 {
-		app.outages = append(app.outages, outage{start: now})
+		app.outages = append(app.outages, span{start: now})
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/rota/rota/internal/coordinator"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
+	"github.com/rota/rota/internal/rollout"
 	"github.com/rota/rota/internal/rollout/action"
 	"github.com/rota/rota/internal/rollout/view"
 )
@@ -112,13 +113,18 @@ func (c *process) runPasses() {
 	for {
 		c.busy, c.woken, c.passBegan = true, false, c.now
 		c.catchUp()
-		decision := c.engine.Pass(context.Background())
+		// The leader may look only at the turns, and then owes a whole pass.
+		decide := rollout.Decide
+		if c.chance(0.5) {
+			decide = rollout.DecideTurns
+		}
+		decision := c.engine.Pass(context.Background(), decide)
 		if c.loop.stopped {
 			return
 		}
-		// Status may be published after any pass, and always is after one with no steps.
-		if c.busy = decision.HasSteps(); !c.busy || c.chance(0.2) {
-			c.publishStatus(decision.Status)
+		// Status may be published after any whole pass, and always is after one with no steps.
+		if c.busy = decision.HasSteps() || decision.Status == nil; !c.busy || decision.Status != nil && c.chance(0.2) {
+			c.publishStatus(*decision.Status)
 		}
 		if !c.busy {
 			c.wakeAt(decision.Wake)

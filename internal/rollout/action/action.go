@@ -61,6 +61,8 @@ type WriteLease struct {
 	Before, After *cluster.Lease
 	// Slot is the one that is admitted, committed or freed.
 	Slot protocol.Slot
+	// Followers are the other slots that are admitted with it.
+	Followers protocol.Slots
 }
 
 // Evict asks once for the eviction of each pod.

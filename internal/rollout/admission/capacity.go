@@ -12,8 +12,11 @@ import (
 // (invariant 3 of docs/guarantees.md). Holders share one zone and one group.
 func (c *Checker) hasRoomFor(node *cluster.Node, running Running) bool {
 	turnWithoutSlot := len(running.Holders) > len(c.ledger.Slots())
-	return len(running.Holders) == 0 ||
-		!turnWithoutSlot && len(running.Overdue) == 0 && c.mayJoinSlots(node) && !c.ledger.NearlyFull() && c.leavesRoomForPods(node)
+	return len(running.Holders) == 0 || !turnWithoutSlot && len(running.Overdue) == 0 && c.hasRoomBesideSlots(node)
+}
+
+func (c *Checker) hasRoomBesideSlots(node *cluster.Node) bool {
+	return c.mayJoinSlots(node) && !c.ledger.NearlyFull() && c.leavesRoomForPods(node)
 }
 
 func (c *Checker) mayJoinSlots(node *cluster.Node) bool {
@@ -39,13 +42,18 @@ func (c *Checker) mayJoinSlots(node *cluster.Node) bool {
 }
 
 func (c *Checker) leavesRoomForPods(node *cluster.Node) bool {
-	if c.Settings(node).Drain.NoRoom == policy.Block && c.workloads.NoRoomBeside(node, c.ledger.HoldsSlot) != "" {
+	holders := make(map[string]bool, len(c.ledger.Slots()))
+	for _, slot := range c.ledger.Slots() {
+		holders[slot.UID] = true
+	}
+	holdsSlot := func(n *cluster.Node) bool { return holders[string(n.UID)] }
+	if c.Settings(node).Drain.NoRoom == policy.Block && c.workloads.NoRoomBeside(node, holdsSlot) != "" {
 		return false
 	}
 	// Some worker must be left to take pods, or two holders could each wait for the other's.
 	return slices.ContainsFunc(c.AllNodes(), func(n *cluster.Node) bool {
-		return n != node && n.Schedulable() && n.Role() == protocol.Worker && !c.ledger.HoldsSlot(n)
-	}) && !c.workloads.DependsOnHolders(node, c.ledger.HoldsSlot)
+		return n != node && n.Schedulable() && n.Role() == protocol.Worker && !holdsSlot(n)
+	}) && !c.workloads.DependsOnHolders(node, holdsSlot)
 }
 
 // isTesting reports whether a holder has been cordoned for a test, even if the pods that it had for that have left.

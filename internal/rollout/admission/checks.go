@@ -115,17 +115,18 @@ type Checker struct {
 	late Deadlines
 
 	// These caches spare each of thousands of nodes the same work.
-	health    *healthCache
-	workloads *workload.Survey
-	windows   map[scheduleKey]*protocol.Condition
-	limits    map[*policy.Group]int
+	health     *healthCache
+	workloads  *workload.Survey
+	windows    map[scheduleKey]*protocol.Condition
+	limits     map[*policy.Group]int
+	downgrades map[[2]protocol.Release]bool
 }
 
 // NewChecker returns a checker that knows of no condition that blocks the whole cluster.
 func NewChecker(v workload.View, l *ledger.Ledger, late Deadlines) *Checker {
 	return &Checker{
 		View: v.View, ledger: l, late: late, workloads: workload.NewSurvey(v), health: &healthCache{},
-		windows: map[scheduleKey]*protocol.Condition{}, limits: map[*policy.Group]int{},
+		windows: map[scheduleKey]*protocol.Condition{}, limits: map[*policy.Group]int{}, downgrades: map[[2]protocol.Release]bool{},
 	}
 }
 

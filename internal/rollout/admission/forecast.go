@@ -57,7 +57,7 @@ func (c *Checker) Forecast(queue Queue, running Running) Forecast {
 		}
 	}
 	forecast := c.newForecaster(queue, running, nil).run()
-	late := c.findLate(forecast, queue, running)
+	late := c.findLate(&forecast, queue, running)
 	if len(late) > 0 && c.Policy.OnLate == policy.IgnoreWindows {
 		work := forecast.Work
 		forecast = c.newForecaster(queue, running, late).run()
@@ -81,7 +81,7 @@ func (c *Checker) drainWouldFail(node *cluster.Node) *protocol.Condition {
 
 // findLate goes by the best case for a node that has no time: that people act as soon as the roll needs them.
 // It also asks for a decision when such a node would run out of time.
-func (c *Checker) findLate(forecast Forecast, queue Queue, running Running) Deadlines {
+func (c *Checker) findLate(forecast *Forecast, queue Queue, running Running) Deadlines {
 	if c.Policy.PatchWithin == 0 {
 		return nil
 	}
@@ -89,7 +89,9 @@ func (c *Checker) findLate(forecast Forecast, queue Queue, running Running) Dead
 	if forecast.Unknown != "" {
 		f := c.newForecaster(queue, running, nil)
 		f.promptPeople = true
-		for _, expected := range f.run().Waiting {
+		best := f.run()
+		forecast.Work += best.Work
+		for _, expected := range best.Waiting {
 			bestCase[expected.Node] = expected
 		}
 	}
@@ -109,10 +111,10 @@ func (c *Checker) findLate(forecast Forecast, queue Queue, running Running) Dead
 }
 
 func (c *Checker) deadline(node *cluster.Node) (_ time.Time, has bool) {
-	if c.Policy.PatchWithin == 0 || node == nil || node.Need() == "" || node.Report.NeedSince.IsZero() || node.Terminating {
+	if node == nil || node.Need() == "" || node.Terminating {
 		return time.Time{}, false
 	}
-	return node.Report.NeedSince.Add(c.Policy.PatchWithin), true
+	return c.Deadline(node.Report.NeedSince)
 }
 
 // IsNoLongerLate reports whether the node that is about to get a slot would ignore the windows only because of an outdated
@@ -126,8 +128,7 @@ func (c *Checker) IsNoLongerLate(name string, queue Queue, running Running) bool
 	if !has {
 		return true
 	}
-	_, group := c.Policy.GroupOf(node.Labels)
-	if span, found := c.Policy.Schedule(group).Next(c.Now()); !found || latest(span.Start, c.Now()).After(deadline) {
+	if span, found := c.schedule(c.ownScheduleKey(node)).Next(c.Now()); !found || latest(span.Start, c.Now()).After(deadline) {
 		return false
 	}
 	_, late := c.Forecast(queue, running).Late[name]

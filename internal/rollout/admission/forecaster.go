@@ -199,14 +199,9 @@ func (f *forecaster) nextBatch() (next batch) {
 	if next.mixed = len(schedules) > 1; len(due) == 0 {
 		return next
 	}
-	zone := f.first(due).Zone()
-	equals := slices.DeleteFunc(f.bestRanked(due), func(node *cluster.Node) bool { return node.Zone() != zone })
-	tieBreaks := map[*cluster.Node]int{}
-	for _, node := range equals[:min(len(equals), maxCompared)] {
-		tieBreaks[node] = f.tieBreak(node)
-	}
-	slices.SortStableFunc(equals, func(a, b *cluster.Node) int { return tieBreaks[a] - tieBreaks[b] })
-	for _, node := range equals {
+	best := f.bestRanked(due)
+	first := f.first(best)
+	for _, node := range append([]*cluster.Node{first}, f.followers(best, first)...) {
 		next.turns = append(next.turns, turns[node])
 	}
 	return next

@@ -77,8 +77,11 @@ func (c *Checker) podIsProtected(s Subject) *protocol.Condition {
 	if _, err := view.SkipPods(s.Node); err != nil {
 		return invalidAnnotation(s.Node, protocol.KeySkipPods, err.Error())
 	}
-	pods, rules := c.PodsOn(s.Name), c.DrainRules(s.Node)
-	for _, selector := range c.Settings(s.Node).Gates.BlockingPods {
+	pods, rules, blocking := c.UnusualPodsOn(s.Name), c.DrainRules(s.Node), c.Settings(s.Node).Gates.BlockingPods
+	if len(blocking) > 0 || !rules.EvictEmptyDir {
+		pods = c.PodsOn(s.Name)
+	}
+	for _, selector := range blocking {
 		if at := slices.IndexFunc(pods, func(p *cluster.Pod) bool { return p.Active && p.Matches(selector) }); at >= 0 {
 			return fails(protocol.BlockingPod, "Pod %s matches %q in gates.blockingPods; wait for it to end, or move it.", pods[at].Pod, selector.String())
 		}

@@ -3,6 +3,7 @@ package admission
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
@@ -38,12 +39,13 @@ func (c *Checker) rank(node *cluster.Node) rank {
 // waiter is a node with the time since which it has waited, and the end of its last turn if that rebooted it.
 type waiter struct {
 	node            *cluster.Node
+	zone            string
 	since, rebooted time.Time
 }
 
 // waiterOf counts a request from the start of the roll, since its own time is not recorded.
 func (c *Checker) waiterOf(node *cluster.Node) waiter {
-	w := waiter{node: node, since: cmp.Or(c.ledger.Roll().Started, c.Now())}
+	w := waiter{node: node, zone: node.Zone(), since: cmp.Or(c.ledger.Roll().Started, c.Now())}
 	if node.Need() != "" {
 		w.since = node.Report.NeedSince
 	}
@@ -57,12 +59,12 @@ func (c *Checker) waiterOf(node *cluster.Node) waiter {
 
 // bestRanked keeps the nodes that should go next, with the longest wait first. Among those of the best rank, it leaves out
 // each that has had a turn while another was waiting. It then keeps to the zone of the last node admitted, while that has any.
-func (c *Checker) bestRanked(nodes []*cluster.Node) (best []*cluster.Node) {
-	var equals []waiter
+func (c *Checker) bestRanked(nodes []*cluster.Node) []*cluster.Node {
+	equals := make([]waiter, 0, len(nodes))
 	var bestRank rank
 	for _, node := range nodes {
 		switch r := c.rank(node); {
-		case equals == nil || slices.Compare(r[:], bestRank[:]) < 0:
+		case len(equals) == 0 || slices.Compare(r[:], bestRank[:]) < 0:
 			bestRank, equals = r, append(equals[:0], c.waiterOf(node))
 		case r == bestRank:
 			equals = append(equals, c.waiterOf(node))
@@ -85,20 +87,25 @@ func (c *Checker) bestRanked(nodes []*cluster.Node) (best []*cluster.Node) {
 		if order := a.since.Compare(b.since); order != 0 {
 			return order
 		}
-		return cmp.Or(cmp.Compare(a.node.Zone(), b.node.Zone()), cmp.Compare(a.node.Name, b.node.Name))
+		if a.zone != b.zone {
+			return strings.Compare(a.zone, b.zone)
+		}
+		return strings.Compare(a.node.Name, b.node.Name)
 	})
-	for _, w := range equals {
-		best = append(best, w.node)
+	best := make([]*cluster.Node, len(equals))
+	for i, w := range equals {
+		best[i] = w.node
 	}
 	return best
 }
 
 // prefer keeps the waiters that pass a test, or all if none does.
 func prefer(waiters []waiter, test func(*cluster.Node) bool) []waiter {
-	if preferred := slices.DeleteFunc(slices.Clone(waiters), func(w waiter) bool { return !test(w.node) }); len(preferred) > 0 {
-		return preferred
+	passes := func(w waiter) bool { return test(w.node) }
+	if !slices.ContainsFunc(waiters, passes) {
+		return waiters
 	}
-	return waiters
+	return slices.DeleteFunc(waiters, func(w waiter) bool { return !passes(w) })
 }
 
 const (
@@ -116,10 +123,10 @@ func (c *Checker) tieBreak(node *cluster.Node) int {
 	return 4*laterIf(budgetClosed) + 2*laterIf(c.workloads.NoRoom(node) != "") + laterIf(self != nil && self.Node == node.Name)
 }
 
-// first picks the node that goes next.
-func (c *Checker) first(nodes []*cluster.Node) (first *cluster.Node) {
+// first picks the node that goes next, from those that bestRanked has given.
+func (c *Checker) first(best []*cluster.Node) (first *cluster.Node) {
 	least := worstTieBreak + 1
-	for i, node := range c.bestRanked(nodes) {
+	for i, node := range best {
 		if tieBreak := c.tieBreak(node); tieBreak < least {
 			first, least = node, tieBreak
 		}
@@ -128,6 +135,17 @@ func (c *Checker) first(nodes []*cluster.Node) (first *cluster.Node) {
 		}
 	}
 	return first
+}
+
+// followers are those of the best ranked nodes that would go after the first, in their order, before its zone is left.
+func (c *Checker) followers(best []*cluster.Node, first *cluster.Node) []*cluster.Node {
+	followers := slices.DeleteFunc(slices.Clone(best), func(node *cluster.Node) bool { return node == first || node.Zone() != first.Zone() })
+	tieBreaks := map[*cluster.Node]int{}
+	for _, node := range followers[:min(len(followers), maxCompared)] {
+		tieBreaks[node] = c.tieBreak(node)
+	}
+	slices.SortStableFunc(followers, func(a, b *cluster.Node) int { return tieBreaks[a] - tieBreaks[b] })
+	return followers
 }
 
 // holdLaterGroups returns the queue with one more condition for each worker that must wait for an earlier group.

@@ -53,7 +53,12 @@ func (c *Checker) scheduleKeyOf(s Subject) scheduleKey {
 	if urgent := s.Urgent(); urgent || c.ignoresWindows(s) {
 		return scheduleKey{urgent: urgent, late: !urgent}
 	}
-	if _, group := c.Policy.GroupOf(s.Labels); group != nil && len(group.Windows) > 0 {
+	return c.ownScheduleKey(s.Node)
+}
+
+// ownScheduleKey is that of a node that is neither urgent nor late.
+func (c *Checker) ownScheduleKey(node *cluster.Node) scheduleKey {
+	if _, group := c.Policy.GroupOf(node.Labels); group != nil && len(group.Windows) > 0 {
 		return scheduleKey{group: group}
 	}
 	return scheduleKey{}

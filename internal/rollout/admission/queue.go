@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/rota/rota/internal/cluster"
@@ -35,8 +36,11 @@ type Queue []Candidate
 
 // Queue checks each managed node that wants a turn. inTurn tells the nodes that already have one.
 func (c *Checker) Queue(inTurn func(*cluster.Node) bool) (queue Queue) {
-	for _, node := range c.AllNodes() {
+	for i, node := range c.AllNodes() {
 		if _, labelled := node.Mode(); labelled && node.WantsTurn() && !inTurn(node) {
+			if queue == nil {
+				queue = make(Queue, 0, len(c.AllNodes())-i)
+			}
 			queue = append(queue, Candidate{node, c.conditions(node)})
 		}
 	}
@@ -77,7 +81,7 @@ type Running struct {
 
 // Result is what came of an attempt to admit a node.
 type Result struct {
-	// Actions are the write that gives a node its slot, or the probe that must come first.
+	// Actions are the write that gives slots out, or the probe that must come first.
 	Actions []action.Action
 	// Queue has at least one condition for each candidate.
 	Queue Queue
@@ -89,11 +93,11 @@ type Result struct {
 	Waits map[*cluster.Node]Wait
 }
 
-// Admit gives the first node that may go a slot, if there is room. It tries only
-// that node, since letting others past one that must go alone would starve it.
+// Admit gives the first node that may go a slot, if there is room, and with it those that would follow at once.
+// It lets no node past one that has no room, since that would starve a node that must go alone.
 func (c *Checker) Admit(queue Queue, running Running) Result {
 	result := Result{Queue: c.holdLaterGroups(queue)}
-	var ready []*cluster.Node
+	ready := make([]*cluster.Node, 0, len(queue))
 	for _, candidate := range result.Queue {
 		if len(candidate.Conditions) == 0 {
 			ready = append(ready, candidate.Node)
@@ -104,12 +108,13 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 		return result
 	}
 
-	first := c.first(ready)
+	best := c.bestRanked(ready)
+	first := c.first(best)
 	waiting, next, gates := queuedBehind(running.Holders), protocol.Condition{}, gateState{}
 	if c.hasRoomFor(first, running) {
 		gates = c.probedGates(first)
 		if result.Actions = gates.probes; gates.open && !c.SurgeSetupIsStale() {
-			result.Actions = []action.Action{c.ledger.Admit(first, c.ignoresWindows(Subject{Node: first}))}
+			result.Actions = []action.Action{c.admitBatch(first, best)}
 		}
 		if gates.closed == nil {
 			result.Next, next = first.Name, nextInLine(gates)
@@ -136,6 +141,29 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 		}
 	}
 	return result
+}
+
+// maxBatch is the most slots that one write gives out. It bounds the time of a decision.
+const maxBatch = 128
+
+// admitBatch gives the write that admits the first node, and as many of its followers as have room beside it.
+func (c *Checker) admitBatch(first *cluster.Node, best []*cluster.Node) action.WriteLease {
+	after := *c
+	after.ledger = c.ledger.Copy()
+	slots := protocol.Slots{after.ledger.Admit(first, c.NextTurn, c.ignoresWindows(Subject{Node: first}))}
+	// Whether a node is still late is asked of only one node in a decision, so such a node has a write of its own.
+	joins := func(node *cluster.Node) bool {
+		return len(slots) < maxBatch && c.shareGates(first, node) && !c.ignoresWindows(Subject{Node: node}) && after.hasRoomBesideSlots(node)
+	}
+	if len(after.ledger.Slots()) < c.limit(first) {
+		for _, node := range c.followers(best, first) {
+			if !joins(node) {
+				break
+			}
+			slots = append(slots, after.ledger.Admit(node, protocol.TurnID(fmt.Sprintf("%s-%d", c.NextTurn, len(slots)+1)), false))
+		}
+	}
+	return after.ledger.Admission(slots)
 }
 
 func queuedBehind(holders []string) protocol.Condition {

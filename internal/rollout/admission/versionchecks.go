@@ -54,10 +54,20 @@ func (c *Checker) versionIsRefused(s Subject) *protocol.Condition {
 	if report.Need == "" && report.Staged == "" && !report.TargetUnknown() {
 		return nil
 	}
-	if report.Target().Before(report.Running()) && !c.Policy.AllowDowngrade {
+	if !c.Policy.AllowDowngrade && c.isDowngrade(report) {
 		return fails(protocol.Downgrade, "The staged version %s is older than the running %s; set allowDowngrade: true if that is meant.", report.Staged, report.Version)
 	}
 	return c.versionIsTooNew(s)
+}
+
+func (c *Checker) isDowngrade(report *protocol.Report) bool {
+	step := [2]protocol.Release{report.Running(), report.Target()}
+	downgrade, known := c.downgrades[step]
+	if !known {
+		downgrade = report.Target().Before(report.Running())
+		c.downgrades[step] = downgrade
+	}
+	return downgrade
 }
 
 // BlockedVersion gives the blocked version that a host has staged, is installing or may have staged, or nil.

@@ -90,7 +90,7 @@ func (d Drain) candidates() []*cluster.Pod {
 func (d Drain) followsASibling(pod *cluster.Pod) bool {
 	alike := len(pod.Claims) == 0 && !pod.OfCustomResource()
 	return !alike && pod.Ready && slices.ContainsFunc(d.due, func(other *cluster.Pod) bool {
-		return other != pod && other.Owner == pod.Owner && other.Ready && !d.isLeaving(other) && d.view.CouldMove(other)
+		return other != pod && other.Owner.UID == pod.Owner.UID && other.Ready && !d.isLeaving(other) && d.view.CouldMove(other)
 	}) && !d.view.CouldMove(pod)
 }
 

@@ -27,8 +27,8 @@ func (l *Ledger) keepForHistory(slot protocol.Slot, record *protocol.Turn) {
 	if record.Cause != nil {
 		ended.Cause = record.Cause.Reason
 	}
-	if within := l.view.Policy.PatchWithin; within > 0 && record.Need != "" && record.Outcome == protocol.OutcomeRebooted && !record.NeedSince.IsZero() {
-		ended.Late = ended.EndedAt.After(record.NeedSince.Add(within))
+	if deadline, has := l.view.Deadline(record.NeedSince); has && record.Need != "" && record.Outcome == protocol.OutcomeRebooted {
+		ended.Late = ended.EndedAt.After(deadline)
 	}
 	roll := &l.desired.Roll
 	roll.Ended = append(slices.DeleteFunc(roll.Ended, func(earlier protocol.TurnRecord) bool { return l.view.Recorded[earlier.ID] }), ended)

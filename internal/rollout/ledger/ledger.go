@@ -154,6 +154,15 @@ func (l *Ledger) NoteDegraded(workload protocol.Workload, most int) {
 // maxUpdates bounds the updates that the Lease lists for one roll.
 const maxUpdates = 16
 
+// Admit gives a node a slot. late means that it ignores the windows. Call it only on a copy, since it is no routine change.
+func (l *Ledger) Admit(node *cluster.Node, turn protocol.TurnID, late bool) protocol.Slot {
+	slot := l.SlotFor(node, turn)
+	slot.Late = late
+	l.addSlot(node, slot)
+	l.endWatch(slot)
+	return slot
+}
+
 // addSlot gives a node its slot. That starts a roll if none is running, unless the turn is for a repair.
 func (l *Ledger) addSlot(node *cluster.Node, slot protocol.Slot) {
 	roll := &l.desired.Roll

@@ -38,13 +38,11 @@ func (l *Ledger) SlotFor(node *cluster.Node, turn protocol.TurnID) protocol.Slot
 	}
 }
 
-// Admit gives a node a slot. late means that it ignores the windows.
-func (l *Ledger) Admit(node *cluster.Node, late bool) action.WriteLease {
-	after, slot := l.Copy(), l.SlotFor(node, l.view.NextTurn)
-	slot.Late = late
-	after.addSlot(node, slot)
-	after.endWatch(slot)
-	return after.write(action.Admit, slot)
+// Admission is the write of a copy of the ledger that has admitted these slots.
+func (l *Ledger) Admission(slots protocol.Slots) action.WriteLease {
+	write := l.write(action.Admit, slots[0])
+	write.Followers = slots[1:]
+	return write
 }
 
 // Commit marks a node's slot as one whose grant may be written. The node may have

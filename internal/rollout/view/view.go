@@ -38,7 +38,7 @@ type Snapshot struct {
 	// Recorded holds those of the Lease's ended turns that the history is known to have.
 	Recorded map[protocol.TurnID]bool
 
-	// NextTurn is an id that no turn has had.
+	// NextTurn is an id that no turn has had, with or without a suffix.
 	NextTurn protocol.TurnID
 	// Self is the deciding coordinator's pod, whose namespace is Rota's.
 	Self cluster.Key
@@ -83,6 +83,11 @@ func (v View) At(t time.Time) View {
 
 // Settings gives the policy's settings for a node, or those of its group.
 func (v View) Settings(node *cluster.Node) *policy.Settings { return v.Policy.SettingsOf(node.Labels) }
+
+// Deadline is when patchWithin ends for a need that began at a time. It reports false if there is none.
+func (v View) Deadline(needSince time.Time) (_ time.Time, has bool) {
+	return needSince.Add(v.Policy.PatchWithin), v.Policy.PatchWithin > 0 && !needSince.IsZero()
+}
 
 // Time gives a moment for a message, in the policy's zone.
 func (v View) Time(t time.Time) string { return phrase.Time(t, v.Policy.TimeZone) }

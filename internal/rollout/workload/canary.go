@@ -117,7 +117,9 @@ func (v View) TrialOn(first *cluster.Node, records []protocol.Workload, stillCor
 // HasUntriedTemplate reports whether a pod is of a rollout that has no ready pod yet, and so may fail on any node.
 func (v View) HasUntriedTemplate(pod *cluster.Pod) bool {
 	_, workload, _ := v.workloadOf(pod)
-	alike := func(other *cluster.Pod) bool { return other.Owner == pod.Owner && other.Revision() == pod.Revision() }
+	alike := func(other *cluster.Pod) bool {
+		return other.Owner.UID == pod.Owner.UID && other.Revision() == pod.Revision()
+	}
 	return count(workload.Pods, alike) < len(workload.Pods) && !slices.ContainsFunc(workload.Pods, func(other *cluster.Pod) bool { return alike(other) && other.Ready })
 }
 

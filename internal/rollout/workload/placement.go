@@ -136,13 +136,21 @@ func (v View) PodWaitsFor(node *cluster.Node, turn *protocol.Turn) bool {
 // to end. That turn could in the same way come to wait for this node, so the node should not join it.
 func (v View) DependsOnHolders(node *cluster.Node, holdsSlot func(*cluster.Node) bool) bool {
 	open := func(n *cluster.Node) bool { return n.Schedulable() && !holdsSlot(n) }
+	onHolder := func(pod *cluster.Pod) bool {
+		n := v.Node(pod.Node)
+		return n != nil && holdsSlot(n) && (n.Turn == nil || n.Turn.Phase.Ended())
+	}
 	rules := v.DrainRules(node)
 	return slices.ContainsFunc(v.PodsOn(node.Name), func(pod *cluster.Pod) bool {
 		record, workload, ok := v.workloadOf(pod)
 		if !ok || !pod.Ready || v.Stays(rules, pod) {
 			return false
 		}
-		r, shared := v.replacementOf(pod, workload), v.displacedByAnotherTurn(node.Name, record.UID)
-		return shared && r.awaitedSibling(beforeCordon) != "" || r.elsewhere(open) == nil && (shared || r.elsewhere(holdsSlot) != nil)
+		r := v.replacementOf(pod, workload)
+		// A turn that has only just got its slot has recorded no workloads yet, but still has its pods.
+		shared := func() bool {
+			return slices.ContainsFunc(workload.Pods, onHolder) || v.displacedByAnotherTurn(node.Name, record.UID)
+		}
+		return r.awaitedSibling(beforeCordon) != "" && shared() || r.elsewhere(open) == nil && (shared() || r.elsewhere(holdsSlot) != nil)
 	})
 }

@@ -69,7 +69,7 @@ func (v View) Surges(pod *cluster.Pod) bool {
 
 // SurgeWarnings has a sentence for each workload of several pods that asks for a surge on a node, and would not get it.
 func (v View) SurgeWarnings(node *cluster.Node) (warnings []string) {
-	for _, pod := range v.PodsOn(node.Name) {
+	for _, pod := range v.UnusualPodsOn(node.Name) {
 		if !pod.Annotations().Surge || !pod.Ready || pod.Detached() || v.Stays(v.DrainRules(node), pod) {
 			continue
 		}

@@ -45,7 +45,7 @@ func (s *Survey) Risks(node *cluster.Node) (risks []Risk) {
 	rules := s.DrainRules(node)
 	var reported []types.UID
 	for _, pod := range s.PodsOn(node.Name) {
-		if !pod.Ready || s.Stays(rules, pod) || s.isSafe(pod) || slices.Contains(reported, s.Key(pod)) {
+		if !pod.Ready || s.isSafe(pod) || s.Stays(rules, pod) || slices.Contains(reported, s.Key(pod)) {
 			continue
 		}
 		if risk := s.riskOf(pod, node); risk != nil {

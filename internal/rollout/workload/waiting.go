@@ -61,8 +61,11 @@ func (v View) IsLeftToRun(pod *cluster.Pod, node *cluster.Node) bool {
 
 // AwaitedOn lists the pods that put a node's turn off. The record is that of its running turn, or nil.
 func (v View) AwaitedOn(node *cluster.Node, record *protocol.Turn) (awaited []Awaited) {
-	settings, rules := &v.Settings(node).Drain, v.DrainRules(node)
-	for _, pod := range v.PodsOn(node.Name) {
+	pods, settings, rules := v.UnusualPodsOn(node.Name), &v.Settings(node).Drain, v.DrainRules(node)
+	if len(settings.WaitFor) > 0 {
+		pods = v.PodsOn(node.Name)
+	}
+	for _, pod := range pods {
 		found := v.leftToRun(pod, settings)
 		if found == nil && !pod.Annotations().Surge || !pod.Active || v.Stays(rules, pod) || WasRecreated(pod, record) {
 			continue
