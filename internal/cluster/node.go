@@ -141,6 +141,11 @@ func (n *Node) Matches(selector labels.Selector) bool { return selector.Matches(
 // Schedulable reports whether new pods can start on the node.
 func (n *Node) Schedulable() bool { return n.Ready && !n.Cordoned }
 
+// InService reports whether the node takes pods, or will once its turn has ended.
+func (n *Node) InService() bool {
+	return n.Schedulable() || n.Turn != nil && n.Turn.Marks.Cordon && !n.Turn.Phase.Ended()
+}
+
 // TakesAnyPod reports whether a pod needs no toleration to start on the node.
 func (n *Node) TakesAnyPod() bool { return n.Schedulable() && Placement{}.Tolerates(n) }
 

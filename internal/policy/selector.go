@@ -17,7 +17,7 @@ func ParseSelector(text string) (labels.Selector, error) {
 	// A label cannot contain a quote, so it is safe to drop those in a selector such as app="db".
 	selector, err := labels.Parse(dropQuotes(text))
 	if err != nil && strings.Count(text, "(") != strings.Count(text, ")") {
-		return nil, errors.New("is not a label selector, as it has half of a pair of parentheses; one with a comma needs quotes inside [ ] or { }")
+		return nil, errors.New("is not a label selector, as its parentheses do not pair up; in a YAML list within brackets, put quotes around a selector that has a comma")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("is not a label selector (%s)", oneLine(err.Error()))

@@ -28,6 +28,11 @@ func (m *machine) hasWaited() bool {
 	return !m.needSince.IsZero() && m.now.Sub(m.needSince) >= m.settings.policy.Settings.Drain.MaxWait-time.Second
 }
 
+// mayAwaitPods reports whether the machine has a pod of a kind that can put its turn off.
+func (m *machine) mayAwaitPods() bool {
+	return slices.ContainsFunc(m.podsOn(m), func(p *pod) bool { return p.app.kind == job || p.app.surge || p.released() })
+}
+
 // judgeWait holds a node that shows no other reason than its pods to drain.maxWait.
 func (w *world) judgeWait(status protocol.NodeStatus) {
 	m := w.named(status.Name)

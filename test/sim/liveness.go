@@ -84,7 +84,7 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 	case protocol.DisruptionBudget, protocol.DrainFailing:
 		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return p.refusal() != "" || p.app.lacksPods() || !p.view.Active })
 	case protocol.AwaitingPods:
-		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return p.app.kind == job || p.app.surge || p.released() })
+		return m.mayAwaitPods()
 	case protocol.NoRoom:
 		return someMachine(func(o *machine) bool { return o != m && o.isFull() })
 	case protocol.Paused:

@@ -133,7 +133,7 @@ func (w *world) judgeGrant(m *machine) {
 		}
 		_, group := w.settings.policy.GroupOf(m.node.Labels)
 		_, its := w.settings.policy.GroupOf(other.node.Labels)
-		equal := !w.untidy && group == its && m.controlPlane == other.controlPlane && m.noEngine == other.noEngine && !w.mayNeedAPerson() &&
+		equal := !w.untidy && group == its && m.controlPlane == other.controlPlane && m.noEngine == other.noEngine && !w.mayNeedAPerson() && !other.mayAwaitPods() &&
 			(other.node.Turn == nil || other.node.Turn.Failures == 0 && !other.inTurn())
 		if equal && m.booted.After(epoch) && !other.needSince.IsZero() && other.needSince.Before(m.lastAdmitted) && w.settings.policy.MinVersionAge+w.settings.policy.Canary.SoakTime == 0 {
 			w.violate("Fair: %s goes again, while %s has waited all along", m.name, other.name)

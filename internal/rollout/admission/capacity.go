@@ -52,7 +52,7 @@ func (c *Checker) leavesRoomForPods(node *cluster.Node) bool {
 	}
 	// Some worker must be left to take pods, or two holders could each wait for the other's.
 	return slices.ContainsFunc(c.AllNodes(), func(n *cluster.Node) bool {
-		return n != node && n.Schedulable() && n.Role() == protocol.Worker && !holdsSlot(n)
+		return n != node && n.InService() && n.Role() == protocol.Worker && !holdsSlot(n)
 	}) && !c.workloads.DependsOnHolders(node, holdsSlot)
 }
 

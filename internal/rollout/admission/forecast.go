@@ -161,6 +161,9 @@ func (c *Checker) assumptions(forecast Forecast, late Deadlines) (sentences []st
 		sentences = append(sentences, fmt.Sprintf("The turn of a %s takes %s, %s.", whose, max(times[scope].Whole.Round(time.Second), time.Second), basis))
 	}
 	sentences = append(sentences, "Every turn ends well, the cluster stays healthy, and no other node comes to want a turn.")
+	if c.Policy.Canary.SoakTime > 0 {
+		sentences = append(sentences, "A soak starts as the pods are placed now. Pods that move during the roll can make it start later.")
+	}
 	if gated {
 		sentences = append(sentences, "The gates on Prometheus and on objects are open.")
 	}

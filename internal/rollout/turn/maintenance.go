@@ -12,8 +12,7 @@ import (
 func (t turn) handOverForMaintenance() step {
 	after := t.edit(protocol.Draining)
 	after.Turn.Maintenance = &protocol.Maintenance{Since: t.Stamp()}
-	after.Turn.Baseline.Containers = t.Containers(t.node)
-	after.Turn.Baseline.Daemons = t.DaemonsAfterDrain(t.node, t.record.Baseline.Daemons)
+	after.Turn.Baseline = t.AfterDrain(t.record.Baseline, t.node)
 	return doing("Drained; handing the node over.", t.write(action.HandOver, after))
 }
 

@@ -97,7 +97,7 @@ func Erase(node *cluster.Node) (after *cluster.Node, goingDown bool) {
 		after.Turn.MoveBack = nil
 		undoMarks(after)
 	}
-	ours := func(key, _ string) bool { return strings.HasPrefix(key, "rota/") }
+	ours := func(key, _ string) bool { return strings.HasPrefix(key, protocol.KeyPrefix) }
 	maps.DeleteFunc(after.Labels, ours)
 	maps.DeleteFunc(after.Annotations, ours)
 	removeTaints(after)

@@ -11,8 +11,7 @@ import (
 func (t turn) grant() step {
 	after := t.edit(protocol.Rebooting)
 	recordNeed(after)
-	after.Turn.Baseline.Containers = t.Containers(t.node)
-	after.Turn.Baseline.Daemons = t.DaemonsAfterDrain(t.node, t.record.Baseline.Daemons)
+	after.Turn.Baseline = t.AfterDrain(t.record.Baseline, t.node)
 	return doing("Granting the reboot.", t.write(action.Grant, after))
 }
 

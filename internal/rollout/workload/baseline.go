@@ -12,7 +12,7 @@ import (
 // that runs again. unrecovered are the workloads that earlier turns left short of pods.
 func (v View) Baseline(node *cluster.Node, unrecovered []protocol.Workload) protocol.Baseline {
 	pods := v.PodsOn(node.Name)
-	baseline := protocol.Baseline{Containers: v.Containers(node), Volumes: []string{}}
+	baseline := protocol.Baseline{Containers: v.containers(node), Volumes: []string{}}
 	for _, pod := range pods {
 		daemon := DaemonOf(pod)
 		if v.steady(pod) && daemon != (protocol.NodeDaemon{}) && !slices.Contains(baseline.Daemons, daemon) && !v.oftenUnready(pod) {
@@ -39,14 +39,16 @@ func (v View) oftenUnready(pod *cluster.Pod) bool {
 	}) >= len(pods)
 }
 
-// DaemonsAfterDrain leaves out the daemons that the drain itself has made unready. They
-// depend on pods that have left, and would not be ready after the reboot either.
-func (v View) DaemonsAfterDrain(node *cluster.Node, daemons []protocol.NodeDaemon) []protocol.NodeDaemon {
-	return slices.DeleteFunc(slices.Clone(daemons), func(daemon protocol.NodeDaemon) bool {
+// AfterDrain gives a baseline the containers that a drained node still runs. It leaves out the daemons that the drain
+// itself has made unready, since they depend on pods that have left, and would not be ready after the reboot either.
+func (v View) AfterDrain(baseline protocol.Baseline, node *cluster.Node) protocol.Baseline {
+	baseline.Containers = v.containers(node)
+	baseline.Daemons = slices.DeleteFunc(slices.Clone(baseline.Daemons), func(daemon protocol.NodeDaemon) bool {
 		return !daemon.Static && slices.ContainsFunc(v.PodsOn(node.Name), func(pod *cluster.Pod) bool {
 			return DaemonOf(pod) == daemon && pod.Running && !pod.Ready && !pod.Essential
 		})
 	})
+	return baseline
 }
 
 // Extend adds to a baseline what it must hold before these pods are evicted. It
@@ -80,8 +82,8 @@ func (v View) Extend(baseline protocol.Baseline, node *cluster.Node, pods []*clu
 	return baseline, grew
 }
 
-// Containers gives a digest for each pod on a node that has a container.
-func (v View) Containers(node *cluster.Node) (digests []string) {
+// containers gives a digest for each pod on a node that has a container.
+func (v View) containers(node *cluster.Node) (digests []string) {
 	for _, pod := range v.PodsOn(node.Name) {
 		if pod.Container != "" {
 			digests = append(digests, pod.Container)
@@ -106,7 +108,7 @@ func (v View) describeWorkloadOf(pod *cluster.Pod, unrecovered []protocol.Worklo
 			continue
 		}
 		record.Ready++
-		if sibling.Node == pod.Node && v.replacementOf(sibling, workload).elsewhere(inService) == nil {
+		if sibling.Node == pod.Node && v.replacementOf(sibling, workload).elsewhere((*cluster.Node).InService) == nil {
 			record.Pinned++
 		}
 	}

@@ -50,7 +50,7 @@ func (v View) HoldOf(pod *cluster.Pod, node *cluster.Node, turn *protocol.Turn) 
 	}
 	// The node was admitted in the knowledge of these two cases, in which no wait would help.
 	waived := record.Ready < wants && (node.Urgent() || v.waitedOut(record.UID, settings.MaxWait))
-	immovable := record.Pinned >= record.Ready && r.elsewhere(inService) == nil &&
+	immovable := record.Pinned >= record.Ready && r.elsewhere((*cluster.Node).InService) == nil &&
 		!slices.ContainsFunc(workload.Pods, func(other *cluster.Pod) bool { return other.Active && other.Node != "" && other.Node != pod.Node })
 	if (waived || immovable) && !v.displacedByAnotherTurn(pod.Node, record.UID) {
 		return nil

@@ -67,7 +67,7 @@ func (r replacement) startsOn(node *cluster.Node) bool {
 
 // hasAPlace reports whether some node that is in service would take the replacement.
 func (r replacement) hasAPlace() bool {
-	return r.firstNode(func(n *cluster.Node) bool { return inService(n) && r.fits(n) && !r.isKeptOff(n) }) != nil
+	return r.firstNode(func(n *cluster.Node) bool { return n.InService() && r.fits(n) && !r.isKeptOff(n) }) != nil
 }
 
 // isKeptOff reports whether anti-affinity to the pods that run now rules a node out.
@@ -111,15 +111,10 @@ func (r replacement) satisfies(term cluster.Term, node *cluster.Node) bool {
 
 func anyNode(*cluster.Node) bool { return true }
 
-// inService reports whether a node takes pods, or will once its turn has ended.
-func inService(node *cluster.Node) bool {
-	return node.Schedulable() || node.Turn != nil && node.Turn.Marks.Cordon && !node.Turn.Phase.Ended()
-}
-
 // CouldMove reports whether a pod's replacement could start before the pod's own node is back.
 func (v View) CouldMove(pod *cluster.Pod) bool {
 	_, workload, _ := v.workloadOf(pod)
-	return v.replacementOf(pod, workload).elsewhere(inService) != nil
+	return v.replacementOf(pod, workload).elsewhere((*cluster.Node).InService) != nil
 }
 
 // PodWaitsFor reports whether the scheduler has found no place for a pod that a turn displaced, and the turn's own node would do.
@@ -135,7 +130,7 @@ func (v View) PodWaitsFor(node *cluster.Node, turn *protocol.Turn) bool {
 // DependsOnHolders reports whether a node's drain would have to wait for one of the running turns
 // to end. That turn could in the same way come to wait for this node, so the node should not join it.
 func (v View) DependsOnHolders(node *cluster.Node, holdsSlot func(*cluster.Node) bool) bool {
-	open := func(n *cluster.Node) bool { return n.Schedulable() && !holdsSlot(n) }
+	open := func(n *cluster.Node) bool { return n.InService() && !holdsSlot(n) }
 	onHolder := func(pod *cluster.Pod) bool {
 		n := v.Node(pod.Node)
 		return n != nil && holdsSlot(n) && (n.Turn == nil || n.Turn.Phase.Ended())

@@ -12,11 +12,11 @@ import (
 
 // NoRoom gives a clause about a pod that must leave a node, and that has room on none of the other nodes that suit it. It is
 // empty if there is none. A pod that suits no other node at all is not meant, since it just waits for its own.
-func (s *Survey) NoRoom(node *cluster.Node) string { return s.noRoomAmong(node, inService) }
+func (s *Survey) NoRoom(node *cluster.Node) string { return s.noRoomAmong(node, (*cluster.Node).InService) }
 
 // NoRoomBeside is NoRoom for a node that would be drained while the holders are out.
 func (s *Survey) NoRoomBeside(node *cluster.Node, holdsSlot func(*cluster.Node) bool) string {
-	return s.noRoomAmong(node, func(n *cluster.Node) bool { return n.Schedulable() && !holdsSlot(n) })
+	return s.noRoomAmong(node, func(n *cluster.Node) bool { return n.InService() && !holdsSlot(n) })
 }
 
 func (s *Survey) noRoomAmong(node *cluster.Node, among func(*cluster.Node) bool) string {
@@ -62,7 +62,7 @@ func (s *Survey) findMostFree() {
 		return
 	}
 	for _, node := range s.AllNodes() {
-		if !inService(node) {
+		if !node.InService() {
 			continue
 		}
 		if len(node.Allocatable) == 0 { // it may have room for anything
@@ -77,7 +77,7 @@ func (s *Survey) findMostFree() {
 func (v View) LacksRoom(pod *cluster.Pod) bool {
 	_, workload, _ := v.workloadOf(pod)
 	r := v.replacementOf(pod, workload)
-	return r.elsewhere(func(n *cluster.Node) bool { _, lacks := v.FreeOn(n).Lacks(pod); return inService(n) && !lacks }) == nil && r.elsewhere(inService) != nil
+	return r.elsewhere(func(n *cluster.Node) bool { _, lacks := v.FreeOn(n).Lacks(pod); return n.InService() && !lacks }) == nil && r.elsewhere((*cluster.Node).InService) != nil
 }
 
 func (s *Survey) freeOn(node *cluster.Node) cluster.Resources {

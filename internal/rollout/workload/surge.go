@@ -32,7 +32,7 @@ func (v View) whyNoSurge(pod *cluster.Pod, workload cluster.Workload) string {
 		return fmt.Sprintf("PodDisruptionBudget %s selects on %s", budget.Name, cluster.HashLabel)
 	case pod.IgnoresCordon:
 		return "it tolerates the cordon, so its replacement could start on the same node"
-	case r.elsewhere(inService) == nil:
+	case r.elsewhere((*cluster.Node).InService) == nil:
 		return "no other node that is in service would take its replacement while it runs"
 	}
 	setup := v.SurgeSetup()

@@ -140,7 +140,7 @@ func (v View) riskOf(pod *cluster.Pod, node *cluster.Node) *Risk {
 		return v.degraded(node, record, protocol.LastReadyPod, fmt.Sprintf("%s has %d of %d pods ready%s, and would have none without pod %s. Get another of its pods ready",
 			record, ready, wants, protocol.Parenthesize(phrase.Clause(whyShort(workload))), pod.Pod))
 	}
-	if out := r.elsewhere(anyNode); out != nil && r.elsewhere(inService) == nil {
+	if out := r.elsewhere(anyNode); out != nil && r.elsewhere((*cluster.Node).InService) == nil {
 		return &Risk{Condition: protocol.NewCondition(protocol.LastReadyPod, "All the ready pods of %s are on this node, and each other node that fits them is cordoned or not Ready. "+
 			"Bring back %s; %s.", record, out.Name, v.howToAccept(record))}
 	}
