@@ -17,6 +17,7 @@ import (
 const consoleHelp = `In this terminal, type what the hosts should do. With no NODE, it is all of them.
 
   stage VERSION [NODE...]        download an update, such as 4593.3.0
+  unstage [NODE...]              discard the downloaded update, to make way for another
   break-pods VERSION [NODE...]   once booted into that version, get no pod ready
   hang [NODE...]                 stay down after the next shutdown
   fall-back NODE                 crash, and boot the previous version
@@ -45,7 +46,9 @@ func obey(ctx context.Context, l *lab.Lab, line string) error {
 	var do func(*lab.Node) error
 	switch command, names := words[0], words[1:]; {
 	case command == "stage" && len(names) > 0:
-		do, words = func(node *lab.Node) error { return node.Host.Stage(names[0]) }, names
+		do, words = func(node *lab.Node) error { return stage(node, names[0]) }, names
+	case command == "unstage":
+		do = unstage
 	case command == "break-pods" && len(names) > 0:
 		do, words = func(node *lab.Node) error { node.BreakPodsOn(names[0]); return nil }, names
 	case command == "hang":
@@ -81,6 +84,21 @@ func named(l *lab.Lab, names []string) (nodes []*lab.Node, _ error) {
 		nodes = append(nodes, l.Nodes[at])
 	}
 	return nodes, nil
+}
+
+func stage(node *lab.Node, version string) error {
+	if staged := node.Host.Staged(); staged != "" && staged != version {
+		return fmt.Errorf("it has %s staged, and downloads no other version; type unstage first", staged)
+	}
+	return node.Host.Stage(version)
+}
+
+// unstage leaves a host alone that has nothing staged, since its other partition holds the version to fall back to.
+func unstage(node *lab.Node) error {
+	if node.Host.Staged() == "" {
+		return nil
+	}
+	return node.Host.Unstage()
 }
 
 func fallBack(ctx context.Context, node *lab.Node) error {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -29,6 +30,8 @@ const (
 	rollPatience = 5 * time.Minute
 )
 
+var options = lab.Options{Nodes: nodes, Policy: policy, Downtime: downtime, Shipped: true}
+
 const introduction = `Rota demo: %d nodes, one update, one reboot at a time.
 
   Real:       Rota's programs under their RBAC, etcd, kube-apiserver,
@@ -39,17 +42,20 @@ const introduction = `Rota demo: %d nodes, one update, one reboot at a time.
 `
 
 const thingsToTry = `
-The cluster stays up until Ctrl-C. In another terminal:
+The cluster stays up until Ctrl-C. In another terminal, in this checkout:
 
-  export KUBECONFIG=%s
-  alias kubectl=%q rota=%q
+  export KUBECONFIG=%q PATH=%q:"$PATH"
 
-  rota status
-  rota request node-2                                  # one more reboot
-  kubectl get pods -n %s -o wide --watch
-  kubectl annotate node node-3 rota/hold='disk swap'
-  rota request node-3; rota status                     # says why it waits
-  rota versions
+  kubectl rota status
+  kubectl rota request node-2                # one more reboot
+  kubectl get pods -n %s -o wide
+  kubectl rota hold node-3 --reason "not now"
+  kubectl rota request node-3                # status then says why it waits
+  kubectl rota unhold node-3
+  kubectl rota history --summary             # when each node was last patched
+
+The README's install works here too, with no registry. docs/demo.md has that,
+a policy for a mixed fleet, and how to make a bad update and clear it.
 
 `
 
@@ -92,7 +98,7 @@ func run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	l, err := lab.Start(limited, cluster, checkout, lab.Options{Nodes: nodes, Policy: policy, Downtime: downtime})
+	l, err := lab.Start(limited, cluster, checkout, options)
 	if err != nil {
 		return err
 	}
@@ -185,14 +191,23 @@ func checkBlocked(status protocol.Status) error {
 	return nil
 }
 
-func stayUp(ctx context.Context, l *lab.Lab, checkout lab.Checkout) error {
+// linkTools gathers kubectl and the plugin in a directory for PATH, which goes when the cluster does.
+func linkTools(ctx context.Context, l *lab.Lab, checkout lab.Checkout) (string, error) {
 	kubectl, err := tools.Find(ctx, tools.Kubectl)
 	if err != nil {
-		return err
+		return "", err
 	}
-	fmt.Printf(thingsToTry, l.Kubeconfig, kubectl, checkout.Path(lab.Plugin), l.Namespace)
-	fmt.Print(consoleHelp)
-	story, typed := newNarrator(time.Now()), readLines(os.Stdin)
+	dir := filepath.Join(filepath.Dir(l.Kubeconfig), "path")
+	return dir, errors.Join(
+		os.Mkdir(dir, 0o700),
+		os.Symlink(kubectl, filepath.Join(dir, "kubectl")),
+		os.Symlink(checkout.Path(lab.Plugin), filepath.Join(dir, string(lab.Plugin))),
+	)
+}
+
+// attend obeys the lines that are typed, tells what happens, and keeps the waits short, until ctx or the lab ends.
+func attend(ctx context.Context, l *lab.Lab, typed <-chan string) {
+	story := newNarrator(time.Now())
 	for {
 		select {
 		case line := <-typed:
@@ -200,12 +215,27 @@ func stayUp(ctx context.Context, l *lab.Lab, checkout lab.Checkout) error {
 				fmt.Println(err)
 			}
 		case <-ctx.Done():
-			return nil
+			return
 		case <-l.Context().Done():
-			return nil // Close reports the cause
+			return // Close reports the cause
 		case <-time.After(200 * time.Millisecond):
-			status, _ := l.Status(ctx) // a person at play may delete it; it comes back
+			// A person at play may delete the policy or the status, so neither error ends the demo.
+			if filled, _ := l.FillPolicy(ctx, policy); filled {
+				fmt.Printf("The policy was empty, as an install leaves it. The demo has put its short waits back:\n  %s\n", policy)
+			}
+			status, _ := l.Status(ctx)
 			story.tell(status)
 		}
 	}
+}
+
+func stayUp(ctx context.Context, l *lab.Lab, checkout lab.Checkout) error {
+	path, err := linkTools(ctx, l, checkout)
+	if err != nil {
+		return err
+	}
+	fmt.Printf(thingsToTry, l.Kubeconfig, path, l.Namespace)
+	fmt.Print(consoleHelp)
+	attend(ctx, l, readLines(os.Stdin))
+	return nil
 }

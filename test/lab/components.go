@@ -3,12 +3,9 @@ package lab
 import (
 	"context"
 	"errors"
-	"fmt"
-	"path/filepath"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
 )
 
 // A Component is an optional directory below deploy/. Its files admission.yaml and rbac.yaml give the
@@ -26,15 +23,9 @@ func (c Component) objectName() string { return "rota-" + string(c) }
 // installComponent returns once the coordinator has the component's rights. Its admission policy comes
 // into force up to a second later.
 func (l *Lab) installComponent(ctx context.Context, component Component) error {
-	client, err := dynamic.NewForConfig(l.Config)
-	if err != nil {
-		return err
-	}
 	l.components = append(l.components, component)
-	for _, name := range []string{"admission.yaml", "rbac.yaml"} {
-		if err := apply(ctx, client, filepath.Join(string(l.checkout), "deploy", string(component), name)); err != nil {
-			return fmt.Errorf("apply deploy/%s/%s: %w", component, name, err)
-		}
+	if err := l.applyManifests(ctx, labManager, string(component)+"/admission.yaml", string(component)+"/rbac.yaml"); err != nil {
+		return err
 	}
 	role, err := l.Client.RbacV1().ClusterRoles().Get(ctx, component.objectName(), metav1.GetOptions{})
 	if err != nil {

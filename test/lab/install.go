@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -41,25 +42,38 @@ var manifests = []string{
 }
 
 func (l *Lab) install(ctx context.Context) error {
-	client, err := dynamic.NewForConfig(l.Config)
-	if err != nil {
-		return err
-	}
-	for _, name := range manifests {
-		if err := apply(ctx, client, filepath.Join(string(l.checkout), "deploy", name)); err != nil {
-			return fmt.Errorf("apply deploy/%s: %w", name, err)
+	if l.shipped {
+		if err := l.applyManifests(ctx, kubectlManager, slices.Concat(manifests, otherManifests)...); err != nil {
+			return err
 		}
-	}
-	_, err = l.Client.AppsV1().DaemonSets(protocol.DefaultNamespace).Create(ctx, agentDaemonSet(), metav1.CreateOptions{})
-	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return err
+	} else {
+		if err := l.applyManifests(ctx, labManager, manifests...); err != nil {
+			return err
+		}
+		_, err := l.Client.AppsV1().DaemonSets(protocol.DefaultNamespace).Create(ctx, agentDaemonSet(), metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
 	}
 	return Await(ctx, func() error {
 		return errors.Join(l.checkBound(ctx, agentAccount), l.checkBound(ctx, coordinatorAccount), l.checkConfined(ctx))
 	})
 }
 
-func apply(ctx context.Context, client dynamic.Interface, path string) error {
+func (l *Lab) applyManifests(ctx context.Context, manager fieldManager, names ...string) error {
+	client, err := dynamic.NewForConfig(l.Config)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := apply(ctx, client, manager, filepath.Join(string(l.checkout), "deploy", name)); err != nil {
+			return fmt.Errorf("apply deploy/%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func apply(ctx context.Context, client dynamic.Interface, manager fieldManager, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -74,7 +88,7 @@ func apply(ctx context.Context, client dynamic.Interface, path string) error {
 		}
 		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind()) // right for built-in kinds
 		_, err := client.Resource(resource).Namespace(object.GetNamespace()).
-			Apply(ctx, object.GetName(), &object, metav1.ApplyOptions{FieldManager: "lab", Force: true})
+			Apply(ctx, object.GetName(), &object, manager.options())
 		if err != nil {
 			return err
 		}
@@ -132,19 +146,31 @@ func agentDaemonSet() *appsv1.DaemonSet {
 	}
 }
 
+// agentPods are the agent's running pods on a node.
+func (l *Lab) agentPods(ctx context.Context, node string) (refs []authenticationv1.BoundObjectReference, _ error) {
+	pods, err := l.Client.CoreV1().Pods(protocol.DefaultNamespace).List(ctx, metav1.ListOptions{
+		FieldSelector: "status.phase=Running,spec.serviceAccountName=" + agentAccount + ",spec.nodeName=" + node,
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, pod := range pods.Items {
+		refs = append(refs, authenticationv1.BoundObjectReference{Kind: "Pod", Name: pod.Name, UID: pod.UID})
+	}
+	return refs, nil
+}
+
 // agentPod waits for the agent's pod on a node to run.
 func (l *Lab) agentPod(ctx context.Context, node string) (ref *authenticationv1.BoundObjectReference, err error) {
 	err = Await(ctx, func() error {
-		pods, err := l.Client.CoreV1().Pods(protocol.DefaultNamespace).List(ctx, metav1.ListOptions{
-			FieldSelector: "status.phase=Running,spec.serviceAccountName=" + agentAccount + ",spec.nodeName=" + node,
-		})
+		pods, err := l.agentPods(ctx, node)
 		if err != nil {
 			return err
 		}
-		if len(pods.Items) != 1 {
-			return fmt.Errorf("%s runs %d agent pods", node, len(pods.Items))
+		if len(pods) != 1 {
+			return fmt.Errorf("%s runs %d agent pods", node, len(pods))
 		}
-		ref = &authenticationv1.BoundObjectReference{Kind: "Pod", Name: pods.Items[0].Name, UID: pods.Items[0].UID}
+		ref = &pods[0]
 		return nil
 	})
 	return ref, err

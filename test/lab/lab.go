@@ -58,6 +58,9 @@ type Options struct {
 	Components []Component
 	// Agent is the path of the agent that the hosts run, the checkout's if empty.
 	Agent string
+	// Shipped installs every object of `make manifests` as kubectl would, so that a person can apply them again.
+	// An agent then runs only where the shipped DaemonSet has a pod. The control plane can serve no later Lab.
+	Shipped bool
 }
 
 // Lab is a cluster with hosts behind its nodes, and Rota running.
@@ -72,6 +75,7 @@ type Lab struct {
 
 	checkout   Checkout
 	agent      string
+	shipped    bool
 	components []Component
 	downtime   time.Duration
 	logDir     string
@@ -86,7 +90,7 @@ func Start(ctx context.Context, cluster *Cluster, checkout Checkout, options Opt
 	if err != nil {
 		return nil, err
 	}
-	l := &Lab{Cluster: cluster, checkout: checkout, agent: cmp.Or(options.Agent, checkout.Path(Agent)), downtime: options.Downtime, logDir: dir}
+	l := &Lab{Cluster: cluster, checkout: checkout, agent: cmp.Or(options.Agent, checkout.Path(Agent)), shipped: options.Shipped, downtime: options.Downtime, logDir: dir}
 	l.ctx, l.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := l.start(ctx, options); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the lab: %w\n%s", err, l.Logs()), l.Close())
@@ -108,7 +112,12 @@ func (l *Lab) start(ctx context.Context, options Options) (err error) {
 			return err
 		}
 	}
-	if err := l.SetPolicy(ctx, cmp.Or(options.Policy, QuickPolicy)); err != nil {
+	if policy := cmp.Or(options.Policy, QuickPolicy); l.shipped {
+		_, err = l.FillPolicy(ctx, policy)
+	} else {
+		err = l.SetPolicy(ctx, policy)
+	}
+	if err != nil {
 		return err
 	}
 	if !options.Unobserved {

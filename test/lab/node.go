@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -25,6 +26,7 @@ type Node struct {
 
 	mu         sync.Mutex // held throughout a shutdown or a boot
 	agent      *Process
+	agentPod   types.UID // the pod that the agent's token is bound to
 	keepDown   bool
 	down       bool
 	spareAgent bool
@@ -54,6 +56,9 @@ func (n *Node) join(ctx context.Context) error {
 	defer n.mu.Unlock()
 	if err := n.startServices(ctx); err != nil {
 		return err
+	}
+	if n.lab.shipped {
+		go n.followAgentPod()
 	}
 	return n.Kubelet.awaitSchedulable(ctx)
 }
@@ -176,6 +181,9 @@ func (n *Node) startServices(ctx context.Context) error {
 	if err := n.Kubelet.Start(ctx, n.Host.BootID()); err != nil || n.spareAgent {
 		return err
 	}
+	if n.lab.shipped {
+		return n.matchAgentPod(ctx)
+	}
 	return n.restartAgent(ctx)
 }
 
@@ -185,6 +193,12 @@ func (n *Node) restartAgent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return n.startAgent(ctx, pod)
+}
+
+func (n *Node) startAgent(ctx context.Context, pod *authenticationv1.BoundObjectReference) (err error) {
+	n.killAgent()
+	n.agentPod = pod.UID
 	kubeconfig := n.path(".kubeconfig")
 	if err := n.lab.writeAccountKubeconfig(ctx, kubeconfig, agentAccount, pod); err != nil {
 		return err

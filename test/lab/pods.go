@@ -34,7 +34,7 @@ type podRunner struct {
 	bootID  string
 	queue   workqueue.TypedDelayingInterface[string]
 	started map[types.UID]time.Time
-	// breaksPods keeps every pod from getting ready, unless it belongs to the node.
+	// breaksPods keeps every pod from getting ready, unless it belongs to the node or is a coordinator's.
 	breaksPods bool
 }
 
@@ -101,7 +101,8 @@ func (r *podRunner) sync(ctx context.Context, key string, pod *corev1.Pod) error
 		r.queue.AddAfter(key, warmUp)
 	}
 	_, failing := pod.Annotations[AnnotationUnready]
-	if owner := metav1.GetControllerOf(pod); r.breaksPods && (owner == nil || owner.Kind != "DaemonSet" && owner.Kind != "Node") {
+	if owner := metav1.GetControllerOf(pod); r.breaksPods && pod.Spec.ServiceAccountName != coordinatorAccount &&
+		(owner == nil || owner.Kind != "DaemonSet" && owner.Kind != "Node") {
 		failing = true
 	}
 	next := r.running(pod, warmUp <= 0 && !failing)

@@ -16,7 +16,7 @@ func (cp *ControlPlane) SetPolicy(ctx context.Context, policy string) error {
 	config := corev1ac.ConfigMap(protocol.ConfigMapName, protocol.DefaultNamespace).
 		WithData(map[string]string{protocol.ConfigKey: policy})
 	_, err := cp.Client.CoreV1().ConfigMaps(protocol.DefaultNamespace).
-		Apply(ctx, config, metav1.ApplyOptions{FieldManager: "lab", Force: true})
+		Apply(ctx, config, labManager.options())
 	return err
 }
 
