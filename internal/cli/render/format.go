@@ -33,8 +33,8 @@ type Document interface {
 	StatusDocument | PlanDocument | HistoryDocument | Result | configDocument | versionsDocument | policy.Policy
 }
 
-// Encode writes a document as JSON, or else as YAML with the same keys in the same order.
-func Encode[D Document](w io.Writer, f Format, document D) error {
+// Encode writes a document, or one text of it, as JSON, or else as YAML with the same keys in the same order.
+func Encode[D Document | string](w io.Writer, f Format, document D) error {
 	if f == JSON {
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")

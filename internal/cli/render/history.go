@@ -1,10 +1,8 @@
 package render
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/csv"
-	"encoding/json"
 	"fmt"
 	"io"
 	"regexp"
@@ -42,10 +40,8 @@ func NewHistoryDocument(records history.Records, summary []history.NodeSummary, 
 // History prints the records and then the summary, or the summary alone. CSV holds only one of the two tables.
 func History(w io.Writer, f Format, document HistoryDocument, onlySummary bool) error {
 	switch {
-	case f == YAML:
-		return document.writeYAML(w)
-	case f == JSON:
-		return Encode(w, f, document)
+	case f.MachineReadable():
+		return document.encode(w, f)
 	case f == CSV && onlySummary:
 		return writeCSV(w, document.summaryCSV())
 	case f == CSV:
@@ -66,37 +62,6 @@ func History(w io.Writer, f Format, document HistoryDocument, onlySummary bool) 
 		p.table(row{cells: []string{"NODE", "LAST PATCH", "VERSION", "PATCHES"}, notes: []string{"LATE"}}, document.summaryRows())
 	}
 	return p.Print(w)
-}
-
-// writeYAML writes what Encode would, a few records at a time. The YAML library needs gigabytes for a full history at once.
-func (d HistoryDocument) writeYAML(w io.Writer) error {
-	if len(d.Warnings) > 0 {
-		if err := writeYAMLList(w, "warnings", d.Warnings); err != nil {
-			return err
-		}
-	}
-	return cmp.Or(writeYAMLList(w, "turns", d.Turns), writeYAMLList(w, "actions", d.Actions), writeYAMLList(w, "summary", d.Summary))
-}
-
-func writeYAMLList[Item string | protocol.TurnRecord | protocol.ActionRecord | history.NodeSummary](w io.Writer, key string, items []Item) error {
-	const batch = 20
-	for first := 0; first == 0 || first < len(items); first += batch {
-		data, err := json.Marshal(map[string][]Item{key: items[first:min(first+batch, len(items))]})
-		if err != nil {
-			return err
-		}
-		var out bytes.Buffer
-		if err := writeYAML(&out, data); err != nil {
-			return err
-		}
-		if first > 0 { // The key has been written.
-			out.Next(len(key + ":\n"))
-		}
-		if _, err := out.WriteTo(w); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // inOrder merges the turns and the actions by time.

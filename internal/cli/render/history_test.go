@@ -3,7 +3,7 @@ package render
 import (
 	"encoding/csv"
 	"encoding/json"
-	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -22,17 +22,47 @@ func printedHistory(t *testing.T, f Format, document HistoryDocument) string {
 	return out.String()
 }
 
-func TestHistoryAsYAMLIsOneDocument(t *testing.T) {
-	records := history.Records{Actions: []protocol.ActionRecord{}}
-	for i := range 45 {
-		records.Turns = append(records.Turns, protocol.TurnRecord{ID: protocol.TurnID(fmt.Sprint(i)), Node: "a", StartedAt: viewTime, EndedAt: viewTime})
+// filled sets every field, so that one of a kind that writeRecords does not know fails the test.
+func filled[Record protocol.TurnRecord | protocol.ActionRecord](t *testing.T, text string, at time.Time) (record Record) {
+	t.Helper()
+	for field, value := range reflect.ValueOf(&record).Elem().Fields() {
+		switch {
+		case value.Kind() == reflect.String:
+			value.SetString(text)
+		case value.Kind() == reflect.Bool:
+			value.SetBool(true)
+		case field.Type == reflect.TypeFor[time.Time]():
+			value.Set(reflect.ValueOf(at))
+		default:
+			t.Fatalf("writeRecords cannot write the field %s", field.Name)
+		}
 	}
-	for _, warnings := range [][]string{nil, {"a page cannot be read"}} {
-		document := NewHistoryDocument(records, history.Summarize(records.Turns, nil, time.Time{}), warnings, time.Time{}, time.UTC)
-		var whole strings.Builder
-		assert.NoError(t, Encode(&whole, YAML, document))
-		assert.Equal(t, "YAML", printedHistory(t, YAML, document), whole.String())
+	return record
+}
+
+func FuzzHistoryIsEncodedAsTheLibrariesEncodeIt(f *testing.F) {
+	for _, text := range []string{
+		"", "a", "no", "False", "falsely", "null", "~", "12", "1.5", "4593.2.5", "0x1234", "1234/hold", "22:00", "2027-03-06", ".inf", "Infinity", "<<", "---", "... and",
+		"node-1", "alice@example.com", "swap a disk, now", "reason: none", "ticket #12", "- a", "[a]", `it's "so" \ <&>`, "größer → 🙂", "a\nb\u2028c\xff",
+		"turns: []", "\nactions: []", `"actions": []`, strings.Repeat("long words ", 30), strings.Repeat("long: words ", 30),
+	} {
+		f.Add(text)
 	}
+	f.Fuzz(func(t *testing.T, text string) {
+		precise := viewTime.Add(120 * time.Millisecond).In(time.FixedZone("", -90*60))
+		turns := []protocol.TurnRecord{{}, {NeededAt: time.Time{}.In(precise.Location())}, filled[protocol.TurnRecord](t, text, precise)}
+		actions := []protocol.ActionRecord{{}, filled[protocol.ActionRecord](t, text, viewTime)}
+		for _, records := range []history.Records{{}, {Turns: turns}, {Turns: turns[:0], Actions: actions}, {Turns: turns, Actions: actions}} {
+			for _, warnings := range [][]string{nil, {text}} {
+				document := NewHistoryDocument(records, history.Summarize(records.Turns, nil, time.Time{}), warnings, time.Time{}, time.UTC)
+				for _, format := range []Format{JSON, YAML} {
+					var whole strings.Builder
+					assert.NoError(t, Encode(&whole, format, document))
+					assert.Equal(t, string(format), printedHistory(t, format, document), whole.String())
+				}
+			}
+		}
+	})
 }
 
 func TestTextIsQuotedInYAMLAsTheLibraryQuotesIt(t *testing.T) {
