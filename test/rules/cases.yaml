@@ -136,3 +136,16 @@ tests:
         eval_time: 10m
         exp_samples:
           - {labels: '{alertname="RotaNodesLate"}', value: 1}
+  - name: the history fails, at first only for a while
+    interval: 1m
+    input_series:
+      - {series: 'rota_leader', values: 1x60}
+      - {series: 'rota_history_failing', values: 1x10 0x5 1x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="RotaHistoryFailing"}', value: 1}

@@ -77,6 +77,14 @@ spec:
           annotations:
             summary: A managed node's agent is silent, so its updates go unnoticed.
             runbook_url: https://github.com/rota/rota/blob/main/docs/runbook.md#agentunavailable
+        - alert: RotaHistoryFailing
+          expr: max(rota_history_failing) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: The history cannot be written, or part of it cannot be read.
+            runbook_url: https://github.com/rota/rota/blob/main/docs/history.md#when-it-cannot-be-written-or-read
         - alert: RotaCoordinatorAbsent
           expr: absent(rota_leader == 1) or time() - max(rota_last_successful_pass_timestamp_seconds) > 300
           for: 10m
