@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -82,6 +83,28 @@ func TestASecondPauseKeepsTheFirstReason(t *testing.T) {
 	i.assertOnLease(protocol.KeyPaused, "incident 7")
 	i.rota("resume", "--only", "incident 7").prints("Lifted the pause (incident 7)")
 	i.assertOnLease(protocol.KeyPaused, "")
+}
+
+func TestPauseNamesTheRepairsThatItBacksOut(t *testing.T) {
+	i := newInstall(t)
+	handedOver := &protocol.Maintenance{Since: time.Now()}
+	var slots protocol.Slots
+	for _, repair := range []struct {
+		node string
+		turn protocol.Turn
+	}{
+		{"admitted", protocol.Turn{ID: "earlier", Phase: protocol.Done, Maintenance: handedOver}},
+		{"draining", protocol.Turn{ID: "draining", Phase: protocol.Draining, Maintenance: &protocol.Maintenance{}}},
+		{"drained", protocol.Turn{ID: "drained", Phase: protocol.Draining, Maintenance: handedOver}},
+	} {
+		i.addNode(repair.node, managed, pairs{protocol.KeyTurn: repair.turn.Encode()})
+		slots = append(slots, protocol.Slot{Turn: protocol.TurnID(repair.node), Node: repair.node, UID: repair.node, Role: protocol.Worker, Maintenance: true})
+	}
+	_, err := i.Client.CoordinationV1().Leases(i.Namespace).Create(t.Context(), &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: protocol.RebootLease, Annotations: pairs{protocol.KeySlots: slots.Encode()}},
+	}, metav1.CreateOptions{})
+	assert.NoError(t, err)
+	i.rota("pause").prints("Paused.\nRepairs being backed out: admitted, draining. Each starts again after the pause.\nNo turn starts")
 }
 
 func TestApprove(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
+	"github.com/rota/rota/internal/cli/client"
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/phrase"
 	"github.com/rota/rota/internal/protocol"
@@ -19,20 +20,27 @@ func newPauseCommand(connection connection) *cobra.Command {
 		Short:      "Stop Rota from rebooting any node until you run resume",
 		Long: `Stop Rota from rebooting any node until you run resume.
 
-Turns under way are backed out, unless the host has accepted its reboot.
+Turns under way are backed out, unless the host has accepted its reboot, or
+the node has been drained for a repair.
 If Rota is already paused, both reasons are kept.`,
 		Example: `  kubectl rota pause --reason "incident 4711"
   kubectl rota pause --for 2h`,
 		Args: noNodeArgs("hold"),
 	}, func(m *mutation) error {
 		restriction := m.restriction(limit)
-		err := m.editLease(protocol.KeyPaused, func(lease *coordinationv1.Lease) (leaseEdit, error) {
-			return pause(cluster.LeaseOf(lease), restriction), nil
+		var slots protocol.Slots
+		err := m.editLease(protocol.KeyPaused, func(object *coordinationv1.Lease) (leaseEdit, error) {
+			lease := cluster.LeaseOf(object)
+			slots = lease.Slots
+			return pause(lease, restriction), nil
 		})
-		if err == nil {
-			m.warnIfNoCoordinator(notActedOn)
+		if err != nil {
+			return err
 		}
-		return err
+		m.notePausedRepairs(slots)
+		m.note("No turn starts while Rota is paused. To continue: kubectl rota resume")
+		m.warnIfNoCoordinator(notActedOn)
+		return nil
 	})
 	addLimitFlag(cmd, &limit, "pause")
 	describeReason(cmd, "Why Rota is paused; shown in status")
@@ -72,8 +80,35 @@ func pause(lease *cluster.Lease, added protocol.Restriction) leaseEdit {
 	if len(committed) > 0 {
 		edit.lines = append(edit.lines, "May be too late for "+phrase.FirstFew(committed, maxNamed)+": a reboot that a host has accepted goes ahead.")
 	}
-	edit.lines = append(edit.lines, "No turn starts while Rota is paused. To continue: kubectl rota resume")
 	return edit
+}
+
+// notePausedRepairs names the repairs that a pause backs out, which are those whose nodes have not been handed
+// over. Only the Nodes show that. They are read after the pause is written, so that they cannot hold it up.
+func (m *mutation) notePausedRepairs(slots protocol.Slots) {
+	var names, early []string
+	turns := map[string]protocol.TurnID{}
+	for _, slot := range slots {
+		if slot.Maintenance {
+			names, turns[slot.Node] = append(names, slot.Node), slot.Turn
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	nodes, err := m.Nodes(m.cmd.Context(), client.Scope{Names: names})
+	if err != nil {
+		m.note("Repairs that are backed out unless their drains have ended: " + phrase.FirstFew(names, maxNamed) + ".")
+		return
+	}
+	for _, name := range names {
+		if node := nodes[name]; node != nil && (node.Turn == nil || node.Turn.ID != turns[name] || !node.Turn.HandedOver()) {
+			early = append(early, name)
+		}
+	}
+	if len(early) > 0 {
+		m.note("Repairs being backed out: " + phrase.FirstFew(early, maxNamed) + ". Each starts again after the pause.")
+	}
 }
 
 func newResumeCommand(connection connection) *cobra.Command {
