@@ -45,6 +45,7 @@ func (c connection) mutatingCommand(cmd *cobra.Command, run func(*mutation) erro
 		}
 		m.now = check.Now().UTC().Truncate(time.Millisecond)
 		m.Action = &protocol.ActionRecord{ID: "a-" + strings.ToLower(rand.Text()[:10]), Action: protocol.Command(cmd.Name()), Reason: string(m.reason), By: m.User(cmd.Context()), At: m.now}
+		m.Action.Options = turnOptions(cmd)
 		if cmd.Flags().Lookup("selector") == nil { // a node's record names that node
 			m.Action.Target = strings.Join(args, " ")
 		}
@@ -62,6 +63,17 @@ func (c connection) mutatingCommand(cmd *cobra.Command, run func(*mutation) erro
 		return err
 	}
 	return cmd
+}
+
+// turnOptions lists, for the history, the flags of a command that shape a turn.
+func turnOptions(cmd *cobra.Command) string {
+	var options []string
+	for _, name := range []string{"urgent", "skip-drain", "min-version"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Value.String() != flag.DefValue {
+			options = append(options, strings.TrimSuffix(name+"="+flag.Value.String(), "=true"))
+		}
+	}
+	return strings.Join(options, ", ")
 }
 
 // describeReason replaces the help of --reason, for a command that also stores it with what it sets.

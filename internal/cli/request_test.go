@@ -52,6 +52,23 @@ func (i install) addHost(name, release string) {
 	assert.NoError(i.t, err)
 }
 
+func TestTheRecordOfARequestHasItsOptions(t *testing.T) {
+	i := newInstall(t)
+	i.addHost("a", "flatcar/1.0.0")
+	i.rota("request", "a", "--urgent", "--skip-drain", "--min-version", "flatcar/2.0.0").prints("reboot requested")
+	i.rota("request", "a", "--urgent=false").prints("request updated")
+	i.rota("drain", "a", "--urgent", "--reason", "a fan").prints("to be drained")
+	node, err := i.Client.CoreV1().Nodes().Get(t.Context(), "a", metav1.GetOptions{})
+	assert.NoError(t, err)
+	actions, err := protocol.DecodeActions(node.Annotations[protocol.KeyActions])
+	assert.NoError(t, err)
+	var options []string
+	for _, action := range actions {
+		options = append(options, action.Options)
+	}
+	assert.Equal(t, "options", options, []string{"urgent, skip-drain, min-version=flatcar/2.0.0", "", "urgent"})
+}
+
 func TestMinVersionGoesByEachDistributionsOrder(t *testing.T) {
 	i := newInstall(t)
 	for n, test := range []struct{ older, newer string }{

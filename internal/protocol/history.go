@@ -74,6 +74,8 @@ type ActionRecord struct {
 	// Target is a node, a version, a turn or a checkpoint. It is empty for the whole cluster.
 	Target string `json:"target"`
 	Reason string `json:"reason"`
+	// Options are the flags that shape the turn which the command asks for, as in "urgent, min-version=flatcar/4593.2.5".
+	Options string `json:"options,omitempty"`
 	// By is empty if the change was not made with the plugin.
 	By string    `json:"by"`
 	At time.Time `json:"at"`
@@ -82,7 +84,7 @@ type ActionRecord struct {
 // Cleaned is the record with its text plain and bounded, since whoever may patch the object can write it.
 func (r ActionRecord) Cleaned() ActionRecord {
 	r.ID, r.Action, r.Target, r.At = cleanToken(r.ID), cleanToken(r.Action), Clean(r.Target), r.At.UTC()
-	r.Reason, r.By = CleanTo(r.Reason, MaxRecordText), CleanTo(r.By, MaxRecordText)
+	r.Reason, r.Options, r.By = CleanTo(r.Reason, MaxRecordText), CleanTo(r.Options, MaxRecordText), CleanTo(r.By, MaxRecordText)
 	return r
 }
 

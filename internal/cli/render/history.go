@@ -99,15 +99,17 @@ func (d HistoryDocument) turnRow(turn protocol.TurnRecord) row {
 	if turn.Late {
 		why, r.colour = append(why, "later than patchWithin"), yellow
 	}
-	r.notes = asNotes(strings.Join(slices.DeleteFunc(why, func(part string) bool { return part == "" }), "; "))
+	r.notes = asNotes(why...)
 	return r
 }
 
 func (d HistoryDocument) actionRow(action protocol.ActionRecord) row {
-	return row{cells: []string{d.when(action.At), string(action.Action), cmp.Or(action.Target, "-"), "", "", "", cmp.Or(action.By, "unknown")}, notes: asNotes(action.Reason)}
+	return row{cells: []string{d.when(action.At), string(action.Action), cmp.Or(action.Target, "-"), "", "", "", cmp.Or(action.By, "unknown")}, notes: asNotes(action.Reason, action.Options)}
 }
 
-func asNotes(text string) []string {
+// asNotes joins the parts that are not empty into one note, or into none.
+func asNotes(parts ...string) []string {
+	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 	if text == "" {
 		return nil
 	}
@@ -133,7 +135,7 @@ func (d HistoryDocument) stamp(t time.Time) string {
 }
 
 func (d HistoryDocument) recordsCSV() [][]string {
-	header := []string{"kind", "at", "cluster", "what", "target", "reason", "by", "need", "os", "from", "to", "neededAt", "endedAt", "waitedSeconds", "late", "cause", "id"}
+	header := []string{"kind", "at", "cluster", "what", "target", "reason", "by", "need", "os", "from", "to", "neededAt", "endedAt", "waitedSeconds", "late", "cause", "id", "options"}
 	return append([][]string{header}, inOrder(d, func(t protocol.TurnRecord) []string {
 		var waited string
 		if !t.NeededAt.IsZero() {
@@ -141,10 +143,10 @@ func (d HistoryDocument) recordsCSV() [][]string {
 		}
 		return []string{
 			"turn", d.stamp(t.StartedAt), t.Cluster, string(t.Outcome), t.Node, t.Request, t.By, string(t.Need), t.OS, string(t.From), string(t.To),
-			d.stamp(t.NeededAt), d.stamp(t.EndedAt), waited, strconv.FormatBool(t.Late), string(t.Cause), string(t.ID),
+			d.stamp(t.NeededAt), d.stamp(t.EndedAt), waited, strconv.FormatBool(t.Late), string(t.Cause), string(t.ID), "",
 		}
 	}, func(a protocol.ActionRecord) []string {
-		return []string{"action", d.stamp(a.At), a.Cluster, string(a.Action), a.Target, a.Reason, a.By, 16: a.ID}
+		return []string{"action", d.stamp(a.At), a.Cluster, string(a.Action), a.Target, a.Reason, a.By, 16: a.ID, a.Options}
 	})...)
 }
 

@@ -88,6 +88,15 @@ func TestTextStaysTextInCSV(t *testing.T) {
 	}
 }
 
+func TestHistoryShowsTheOptionsOfARequest(t *testing.T) {
+	records := history.Records{Actions: []protocol.ActionRecord{{ID: "a-1", Action: protocol.CommandRequest, Reason: "a flaw", Options: "urgent, skip-drain", At: viewTime}}}
+	for format, want := range map[Format]string{Text: "  a flaw; urgent, skip-drain\n", CSV: `,a-1,"urgent, skip-drain"` + "\n"} {
+		if got := printedHistory(t, format, NewHistoryDocument(records, nil, nil, time.Time{}, time.UTC)); !strings.HasSuffix(got, want) {
+			t.Errorf("want an end of %q, got:\n%s", want, got)
+		}
+	}
+}
+
 func TestHistoryMarksALatePatch(t *testing.T) {
 	records := history.Records{Turns: []protocol.TurnRecord{{
 		Node: "a", Outcome: protocol.OutcomeRebooted, Need: protocol.NeedUpdate, From: "1.0", To: "2.0", Late: true,
