@@ -47,6 +47,6 @@ among which is that ConfigMap. Use - to read standard input.`,
 	}
 	addFormatFlag(cmd, &output, render.JSON, render.YAML)
 	cmd.Flags().StringVar(&at, "at", "", "List the windows from this time instead of now: RFC 3339, or a date and time in the policy's zone")
-	_ = cmd.RegisterFlagCompletionFunc("at", cobra.NoFileCompletions) // It fails only for an unknown flag.
+	completeFlag(cmd, "at", cobra.NoFileCompletions)
 	return cmd
 }

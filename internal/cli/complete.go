@@ -16,6 +16,10 @@ import (
 // completionTimeout keeps an unreachable cluster from hanging the user's shell.
 const completionTimeout = 5 * time.Second
 
+func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
+	_ = cmd.RegisterFlagCompletionFunc(name, complete) // It fails only for an unknown flag.
+}
+
 // complete offers the words that are not on the command line yet. On an error it offers none.
 func (c connection) complete(cmd *cobra.Command, args []string, typed string, words func(context.Context, client.Client) []string) ([]string, cobra.ShellCompDirective) {
 	opened, err := c.open()

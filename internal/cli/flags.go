@@ -28,7 +28,7 @@ func addFormatFlag(cmd *cobra.Command, chosen *render.Format, known ...render.Fo
 		flag.known = append(flag.known, string(name))
 	}
 	cmd.Flags().VarP(flag, "output", "o", "The output format: one of "+strings.Join(flag.known, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(flag.known, cobra.ShellCompDirectiveNoFileComp)) // It fails only for an unknown flag.
+	completeFlag(cmd, "output", cobra.FixedCompletions(flag.known, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f formatFlag) String() string { return string(*f.chosen) }

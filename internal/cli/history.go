@@ -57,7 +57,7 @@ plugin's user. It is a claim, and the API server's audit log is the proof.`,
 	}
 	addFormatFlag(cmd, &options.format, render.JSON, render.YAML, render.CSV)
 	cmd.Flags().StringVar(&options.since, "since", "", "Leave out what is older than this: a duration such as 30d, or a date and time in the policy's zone")
-	_ = cmd.RegisterFlagCompletionFunc("since", cobra.NoFileCompletions) // It fails only for an unknown flag.
+	completeFlag(cmd, "since", cobra.NoFileCompletions)
 	cmd.Flags().BoolVar(&options.summary, "summary", false, "Print only the summary of each node's patches, as text or CSV")
 	return cmd
 }

@@ -127,8 +127,8 @@ func (o *optOutRun) poll(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if lease = cluster.LeaseOf(stored); lease.Err != nil {
-			return fmt.Errorf("cannot read the reboot Lease: %w", lease.Err)
+		if lease, err = client.DecodeLease(stored); err != nil {
+			return err
 		}
 	}
 	var nodes []*cluster.Node

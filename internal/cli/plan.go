@@ -71,7 +71,7 @@ before a coordinator has run. Gates on Prometheus and on objects are not evaluat
 	cmd.Flags().StringVar(&options.config, "config", "", "Try this policy file in place of the cluster's; - is standard input")
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json") // It fails only for an unknown flag.
 	cmd.Flags().StringVar(&options.at, "at", "", "Plan from this time instead of now: RFC 3339, or a date and time in the policy's zone")
-	_ = cmd.RegisterFlagCompletionFunc("at", cobra.NoFileCompletions) // It fails only for an unknown flag.
+	completeFlag(cmd, "at", cobra.NoFileCompletions)
 	cmd.Flags().BoolVar(&options.whatIf, "what-if", false, "Plan as if the chosen nodes had just staged a new version")
 	cmd.Flags().BoolVar(&options.all, "all", false, "List every node, instead of only the first 20")
 	return cmd

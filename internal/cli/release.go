@@ -65,13 +65,10 @@ func (m *mutation) release(typed string) error {
 	ctx := m.cmd.Context()
 	var turn *openTurn
 	var before *cluster.Lease
-	identity := policy.Default().Identity
-	if stored, err := m.Policy(ctx); err == nil { // A turn can be released even if the policy cannot be read.
-		identity = stored.Identity
-	}
+	stored, _ := m.Policy(ctx) // If the policy cannot be read, the turn is released under the default one.
 	err := m.editLease(protocol.KeyRelease, func(lease *coordinationv1.Lease) (edit leaseEdit, err error) {
-		if before = cluster.LeaseOf(lease); before.Err != nil {
-			return edit, fmt.Errorf("cannot read the reboot Lease: %w; see kubectl rota status", before.Err)
+		if before, err = client.DecodeLease(lease); err != nil {
+			return edit, err
 		}
 		if turn, err = findTurn(ctx, m.Client, before, typed); err != nil {
 			return edit, err
@@ -84,7 +81,7 @@ func (m *mutation) release(typed string) error {
 		if pending != turn.Turn && hasSlot(before, pending) {
 			return edit, fmt.Errorf("the release of turn %s is still pending; run this again once a coordinator has released that turn", pending)
 		}
-		return leaseEdit{typed, append([]string{fmt.Sprintf("Releasing turn %s of %s.", turn.Turn, turn.Node)}, turn.risks(before.Roll, identity)...)}, nil
+		return leaseEdit{typed, append([]string{fmt.Sprintf("Releasing turn %s of %s.", turn.Turn, turn.Node)}, turn.risks(before.Roll, stored.Identity)...)}, nil
 	})
 	if err != nil || turn == nil {
 		return err

@@ -56,7 +56,7 @@ With --wait, the exit codes are those of kubectl rota wait.`,
 	flags.BoolVar(&r.skipDrain, "skip-drain", false, "Evict nothing: pods go down with the host, whatever their disruption budgets")
 	flags.StringVar(&r.typedVersion, "min-version", "", "Reboot only into an update, and keep the request until the node runs this `[OS/]VERSION` or a later one")
 	r.add(cmd, "Wait until the nodes are done")
-	_ = cmd.RegisterFlagCompletionFunc("min-version", connection.completeVersions) // It fails only for an unknown flag.
+	completeFlag(cmd, "min-version", connection.completeVersions)
 	return cmd
 }
 

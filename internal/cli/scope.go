@@ -21,7 +21,7 @@ type scope struct{ client.Scope }
 
 func (s *scope) addFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&s.Selector, "selector", "l", "", "Only the nodes that this label selector matches")
-	_ = cmd.RegisterFlagCompletionFunc("selector", cobra.NoFileCompletions) // It fails only for an unknown flag.
+	completeFlag(cmd, "selector", cobra.NoFileCompletions)
 }
 
 // parse validates the arguments and stores them. It has the signature of cobra's Args.

@@ -55,7 +55,7 @@ were proven at least that long ago, and are neither suspect nor blocked.`,
 	}
 	addFormatFlag(cmd, &format, render.Name, render.JSON, render.YAML)
 	cmd.Flags().StringVar(&provenFor, "proven-for", "", "List only the versions that have been proven for this long, such as 3d")
-	_ = cmd.RegisterFlagCompletionFunc("proven-for", cobra.NoFileCompletions) // It fails only for an unknown flag.
+	completeFlag(cmd, "proven-for", cobra.NoFileCompletions)
 	return cmd
 }
 
@@ -75,8 +75,8 @@ func versions(ctx context.Context, c client.Client, vouches bool) (reports []rol
 		return nil, now, err
 	}
 	snapshot := view.Snapshot{State: cluster.NewState()}
-	if snapshot.Lease = cluster.LeaseOf(lease); snapshot.Lease.Err != nil {
-		return nil, now, fmt.Errorf("cannot read the reboot Lease: %w; see kubectl rota status", snapshot.Lease.Err)
+	if snapshot.Lease, err = client.DecodeLease(lease); err != nil {
+		return nil, now, err
 	}
 	if snapshot.Policy, err = c.Policy(ctx); err != nil {
 		return nil, now, err

@@ -96,9 +96,7 @@ func checkNode(began, node *cluster.Node) (done bool, problem error) {
 		return false, nil
 	case !takesTurns(node) && (requested || !known || report.Need != ""):
 		return false, errors.New("it was opted out before it was done")
-	case requested || !known:
-		return false, nil
-	case node.WantsTurn():
+	case requested || !known || node.WantsTurn():
 		return false, nil
 	case report.Need != "": // Of the nodes that are opted in, only a frozen one has a need and wants no turn.
 		return false, fmt.Errorf("it needs a reboot but is frozen; to reboot it: kubectl rota request %s", node.Name)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/protocol"
 )
 
@@ -22,6 +23,15 @@ func (c Client) RebootLease(ctx context.Context) (*coordinationv1.Lease, error) 
 			c.Namespace, protocol.RebootLease)
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the reboot Lease: %w", err)
+	}
+	return lease, nil
+}
+
+// DecodeLease is for a command that needs all that the reboot Lease stores. It fails if any of that cannot be read.
+func DecodeLease(object *coordinationv1.Lease) (*cluster.Lease, error) {
+	lease := cluster.LeaseOf(object)
+	if lease.Err != nil {
+		return nil, fmt.Errorf("cannot read the reboot Lease: %w; see kubectl rota status", lease.Err)
 	}
 	return lease, nil
 }
@@ -59,13 +69,14 @@ func (c Client) EditLease(ctx context.Context, decide func(*coordinationv1.Lease
 	return changed && err == nil, err
 }
 
+// annotateLease writes over any version of the Lease if resourceVersion is empty.
 func (c Client) annotateLease(ctx context.Context, resourceVersion string, annotations map[string]*string) error {
 	options, send := c.patchOptions()
 	if !send {
 		return nil
 	}
 	type metadata struct {
-		ResourceVersion string             `json:"resourceVersion"`
+		ResourceVersion string             `json:"resourceVersion,omitempty"`
 		Annotations     map[string]*string `json:"annotations"`
 	}
 	patch, err := json.Marshal(map[string]metadata{"metadata": {resourceVersion, annotations}})
@@ -82,13 +93,5 @@ func (c Client) annotateLease(ctx context.Context, resourceVersion string, annot
 // RequestTestNotification asks the coordinator to send a test message to each target.
 // The status of a target shows the id once that target has been tried.
 func (c Client) RequestTestNotification(ctx context.Context, id string) error {
-	options, send := c.patchOptions()
-	if !send {
-		return nil
-	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, protocol.KeyTestNotify, id)
-	if _, err := c.api.CoordinationV1().Leases(c.Namespace).Patch(ctx, protocol.RebootLease, types.MergePatchType, patch, options); err != nil {
-		return fmt.Errorf("asking for a test message: %w", err)
-	}
-	return nil
+	return c.annotateLease(ctx, "", map[string]*string{protocol.KeyTestNotify: &id})
 }

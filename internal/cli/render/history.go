@@ -65,7 +65,7 @@ func History(w io.Writer, f Format, document HistoryDocument, onlySummary bool) 
 }
 
 // inOrder merges the turns and the actions by time.
-func inOrder[Row any](d HistoryDocument, ofTurn func(protocol.TurnRecord) Row, ofAction func(protocol.ActionRecord) Row) []Row {
+func inOrder[Row row | []string](d HistoryDocument, ofTurn func(protocol.TurnRecord) Row, ofAction func(protocol.ActionRecord) Row) []Row {
 	rows := make([]Row, 0, len(d.Turns)+len(d.Actions))
 	for turns, actions := d.Turns, d.Actions; len(turns)+len(actions) > 0; {
 		if len(actions) == 0 || len(turns) > 0 && turns[0].StartedAt.Before(actions[0].At) {
