@@ -30,7 +30,7 @@ func TestUpdateThatFallsBackWhileSettlingIsBlocked(t *testing.T) {
 	s.awaitReason(second, protocol.VersionBlocked, "node "+first.Name+" rolled back")
 	s.Must(s.SetPolicy(s.Context(), lab.QuickPolicy))
 
-	s.Await(func() error { return s.CheckOutcome(s.Context(), first.Name, protocol.OutcomeRolledBack) })
+	s.awaitOutcome(first, protocol.OutcomeRolledBack)
 	s.expectVersion(first, standin.DefaultVersion)
 	s.expectUntouched(second)
 	assert.NoError(t, s.History().CheckServing(app))
@@ -55,7 +55,7 @@ func TestUpdateThatBreaksPodsIsBlockedAtOneNode(t *testing.T) {
 	s.stage(first)
 	s.awaitCordon(first, true)
 	s.stage(others...)
-	s.Await(func() error { return s.CheckOutcome(s.Context(), first.Name, protocol.OutcomeRebooted) })
+	s.awaitOutcome(first, protocol.OutcomeRebooted)
 	for _, node := range s.Nodes {
 		s.awaitReason(node, protocol.VersionBlocked, "node "+first.Name+" did not get a pod of Deployment default/web ready")
 		s.awaitCordon(node, node == first)

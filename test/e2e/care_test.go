@@ -76,7 +76,7 @@ func TestRollbackLeavesTheOtherNodesUntilUnblocked(t *testing.T) {
 	s.awaitCordon(first, true)
 	s.stage(others...)
 
-	s.Await(func() error { return s.CheckOutcome(s.Context(), first.Name, protocol.OutcomeRolledBack) })
+	s.awaitOutcome(first, protocol.OutcomeRolledBack)
 	s.expectVersion(first, standin.DefaultVersion)
 	for _, node := range others {
 		s.awaitReason(node, protocol.VersionBlocked, lab.NextVersion)
@@ -85,7 +85,7 @@ func TestRollbackLeavesTheOtherNodesUntilUnblocked(t *testing.T) {
 
 	s.kubectl("rota", "unblock", lab.NextVersion)
 	for _, node := range others {
-		s.Await(func() error { return s.CheckOutcome(s.Context(), node.Name, protocol.OutcomeRebooted) })
+		s.awaitOutcome(node, protocol.OutcomeRebooted)
 		s.expectVersion(node, lab.NextVersion)
 	}
 	s.Must(s.History().CheckWentDown(names(s.Nodes)...))

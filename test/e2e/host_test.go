@@ -32,7 +32,7 @@ func TestHostsWithNeitherUnitRollOnSentinelAndCheck(t *testing.T) {
 	}
 	awaitTurn := func(node *cluster.Node) {
 		t.Helper()
-		s.Await(func() error { return s.CheckOutcome(s.Context(), node.Name, protocol.OutcomeRebooted) })
+		s.awaitOutcome(node, protocol.OutcomeRebooted)
 		s.awaitReason(node, protocol.UpToDate, "")
 	}
 

@@ -71,7 +71,7 @@ func TestHeldFromFirstBootThenFrozenThenRestored(t *testing.T) {
 	t.Log("still frozen after a reboot")
 	s.kubectl("rota", "request", node.Name)
 	s.awaitReboots(node, 2)
-	s.Await(func() error { return s.CheckOutcome(s.Context(), node.Name, protocol.OutcomeRebooted) })
+	s.awaitOutcome(node, protocol.OutcomeRebooted)
 	s.awaitReason(node, protocol.Frozen, "Updates are off")
 	assert.Equal(t, "update-engine's journal", s.run(node, "journalctl", "--quiet", "--boot", "--unit="+string(protocol.UpdateEngine)), "")
 	s.Must(s.checkLocksmithd(node, "masked", "inactive"))

@@ -184,6 +184,11 @@ func (s *story) awaitCordon(node *cluster.Node, want bool) {
 	})
 }
 
+func (s *story) awaitOutcome(node *cluster.Node, want protocol.Outcome) {
+	s.t.Helper()
+	s.Await(func() error { return s.CheckOutcome(s.Context(), node.Name, want) })
+}
+
 // awaitReboots waits until kubelet has reported this many new boot ids.
 func (s *story) awaitReboots(node *cluster.Node, want int) {
 	s.t.Helper()

@@ -50,12 +50,12 @@ func TestSingleReplicaAndJobDoNotNoticeARoll(t *testing.T) {
 	s.awaitWaiting(busy, job)
 	assert.Equal(t, "node of the later Job", s.startJob("later", busy, bystander).Spec.NodeName, bystander.Name)
 	s.stage(other)
-	s.Await(func() error { return s.CheckOutcome(s.Context(), other.Name, protocol.OutcomeRebooted) })
+	s.awaitOutcome(other, protocol.OutcomeRebooted)
 	s.awaitWaiting(busy, job)
 	s.expectUntouched(busy)
 
 	s.finishJob(job)
-	s.Await(func() error { return s.CheckOutcome(s.Context(), busy.Name, protocol.OutcomeRebooted) })
+	s.awaitOutcome(busy, protocol.OutcomeRebooted)
 
 	assert.Equal(t, "pods that answered", len(stopCalling()), 2)
 	seen := s.History()

@@ -52,7 +52,7 @@ func (s *story) awaitVersions(node *cluster.Node, running, staged protocol.Versi
 func (s *story) awaitTurn(node *cluster.Node, reboots int, outcome protocol.Outcome) {
 	s.t.Helper()
 	s.awaitReboots(node, reboots)
-	s.Await(func() error { return s.CheckOutcome(s.Context(), node.Name, outcome) })
+	s.awaitOutcome(node, outcome)
 }
 
 // expectRestored has Rota restore the host, and expects that its record is then empty and these units run.

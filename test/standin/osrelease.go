@@ -21,13 +21,6 @@ VERSION_ID="12"
 VERSION="12 (bookworm)"
 ID=debian
 `
-	Ubuntu = `PRETTY_NAME="Ubuntu 24.04.1 LTS"
-NAME="Ubuntu"
-VERSION_ID="24.04"
-VERSION="24.04.1 LTS (Noble Numbat)"
-ID=ubuntu
-ID_LIKE=debian
-`
 	RHEL = `NAME="Red Hat Enterprise Linux"
 VERSION="9.4 (Plow)"
 ID="rhel"

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/rota/rota/test/assert"
 	"github.com/rota/rota/test/lab"
 	"github.com/rota/rota/test/lab/labtest"
 )
@@ -31,9 +32,7 @@ type installation struct {
 func install(t *testing.T, r release, options lab.Options) *installation {
 	t.Helper()
 	i := &installation{t: t, links: lab.Checkout(t.TempDir())}
-	if err := os.Symlink(filepath.Join(string(i.checkout()), "deploy"), filepath.Join(string(i.links), "deploy")); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, os.Symlink(filepath.Join(string(i.checkout()), "deploy"), filepath.Join(string(i.links), "deploy")))
 	for _, program := range []lab.Program{lab.Agent, lab.Coordinator, lab.Plugin} {
 		i.link(program, r)
 	}
@@ -44,9 +43,7 @@ func install(t *testing.T, r release, options lab.Options) *installation {
 func (i *installation) checkout() lab.Checkout {
 	i.t.Helper()
 	checkout, err := labtest.Build()
-	if err != nil {
-		i.t.Fatal(err)
-	}
+	assert.NoError(i.t, err)
 	return checkout
 }
 
@@ -57,11 +54,9 @@ func (i *installation) link(program lab.Program, r release) {
 	if r == last {
 		target = labtest.LastRelease(i.t, program)
 	}
-	for _, err := range []error{os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(target, link+".new"), os.Rename(link+".new", link)} {
-		if err != nil {
-			i.t.Fatal(err)
-		}
-	}
+	assert.NoError(i.t, os.MkdirAll(filepath.Dir(link), 0o755))
+	assert.NoError(i.t, os.Symlink(target, link+".new"))
+	assert.NoError(i.t, os.Rename(link+".new", link))
 }
 
 // change replaces a program, and restarts it wherever it runs.
