@@ -75,6 +75,9 @@ func (n names) addDeclarations(pkg string, group *ast.GenDecl) {
 }
 
 func (n names) addConstant(pkg string, spec *ast.ValueSpec) {
+	if spec.Names[0].Name == "KeyPrefix" { // It starts every key, and is not one itself.
+		return
+	}
 	kind := "key"
 	if spec.Type != nil {
 		kind = listedName(pkg + "." + types.ExprString(spec.Type))
