@@ -55,6 +55,12 @@ before a coordinator has run. Gates on Prometheus and on objects are not evaluat
 			if err != nil {
 				return err
 			}
+			// A plan needs no status, since it also works before a coordinator has run.
+			if status, err := c.Status(cmd.Context()); err == nil {
+				if err := render.BeforePlan(render.ScreenOf(cmd.ErrOrStderr()), status).Print(cmd.ErrOrStderr()); err != nil {
+					return err
+				}
+			}
 			document, err := plan(cmd.Context(), c, options, override)
 			if err != nil {
 				return err

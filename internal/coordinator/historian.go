@@ -134,7 +134,7 @@ func (h *historian) write(ctx context.Context, unwritten *history.Records, fresh
 	}
 	for _, action := range fresh.Actions {
 		unwritten.Actions = append(unwritten.Actions[max(0, len(unwritten.Actions)-maxUnwritten+1):], action)
-		slog.Info("History", "action", action.Action, "id", action.ID, "cluster", action.Cluster, "target", action.Target, "reason", action.Reason, "by", action.By, "at", action.At)
+		slog.Info("History", "action", action.Action, "id", action.ID, "cluster", action.Cluster, "target", action.Target, "reason", action.Reason, "options", action.Options, "by", action.By, "at", action.At)
 	}
 	if early || err != nil {
 		return err

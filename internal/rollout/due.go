@@ -15,14 +15,14 @@ const maxRequests = 16
 func dueNow(v view.View, actions []action.Action) []action.Action {
 	// The order matters. Otherwise, while the write that blocks a version waits for its retry, an admission to that version could take its place.
 	actions = withoutBackedOff(v, keepFirstLeaseWrite(actions))
-	var requests int
-	return slices.DeleteFunc(actions, func(a action.Action) bool {
-		if !is[action.WriteNode](a) && !is[action.ListPods](a) {
-			return false
-		}
-		requests++
-		return requests > maxRequests
-	})
+	isCapped := func(a action.Action) bool { return is[action.WriteNode](a) || is[action.ListPods](a) }
+	capped := slices.DeleteFunc(slices.Clone(actions), func(a action.Action) bool { return !isCapped(a) })
+	if len(capped) <= maxRequests {
+		return actions
+	}
+	// The time picks where to start, so that nodes whose requests hang cannot keep the others from theirs.
+	start := int(v.Now().UnixMilli() % int64(len(capped)))
+	return append(slices.DeleteFunc(actions, isCapped), slices.Concat(capped[start:], capped[:start])[:maxRequests]...)
 }
 
 // keepFirstLeaseWrite drops the later writes to the Lease, since all have the same precondition and only one can succeed.

@@ -18,6 +18,22 @@ func drawForecast(p *Page, forecast protocol.Forecast, zone *time.Location) {
 	}
 }
 
+// largeCluster is about the most nodes whose pods can be read in a few seconds.
+const largeCluster = 500
+
+// BeforePlan gives the coordinator's own forecast to someone who is about to wait for a plan. It is empty unless the cluster is large.
+func BeforePlan(s Screen, status protocol.Status) *Page {
+	p := &Page{Screen: s}
+	if len(status.Nodes) <= largeCluster {
+		return p
+	}
+	p.text(0, uncoloured, fmt.Sprintf("Reading the pods of %d nodes, which takes a while. Meanwhile, the coordinator's last status says: %s", len(status.Nodes), status.Summary))
+	if status.Forecast != nil {
+		drawForecast(p, *status.Forecast, status.Zone())
+	}
+	return p
+}
+
 // roundUp keeps "by" true of a time that is shown without its seconds.
 func roundUp(t time.Time) time.Time {
 	return t.Add(time.Minute - time.Nanosecond).Truncate(time.Minute)

@@ -140,11 +140,11 @@ func (c *Checker) first(best []*cluster.Node) (first *cluster.Node) {
 // followers are those of the best ranked nodes that would go after the first, in their order, before its zone is left.
 func (c *Checker) followers(best []*cluster.Node, first *cluster.Node) []*cluster.Node {
 	followers := slices.DeleteFunc(slices.Clone(best), func(node *cluster.Node) bool { return node == first || node.Zone() != first.Zone() })
-	tieBreaks := map[*cluster.Node]int{}
-	for _, node := range followers[:min(len(followers), maxCompared)] {
+	compared, tieBreaks := followers[:min(len(followers), maxCompared)], map[*cluster.Node]int{}
+	for _, node := range compared {
 		tieBreaks[node] = c.tieBreak(node)
 	}
-	slices.SortStableFunc(followers, func(a, b *cluster.Node) int { return tieBreaks[a] - tieBreaks[b] })
+	slices.SortStableFunc(compared, func(a, b *cluster.Node) int { return tieBreaks[a] - tieBreaks[b] })
 	return followers
 }
 

@@ -89,6 +89,8 @@ type Result struct {
 	Next string
 	// First is the node that goes next as things stand, though it may have to wait for a running turn. It may be nil.
 	First *cluster.Node
+	// Followers are the slots that are given out with that of Next.
+	Followers protocol.Slots
 	// Waits holds what each candidate's rota/waiting should be.
 	Waits map[*cluster.Node]Wait
 }
@@ -114,7 +116,8 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 	if c.hasRoomFor(first, running) {
 		gates = c.probedGates(first)
 		if result.Actions = gates.probes; gates.open && !c.SurgeSetupIsStale() {
-			result.Actions = []action.Action{c.admitBatch(first, best)}
+			write := c.admitBatch(first, best)
+			result.Actions, result.Followers = []action.Action{write}, write.Followers
 		}
 		if gates.closed == nil {
 			result.Next, next = first.Name, nextInLine(gates)
@@ -134,7 +137,7 @@ func (c *Checker) Admit(queue Queue, running Running) Result {
 	result.Waits = c.waits(result.Queue, running, true)
 	queued := []protocol.Condition{waiting}
 	for i, candidate := range result.Queue {
-		if candidate.Node.Name == result.Next {
+		if name := candidate.Node.Name; name == result.Next || slices.ContainsFunc(result.Followers, func(s protocol.Slot) bool { return s.Node == name }) {
 			result.Queue[i].Conditions = []protocol.Condition{next}
 		} else if len(candidate.Conditions) == 0 {
 			result.Queue[i].Conditions = queued
@@ -152,8 +155,10 @@ func (c *Checker) admitBatch(first *cluster.Node, best []*cluster.Node) action.W
 	after.ledger = c.ledger.Copy()
 	slots := protocol.Slots{after.ledger.Admit(first, c.NextTurn, c.ignoresWindows(Subject{Node: first}))}
 	// Whether a node is still late is asked of only one node in a decision, so such a node has a write of its own.
+	// A node that is worse than the first waits for the next decision, which may find a better one further down the queue.
+	tieBreak := c.tieBreak(first)
 	joins := func(node *cluster.Node) bool {
-		return len(slots) < maxBatch && c.shareGates(first, node) && !c.ignoresWindows(Subject{Node: node}) && after.hasRoomBesideSlots(node)
+		return len(slots) < maxBatch && c.tieBreak(node) <= tieBreak && c.shareGates(first, node) && !c.ignoresWindows(Subject{Node: node}) && after.hasRoomBesideSlots(node)
 	}
 	if len(after.ledger.Slots()) < c.limit(first) {
 		for _, node := range c.followers(best, first) {

@@ -40,6 +40,11 @@ func Announce(input Input, announced Announced) (events []Event, _ Announced) {
 	if next := input.Admission.First; next != nil && isNew(next, EventNodeIsNext) {
 		events = nextEvents(workloads, next)
 	}
+	for _, slot := range input.Admission.Followers {
+		if next := input.HolderOf(slot); isNew(next, EventNodeIsNext) {
+			events = append(events, nextEvents(workloads, next)...)
+		}
+	}
 	for _, candidate := range input.Admission.Queue {
 		if node := candidate.Node; input.Admission.Waits[node].Timed && !node.WaitingSince().IsZero() && isNew(node, EventAwaitingPods) {
 			for _, awaited := range workloads.AwaitedOn(node, nil) {
