@@ -18,7 +18,7 @@ import (
 // The rate limit for all requests except watches. The burst is large enough to evict every pod of a
 // full node.
 const (
-	requestsPerSecond = 100
+	requestsPerSecond = 200
 	requestBurst      = 300
 )
 

@@ -14,6 +14,7 @@ import (
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/internal/rollout"
+	"github.com/rota/rota/internal/rollout/action"
 	"github.com/rota/rota/internal/rollout/view"
 )
 
@@ -37,6 +38,7 @@ func (l large) snapshot() view.Snapshot {
 	for i := range nodes {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
 			Name:        fmt.Sprintf("node-%04d", i),
+			UID:         types.UID(fmt.Sprintf("%036d", i)),
 			Labels:      map[string]string{protocol.KeyManaged: "true", corev1.LabelTopologyZone: fmt.Sprint(i % 3)},
 			Annotations: map[string]string{protocol.KeyReport: report.Encode()},
 		}}
@@ -80,5 +82,36 @@ func BenchmarkDecide(b *testing.B) {
 				rollout.Decide(s, rollout.Memory{}, time.Now())
 			}
 		})
+	}
+}
+
+// BenchmarkBatch makes the decisions that start 500 turns at once, with writes that take no time.
+func BenchmarkBatch(b *testing.B) {
+	const size = 500
+	for b.Loop() {
+		b.StopTimer()
+		s := large{need: protocol.NeedUpdate, serving: true}.snapshot()
+		s.Policy.MaxUnavailable.Value = size
+		s.Lease.Roll.Versions = []protocol.VersionRecord{{Release: protocol.Release{OS: "flatcar", Version: "2.0.0"}, Proven: true}}
+		b.StartTimer()
+		var memory rollout.Memory
+		for started, pass := 0, 0; started < size; pass++ {
+			decide := rollout.DecideTurns
+			if s.NextTurn = protocol.TurnID(fmt.Sprint("t", pass)); pass%4 == 0 {
+				decide = rollout.Decide
+			}
+			decision := decide(s, memory, time.Now())
+			memory = decision.Memory
+			for _, act := range decision.Actions {
+				switch write := act.(type) {
+				case action.WriteLease:
+					s.Lease = write.After
+				case action.WriteNode:
+					if s.Nodes.Put(write.After); write.Step == action.Prepare {
+						started++
+					}
+				}
+			}
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
@@ -74,7 +75,9 @@ func (t turn) editWithBaseline(phase protocol.Phase) *cluster.Node {
 // preparing makes the checks that cost no eviction, and then cordons the node.
 func (t turn) preparing() step {
 	// Nothing else would show in time that the right to evict has been taken away. This is asked while the agent answers.
-	mayEvict := action.CheckEviction{Turn: t.record.ID, Node: t.node.Name}
+	// The turns that one write has admitted share one answer.
+	first := t.Lease.Slots[slices.IndexFunc(t.Lease.Slots, func(s protocol.Slot) bool { return s.Admitted.Equal(t.slot.Admitted) })]
+	mayEvict := action.CheckEviction{Turn: first.Turn, Node: first.Node}
 	var probes []action.Action
 	answer := t.Answer(mayEvict, action.MaxAnswerAge)
 	if answer == nil {

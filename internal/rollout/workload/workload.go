@@ -136,14 +136,9 @@ func (v View) displacedByAnotherTurn(node, uid string) bool {
 
 // recordOfAnotherTurn gives that turn's record of the workload, or nil.
 func (v View) recordOfAnotherTurn(node, uid string) *protocol.Workload {
-	if v.Lease == nil {
-		return nil
-	}
-	for _, slot := range v.Lease.Slots {
-		if holder := v.Node(slot.Node); holder != nil && holder.Name != node && holder.Turn != nil {
-			if its := protocol.FindWorkload(holder.Turn.Baseline.Workloads, uid); its != nil && !its.Short {
-				return its
-			}
+	for _, displaced := range v.DisplacedBySlots(uid) {
+		if displaced.Node != node {
+			return displaced.Workload
 		}
 	}
 	return nil
