@@ -170,10 +170,11 @@ func (p *process) logAction(act action.Action) {
 		if a.Step == action.Note {
 			return
 		}
-		line := strings.TrimSpace(fmt.Sprintf("%s: Lease: %s %s %s", p.name, a.Step, a.Slot.Node, a.Slot.Turn))
-		for _, slot := range a.Followers {
-			line += fmt.Sprintf(", %s %s", slot.Node, slot.Turn)
+		var slots []string
+		for _, slot := range append(protocol.Slots{a.Slot}, a.Followers...) {
+			slots = append(slots, fmt.Sprintf("%s %s", slot.Node, slot.Turn))
 		}
+		line := strings.TrimSpace(fmt.Sprintf("%s: Lease: %s %s", p.name, a.Step, strings.Join(slots, ", ")))
 		if a.Step == action.Rebuild {
 			line += fmt.Sprintf(" with holders [%s], paused: %t", a.After.Slots.Holders(), a.After.UserAnnotation(protocol.KeyPaused).Set)
 		}

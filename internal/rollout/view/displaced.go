@@ -10,13 +10,15 @@ type Displaced struct {
 }
 
 // DisplacedBySlots gives those records of a workload, in the order of the slots.
-func (v View) DisplacedBySlots(uid string) []Displaced { return v.displaced()[uid] }
+func (v View) DisplacedBySlots(uid string) []Displaced {
+	if *v.displaced == nil && v.Lease != nil {
+		*v.displaced = v.indexDisplaced()
+	}
+	return (*v.displaced)[uid]
+}
 
 // indexDisplaced spares each pod of each turn a search through the records of all the others.
 func (s *Snapshot) indexDisplaced() map[string][]Displaced {
-	if s.Lease == nil {
-		return nil
-	}
 	index := map[string][]Displaced{}
 	for _, slot := range s.Lease.Slots {
 		holder := s.Node(slot.Node)

@@ -4,7 +4,6 @@ package view
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
@@ -69,13 +68,13 @@ type View struct {
 	*action.Clock
 	// readSurge means that the decision has depended on Surge.
 	readSurge *bool
-	// displaced is built when it is first called.
-	displaced func() map[string][]Displaced
+	// displaced is filled when it is first asked.
+	displaced *map[string][]Displaced
 }
 
 // New returns the view of a snapshot at a time.
 func New(snapshot Snapshot, now time.Time) View {
-	return View{&snapshot, action.NewClock(now), new(bool), sync.OnceValue(snapshot.indexDisplaced)}
+	return View{&snapshot, action.NewClock(now), new(bool), new(map[string][]Displaced)}
 }
 
 // At returns the view of the same snapshot at another time. What is waited for in it wakes no coordinator.

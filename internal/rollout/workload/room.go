@@ -12,7 +12,9 @@ import (
 
 // NoRoom gives a clause about a pod that must leave a node, and that has room on none of the other nodes that suit it. It is
 // empty if there is none. A pod that suits no other node at all is not meant, since it just waits for its own.
-func (s *Survey) NoRoom(node *cluster.Node) string { return s.noRoomAmong(node, (*cluster.Node).InService) }
+func (s *Survey) NoRoom(node *cluster.Node) string {
+	return s.noRoomAmong(node, (*cluster.Node).InService)
+}
 
 // NoRoomBeside is NoRoom for a node that would be drained while the holders are out.
 func (s *Survey) NoRoomBeside(node *cluster.Node, holdsSlot func(*cluster.Node) bool) string {
