@@ -18,7 +18,7 @@ const (
 	// maxBusyWait is the longest that a forecast waits for a moment in which no turn has a step to take.
 	maxBusyWait = 10 * time.Second
 	// A finish that has moved by less than leastChange, or by less than one part in changeShare of the time to go, is not worth a new status.
-	leastChange, changeShare = 5 * time.Second, 50
+	leastChange, changeShare = 30 * time.Second, 50
 )
 
 // Outlook is the last forecast, as far as status and onLate need it.
