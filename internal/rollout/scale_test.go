@@ -85,7 +85,7 @@ func BenchmarkDecide(b *testing.B) {
 	}
 }
 
-// BenchmarkBatch makes the decisions that start 500 turns at once, with writes that take no time.
+// BenchmarkBatch makes the decisions that start 500 turns at once, with writes that take no time, and then forecasts the rest of the roll.
 func BenchmarkBatch(b *testing.B) {
 	const size = 500
 	for b.Loop() {
@@ -112,6 +112,9 @@ func BenchmarkBatch(b *testing.B) {
 					}
 				}
 			}
+		}
+		if rollout.Plan(s, time.Now()).Finish.IsZero() {
+			b.Fatal("the forecast has no end")
 		}
 	}
 }

@@ -305,13 +305,14 @@ func (f *forecaster) advance(until time.Time) bool {
 	}
 	turn := f.running[0]
 	f.running = f.running[1:]
-	switch {
+	switch proofs := slices.Clone(f.ledger.Roll().Proofs); {
 	case turn.backsOut:
 		f.ledger.SupposeEnd(nil, turn.slot)
 	case turn.slot.Committed || turn.slot.Maintenance:
 		f.end(turn)
 	case f.ledger.SupposeCommit(turn.node, turn.slot.Turn):
-		turn.slot.Committed, turn.next, f.reorder = true, turn.end, true
+		turn.slot.Committed, turn.next = true, turn.end
+		f.reorder = f.reorder || !slices.Equal(proofs, f.ledger.Roll().Proofs) || len(f.AllNodes()) <= smallCluster
 		f.addRunning(turn)
 	default: // it has handed a pod over, and goes again after the soak
 		f.backOut(turn)
