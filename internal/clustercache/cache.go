@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 
@@ -146,11 +145,7 @@ func (c ConfigMap) Key() cluster.Key { return cluster.Key{Namespace: c.Namespace
 type policySink struct{ snapshot *view.Snapshot }
 
 func (s policySink) Put(config ConfigMap) {
-	text, ok := config.Data[protocol.ConfigKey]
-	parsed, err := policy.Parse([]byte(text))
-	if !ok {
-		err = fmt.Errorf("it has no key %s; add that key, with an empty value for the default policy", protocol.ConfigKey)
-	}
+	parsed, err := policy.ParseConfigMap(config.Data)
 	if s.snapshot.PolicyErr = err; err != nil {
 		slog.Warn("The policy is invalid, so no node is admitted", "error", err)
 		return

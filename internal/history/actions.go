@@ -5,6 +5,7 @@ package history
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rota/rota/internal/cluster"
@@ -77,9 +78,28 @@ func NodeActions(before, after *cluster.Node, now time.Time) []protocol.ActionRe
 		cancel = "" // Rota has removed a request that is served
 	}
 	c.compare(after.Name, before.UserAnnotation(protocol.KeyRequest), after.UserAnnotation(protocol.KeyRequest), protocol.CommandRequest, cancel)
+	c.addOptions(before, after)
 	c.compare(after.Name, before.UserAnnotation(protocol.KeyMaintenance), after.UserAnnotation(protocol.KeyMaintenance), protocol.CommandDrain, protocol.CommandUndrain)
 	c.compare(after.Name, c.inForce(before.Holds()), c.inForce(after.Holds()), protocol.CommandHold, protocol.CommandUnhold)
 	return c.actions
+}
+
+// addOptions records the keys that let a turn past the windows or the drain, under the names of the flags of `request`. They need no
+// request beside them, since they also shape the turn that the host asks for.
+func (c *changes) addOptions(before, after *cluster.Node) {
+	var options []string
+	for _, key := range []string{protocol.KeyUrgent, protocol.KeySkipDrain} {
+		if after.UserAnnotation(key).Set && !before.UserAnnotation(key).Set {
+			options = append(options, strings.TrimPrefix(key, protocol.KeyPrefix))
+		}
+	}
+	if options == nil {
+		return
+	}
+	if len(c.actions) == 0 || c.actions[len(c.actions)-1].Action != protocol.CommandRequest {
+		c.add(protocol.CommandRequest, after.Name, "for the node's next turn")
+	}
+	c.actions[len(c.actions)-1].Options = strings.Join(options, ", ")
 }
 
 func turnMoved(before, after *cluster.Node) bool {

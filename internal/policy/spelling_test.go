@@ -36,7 +36,7 @@ func TestAnAmbiguousValueIsRefusedWithItsCause(t *testing.T) {
 		"patchWithin: 1y":                     "give days",
 		"drain.waitFor: true":                 "is not a selector of the pods",
 		"drain.waitFor: 2h":                   "goes in drain.maxWait",
-		"drain.waitFor: [app in (a,b)]":       "needs quotes inside [ ]",
+		"drain.waitFor: [app in (a,b)]":       "put quotes around a selector that has a comma",
 		"notify: [a, {name: a, kinds: Late}]": `lists "a" twice`,
 		"notify: [{pager: [Late]}]":           "a target has only the keys name, kinds",
 		group + "patchWithin: 3d":             "a group has only the keys name, selector, maxUnavailable, windows, settleTime, drain, recovery, gates, hooks",

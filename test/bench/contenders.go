@@ -30,7 +30,7 @@ const (
 )
 
 var contenders = [...]contender{
-	floor:  {"the floor", (*rig).rollBare},
+	floor:  {"the bare loop", (*rig).rollBare},
 	rota:   {"Rota", (*rig).rollByRota},
 	byHand: {"a kubectl drain script", (*rig).rollByKubectl},
 }
@@ -69,8 +69,8 @@ func (b *bench) race(what string, rounds int, target float64, timed func(contend
 	for who, c := range contenders {
 		b.report.spread(what+": "+c.name, seconds, times[who], noTarget)
 	}
-	b.report.spread("Rota, to the floor", ratio, times[rota].over(times[floor]), target)
-	b.report.spread("The script, to the floor", ratio, times[byHand].over(times[floor]), noTarget)
+	b.report.spread("Rota, to the bare loop", ratio, times[rota].over(times[floor]), target)
+	b.report.spread("The script, to the bare loop", ratio, times[byHand].over(times[floor]), noTarget)
 	return nil
 }
 

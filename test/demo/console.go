@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rota/rota/pkg/updateengine"
 	"github.com/rota/rota/test/lab"
 )
 
@@ -87,15 +88,19 @@ func named(l *lab.Lab, names []string) (nodes []*lab.Node, _ error) {
 }
 
 func stage(node *lab.Node, version string) error {
+	if node.Host.Version() == version {
+		return errors.New("it runs that version already")
+	}
 	if staged := node.Host.Staged(); staged != "" && staged != version {
 		return fmt.Errorf("it has %s staged, and downloads no other version; type unstage first", staged)
 	}
 	return node.Host.Stage(version)
 }
 
-// unstage leaves a host alone that has nothing staged, since its other partition holds the version to fall back to.
+// unstage leaves a host alone that has downloaded nothing, since its other partition holds the version to fall back to.
+// It goes by the updater, which still waits for a reboot for some hours after Rota has unstaged a version.
 func unstage(node *lab.Node) error {
-	if node.Host.Staged() == "" {
+	if node.Host.Status().Operation != updateengine.UpdatedNeedReboot {
 		return nil
 	}
 	return node.Host.Unstage()

@@ -44,11 +44,7 @@ func (c Client) Policy(ctx context.Context) (policy.Policy, error) {
 	if err != nil {
 		return policy.Default(), fmt.Errorf("reading ConfigMap %s/%s: %w", c.Namespace, protocol.ConfigMapName, err)
 	}
-	text, ok := stored.Data[protocol.ConfigKey]
-	if !ok {
-		return policy.Default(), fmt.Errorf("ConfigMap %s/%s has no key %s", c.Namespace, protocol.ConfigMapName, protocol.ConfigKey)
-	}
-	parsed, err := policy.Parse([]byte(text))
+	parsed, err := policy.ParseConfigMap(stored.Data)
 	if err != nil {
 		return policy.Default(), fmt.Errorf("ConfigMap %s/%s is invalid: %w", c.Namespace, protocol.ConfigMapName, err)
 	}

@@ -43,7 +43,7 @@ func (c *Checker) awaitsCanaryGroup(s Subject) *protocol.Condition {
 		return fails(protocol.Soaking, "The host cannot name the version that it has staged, so it is not known whether group %s has proven it (canary.group); "+
 			"unstage it as the runbook says, and the host fetches it again.", group)
 	case begun == nil:
-		return fails(protocol.Soaking, "No node of group %s has taken version %s yet (canary.group); if that lasts, see why its nodes wait, or whether they are offered that version.", group, s.Target().Version)
+		return fails(protocol.Soaking, "No node of group %s has taken version %s yet (canary.group); if that lasts, check that its selector matches a node, why that waits, and whether it is offered that version.", group, s.Target().Version)
 	case begun.SoakingSince.IsZero():
 		return fails(protocol.Soaking, "Version %s is on %s, of group %s (canary.group), where no ordinary pod has been ready yet; the next turn in that group hands one over.", begun.Version, begun.Node, group)
 	}

@@ -157,6 +157,8 @@ func (c *Checker) assumptions(forecast Forecast, late Deadlines) (sentences []st
 		}
 		if !times[scope].Measured {
 			basis = "which is a guess, since no turn has been measured yet"
+		} else if times[scope].Borrowed {
+			basis = "going by the turns of other nodes"
 		}
 		sentences = append(sentences, fmt.Sprintf("The turn of a %s takes %s, %s.", whose, max(times[scope].Whole.Round(time.Second), time.Second), basis))
 	}

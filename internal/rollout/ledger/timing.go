@@ -49,8 +49,8 @@ func (l *Ledger) recordTimes(slot protocol.Slot, record *protocol.Turn) {
 type TurnTime struct {
 	// Whole is from the admission to the end, and Grant the part up to the grant.
 	Whole, Grant time.Duration
-	// Measured is false if no turn has ended well in this cluster yet.
-	Measured bool
+	// Measured is false if no turn has ended well in this cluster yet. Borrowed means that only those of other roles or groups have.
+	Measured, Borrowed bool
 }
 
 // TurnTimeOf goes by the turns of a node's own scope or, if it has had none, by those of any.
@@ -65,7 +65,7 @@ func (l *Ledger) TurnTimeOf(node *cluster.Node) TurnTime {
 		if at := slices.IndexFunc(roll.Timings, func(t protocol.Timing) bool { return t.Scope == scope }); at >= 0 {
 			timing = roll.Timings[at]
 		}
-		return TurnTime{Whole: duration(timing.Seconds) + settle, Grant: duration(timing.GrantSeconds), Measured: true}
+		return TurnTime{Whole: duration(timing.Seconds) + settle, Grant: duration(timing.GrantSeconds), Measured: true, Borrowed: timing.Scope != scope}
 	case roll.TurnSeconds > 0: // the first release measured only this
 		return TurnTime{Whole: duration(roll.TurnSeconds), Measured: true}
 	}
