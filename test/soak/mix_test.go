@@ -3,12 +3,15 @@
 package soak_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rota/rota/internal/protocol"
 	"github.com/rota/rota/test/lab"
@@ -103,6 +106,7 @@ func TestMixedFaultsOverManyRolls(t *testing.T) {
 			f.strike(m, span, node)
 			struck[f.name]++
 		}
+		m.awaitBudget(t, app)
 		s.ExpectCleanRolls(rolls, m.rolling...)
 		if fewest := s.History().FewestReady(app); fewest < int(app.MinAvailable) {
 			t.Fatalf("%d pods were ready at one moment, under a budget of %d", fewest, app.MinAvailable)
@@ -117,6 +121,25 @@ func TestMixedFaultsOverManyRolls(t *testing.T) {
 		t.Logf("%4d %s", struck[f.name], f.name)
 	}
 	m.expectNoLeak(t, early)
+}
+
+// awaitBudget outlasts an eviction that a kill has cut short. The API server charges the budget before it
+// deletes the pod, and Kubernetes takes two minutes to give the charge for a pod that stayed back.
+func (m mix) awaitBudget(t *testing.T, app workload.App) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(m.Context(), 3*time.Minute)
+	defer cancel()
+	began := time.Now()
+	m.Must(lab.Await(ctx, func() error {
+		budget, err := m.Client.PolicyV1().PodDisruptionBudgets(m.Namespace).Get(ctx, app.Name, metav1.GetOptions{})
+		if err == nil && len(budget.Status.DisruptedPods) > 0 {
+			return fmt.Errorf("the budget is still charged for %v", budget.Status.DisruptedPods)
+		}
+		return err
+	}))
+	if waited := time.Since(began); waited > time.Minute {
+		t.Logf("an eviction that was cut short held the budget for %s", waited.Round(time.Second))
+	}
 }
 
 // junior is the coordinator that may be killed.
