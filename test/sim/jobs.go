@@ -33,13 +33,13 @@ func (m *machine) mayAwaitPods() bool {
 	return slices.ContainsFunc(m.podsOn(m), func(p *pod) bool { return p.app.kind == job || p.app.surge || p.released() })
 }
 
-// judgeWait holds a node that shows no other reason than its pods to drain.maxWait.
-func (w *world) judgeWait(status protocol.NodeStatus) {
+// judgeWait holds a node that shows no other reason than its pods to drain.maxWait. While the roll is halted, it is not they that put its turn off.
+func (w *world) judgeWait(status protocol.NodeStatus, halted bool) {
 	m := w.named(status.Name)
 	if !w.calm || status.Reason != protocol.AwaitingPods || status.Phase != protocol.Idle || len(status.OtherReasons) > 0 {
 		return
 	}
-	if m.awaitedIn != m.boot {
+	if m.awaitedIn != m.boot || halted {
 		m.awaitedIn, m.awaitedSince = m.boot, w.now
 	}
 	if waited := w.now.Sub(m.awaitedSince); waited > w.settings.policy.Settings.Drain.MaxWait+time.Minute {

@@ -91,7 +91,7 @@ func (w *world) movesOneAtATime(p *pod) bool {
 		if sibling := a.at(index); sibling != nil && sibling.on != nil && sibling.on != p.on {
 			return true
 		}
-		if !a.together && slices.ContainsFunc(w.machines, func(m *machine) bool { return m != p.on && m.node != nil && m.suits(a, index) }) {
+		if !a.together && slices.ContainsFunc(w.machines, func(m *machine) bool { return m != p.on && m.node != nil && !m.node.Terminating && m.suits(a, index) }) {
 			return true
 		}
 	}
@@ -213,7 +213,9 @@ func (w *world) runUnattended() {
 // judgeHalt runs a world that may be stuck for long enough to see a wait end. If plan shows no node going, none may.
 func (w *world) judgeHalt() {
 	noneGoes := len(w.holders()) == 0 && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.needsTurn() && !m.plannedToStay })
-	atRest := !slices.ContainsFunc(w.apps, func(a *app) bool { return a.crashes || w.now.Sub(a.changed) < 10*time.Minute })
+	// Jobs come and go, and so make room on a full node.
+	tight := slices.ContainsFunc(w.machines, func(m *machine) bool { return m.room > 0 })
+	atRest := !slices.ContainsFunc(w.apps, func(a *app) bool { return a.crashes || a.kind == job && tight || w.now.Sub(a.changed) < 10*time.Minute })
 	for _, m := range w.machines {
 		if w.statusOf(m).Reason == protocol.Overdue && w.badVersion != "" {
 			w.release(m.name)

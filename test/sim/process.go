@@ -172,7 +172,7 @@ func (c *process) publishStatus(status protocol.Status) {
 	c.noteForecast(status)
 	for _, node := range status.Nodes {
 		c.Reached["reason "+string(node.Reason)]++
-		c.judgeWait(node)
+		c.judgeWait(node, status.State == protocol.StateHalted)
 		if node.Cause != "" {
 			c.Reached["reason "+string(node.Cause)]++
 		}
