@@ -31,7 +31,7 @@ func measureHistory(ctx context.Context, b *bench) error {
 			size += page.Size()
 		}
 		b.report.figure("Size of a full history", kibibytes, float64(size)/1024, noTarget)
-		for _, command := range []string{"history", "history --summary", "history -o csv", "history -o json"} {
+		for _, command := range []string{"history", "history --summary", "history -o csv", "history -o json", "history -o yaml"} {
 			var times, cpu samples
 			for range 2*b.rounds + 1 {
 				start := time.Now()
