@@ -8,6 +8,7 @@ import (
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/rota/rota/internal/cluster"
 	"github.com/rota/rota/internal/rollout/view"
@@ -82,6 +83,9 @@ func (w *world) describeBudget(a *app, name string) *cluster.Budget {
 		Status: policyv1.PodDisruptionBudgetStatus{
 			CurrentHealthy: int32(a.status.healthy), DesiredHealthy: int32(a.status.desired), DisruptionsAllowed: int32(max(0, a.status.healthy-a.status.desired)),
 		},
+	}
+	if a.shape == allowsNone {
+		object.Spec.MaxUnavailable = new(intstr.FromInt32(0))
 	}
 	if a.alwaysAllow || a.shape == allowsAll {
 		object.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)

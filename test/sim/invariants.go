@@ -224,6 +224,9 @@ func (w *world) checkShutdown(m *machine) {
 func (w *world) checkNothingLeft() {
 	w.checkNoPodLeft()
 	for _, m := range w.machines {
+		if m.node == nil { // the cloud has reclaimed it
+			continue
+		}
 		_, excluded := m.node.Labels[corev1.LabelNodeExcludeBalancers]
 		if excluded || m.node.Labels[protocol.KeyHook] != "" || len(m.node.Taints) > 0 || m.node.Annotations[protocol.KeyWaiting] != "" || m.node.Annotations["karpenter.sh/do-not-disrupt"] != "" {
 			w.violate("6: %s is left with a mark: %v %v %v", m.name, m.node.Labels, m.node.Annotations, m.node.Taints)
