@@ -80,7 +80,9 @@ func (w *world) isTrue(m *machine, reason protocol.Reason) bool {
 			return p.view.Ready && !slices.ContainsFunc(p.app.pods, func(other *pod) bool { return other.on != m && other.dependable() })
 		})
 	case protocol.ReplacementRefused:
-		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return !w.wouldComeBack(p) || p.app.lacksPods() })
+		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool {
+			return !w.wouldComeBack(p) || p.app.lacksPods() || !someMachine(func(o *machine) bool { return o.node != nil && o.node.Schedulable() && o.suits(p.app, p.index) })
+		})
 	case protocol.DisruptionBudget, protocol.DrainFailing:
 		return slices.ContainsFunc(w.podsOn(m), func(p *pod) bool { return p.refusal() != "" || p.app.lacksPods() || !p.view.Active })
 	case protocol.AwaitingPods:

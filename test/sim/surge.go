@@ -135,9 +135,9 @@ func (w *world) checkPodWrite(p *pod) {
 	}
 }
 
-// judgeSurge is asked as a pod that serves is evicted in a calm run. A pod that keeps crashing may have got ready just before, unseen.
+// judgeSurge is asked as a pod that serves is evicted in a calm run.
 func (w *world) judgeSurge(p *pod) {
-	if a := p.app; a.surge && !a.crashes && a.replicas == 1 && a.serving() == 1 && !p.on.hasWaited() {
+	if a := p.app; a.surge && a.replicas == 1 && a.serving() == 1 && !p.on.hasWaited() {
 		w.violate("Serving: %s asks for a surge, and is left with no ready pod", a.name)
 	}
 }

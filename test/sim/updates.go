@@ -118,6 +118,9 @@ func (m *machine) crash() {
 		p.app.changed = m.now.Add(time.Minute) // until then, its pods still show as ready
 	}
 	m.powerOff()
+	for _, a := range m.apps {
+		m.noteHealth(a)
+	}
 }
 
 func (m *machine) deleteIfDown() {

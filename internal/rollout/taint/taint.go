@@ -70,7 +70,7 @@ type marks struct {
 // A long queue gets that only while a host is down, because no step of a turn waits then, or for a test.
 func wronglyMarked(v view.View, roll Roll) []marks {
 	wanted := roll.nodesToTaint()
-	var first, add []marks
+	var opened, first, add []marks
 	for _, node := range v.AllNodes() {
 		_, annotated := node.Annotations[protocol.KeyWaiting]
 		has := marks{node, node.HasTaint(cluster.Pending), admission.Wait{Timed: annotated, Tainted: node.HasTaint(cluster.Waiting)}}
@@ -79,6 +79,8 @@ func wronglyMarked(v view.View, roll Roll) []marks {
 			wants.Wait = admission.Wait{Timed: annotated, Tainted: has.Tainted && (node.Turn == nil || node.Turn.Phase != protocol.BackingOut)}
 		}
 		switch {
+		case has.Tainted && !wants.Tainted: // before another node gets that taint, or none might take new pods in between
+			opened = append(opened, wants)
 		case has.Wait != wants.Wait || has.pending && !wants.pending || roll.Waits[node].Timed && node.WaitingSince().IsZero():
 			first = append(first, wants)
 		case has != wants:
@@ -90,9 +92,9 @@ func wronglyMarked(v view.View, roll Roll) []marks {
 		return holder != nil && holder.Turn != nil && holder.Accepted(holder.Turn)
 	})
 	if len(add) > longQueue && roll.PodTest == nil && (roll.AboutToEvict || !hostIsDown) {
-		return first
+		return append(opened, first...)
 	}
-	return append(first, add...)
+	return slices.Concat(opened, first, add)
 }
 
 // nodesToTaint are those that wait only for a running turn. A node keeps its taint
