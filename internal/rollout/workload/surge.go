@@ -30,6 +30,8 @@ func (v View) whyNoSurge(pod *cluster.Pod, workload cluster.Workload) string {
 		return fmt.Sprintf("its claim %s cannot be used from two nodes at once", v.ExclusiveClaim(pod))
 	case budget != nil && budget.SelectsOnHash():
 		return fmt.Sprintf("PodDisruptionBudget %s selects on %s", budget.Name, cluster.HashLabel)
+	case v.OverlappingBudgets(pod) != nil:
+		return "it has more than one PodDisruptionBudget, so it could not be evicted afterwards"
 	case pod.IgnoresCordon:
 		return "it tolerates the cordon, so its replacement could start on the same node"
 	case r.elsewhere((*cluster.Node).InService) == nil:
