@@ -3,6 +3,7 @@ package workload
 // This file asks of each pod on a node, before the cordon: if it goes, does its workload keep serving, and does it come back?
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -92,6 +93,21 @@ func (v View) backsUp(pod *cluster.Pod) func(*cluster.Pod) bool {
 	return v.serving
 }
 
+// whyUncounted names a pod that shows as ready and still cannot serve in this one's place. It is empty if there is none.
+func (v View) whyUncounted(pod *cluster.Pod, workload cluster.Workload) string {
+	backsUp := v.backsUp(pod)
+	for _, other := range workload.Pods {
+		switch {
+		case !other.Ready || backsUp(other):
+		case v.serving(other):
+			return "pod " + other.Name + " does not count, since it has crashed lately"
+		default:
+			return "pod " + other.Name + " does not count, since its node " + other.Node + " is down or has not finished a reboot"
+		}
+	}
+	return ""
+}
+
 // isAlone reports whether a workload that wants several pods would have none that serves without this pod's node.
 func (v View) isAlone(pod *cluster.Pod, record protocol.Workload, workload cluster.Workload) bool {
 	return !v.servesElsewhere(pod, workload) && v.wants(record, workload) > 1
@@ -138,7 +154,7 @@ func (v View) riskOf(pod *cluster.Pod, node *cluster.Node) *Risk {
 			fmt.Sprintf("%s has %d of the %d pods that it had before an earlier turn, and would lose pod %s too. Unless it was scaled down, repair it", record, ready, wants, pod.Pod))
 	case ready < wants:
 		return v.degraded(node, record, protocol.LastReadyPod, fmt.Sprintf("%s has %d of %d pods ready%s, and would have none without pod %s. Get another of its pods ready",
-			record, ready, wants, protocol.Parenthesize(phrase.Clause(whyShort(workload))), pod.Pod))
+			record, ready, wants, protocol.Parenthesize(phrase.Clause(cmp.Or(whyShort(workload), v.whyUncounted(pod, workload)))), pod.Pod))
 	}
 	if out := r.elsewhere(anyNode); out != nil && r.elsewhere((*cluster.Node).InService) == nil {
 		return &Risk{Condition: protocol.NewCondition(protocol.LastReadyPod, "All the ready pods of %s are on this node, and each other node that fits them is cordoned or not Ready. "+
