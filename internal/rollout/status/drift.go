@@ -63,7 +63,7 @@ func (d *describer) markDrift(nodes []protocol.NodeStatus) {
 		if newest == "" || node.Reason == protocol.NotManaged {
 			continue
 		}
-		if nodes[i].Behind = newest; node.Reason == protocol.UpToDate && node.Warnings == nil {
+		if nodes[i].Behind = newest; node.Reason == protocol.UpToDate && !slices.Contains(node.Warnings, node.Message) {
 			nodes[i].Message = fmt.Sprintf("No reboot is needed, but the node runs %s, and %s is in use on %s; if no update comes, check its updater and its image.",
 				node.Version, newest, phrase.Count(running[protocol.Release{OS: node.OS, Version: newest}], "node"))
 		}

@@ -131,6 +131,9 @@ func (d *describer) describeNode(node *cluster.Node, conditions []protocol.Condi
 		status.Message = status.Warnings[0]
 	}
 	status.Warnings = append(status.Warnings, d.podWarnings(node, status)...)
+	if node.Urgent() && !status.WantsTurn {
+		status.Warnings = append(status.Warnings, "The node has "+protocol.KeyUrgent+" and wants no turn, so its next update would ignore the windows and the soak; remove that annotation, unless you mean that.")
+	}
 	return status
 }
 
