@@ -72,6 +72,9 @@ func printConfig(w io.Writer, document configDocument, now time.Time) error {
 	if err := Encode(w, YAML, p); err != nil {
 		return err
 	}
+	if len(p.Groups) > 0 {
+		fmt.Fprintln(w, "\n# A group goes by the policy for each key that it lacks, and where its maxUnavailable or windows is empty.")
+	}
 	printWindows(w, "Next windows", document.NextWindows, p.Schedule(nil), now)
 	for _, group := range p.Groups {
 		if schedule := p.Schedule(&group); len(group.Windows) > 0 {
