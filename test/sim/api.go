@@ -136,6 +136,11 @@ func (c *process) latency(most time.Duration) time.Duration {
 
 func (c *process) Evict(ctx context.Context, _ drain.Rules, pods []drain.Pod) (result drain.Result) {
 	job := c.current
+	for _, p := range c.pods {
+		if slices.ContainsFunc(pods, func(asked drain.Pod) bool { return asked.UID == p.view.UID }) {
+			p.asked = c.now
+		}
+	}
 	for _, asked := range pods {
 		answer := drain.Remaining{Pod: asked, Why: drain.Deferred}
 		if ctx.Err() == nil {

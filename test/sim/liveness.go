@@ -47,7 +47,8 @@ func (w *world) checkObstacles() {
 
 // dependable leaves out a pod that keeps crashing, and one that was left on a host which has been told to reboot, or says that it has.
 func (p *pod) dependable() bool {
-	return p.serving() && !p.released() && p.on.ordered == "" && (!p.on.inTurn() || p.on.node.Turn.Phase != protocol.Rebooting && p.on.node.Turn.Phase != protocol.Verifying) && !p.app.broken[p.index]
+	mayReboot := p.serving() && p.on.inTurn() && slices.Contains([]protocol.Phase{protocol.Rebooting, protocol.Verifying, protocol.Released}, p.on.node.Turn.Phase)
+	return p.serving() && !p.released() && p.on.ordered == "" && !mayReboot && !p.app.broken[p.index]
 }
 
 func (a *app) lacksPods() bool {

@@ -38,9 +38,9 @@ func (w *world) noteHealth(a *app) {
 // judgeServing is asked as a pod is evicted.
 func (w *world) judgeServing(p *pod) {
 	a, drain := p.app, w.settings.policy.Settings.Drain
-	// A pod that keeps crashing may get ready again while its eviction is on the way.
-	flapped := a.crashes && w.now.Sub(time.Unix(p.view.Crashed, 0)) < inFlight
-	if !p.serving() || flapped || a.replicas == 0 || w.now.Sub(a.changed) < inFlight {
+	// A pod that is starting, or keeps crashing, may get ready while its eviction is on the way.
+	readyTooLate := p.readied.After(p.asked) || a.crashes && w.now.Sub(time.Unix(p.view.Crashed, 0)) < inFlight
+	if !p.serving() || readyTooLate || a.replicas == 0 || w.now.Sub(a.changed) < inFlight {
 		return
 	}
 	w.judgeSurge(p)

@@ -28,7 +28,9 @@ type pod struct {
 	// boot is that of its running container, and warm is when that has warmed up.
 	boot protocol.BootID
 	warm time.Time
-	gone bool
+	// asked is when its eviction was last sent, and readied when it last got ready.
+	asked, readied time.Time
+	gone           bool
 	// intended means that some turn has recorded that it may surge the pod.
 	intended bool
 }
@@ -158,6 +160,7 @@ func (w *world) crashLoop(p *pod, times int) {
 func (w *world) setReady(p *pod, ready bool) {
 	p.object.Status.Conditions = nil
 	if ready {
+		p.readied = w.now
 		p.object.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	}
 	w.showPod(p)

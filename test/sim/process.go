@@ -111,8 +111,8 @@ func (c *process) deliver(f feed, upTo int) {
 
 func (c *process) runPasses() {
 	for {
-		c.busy, c.woken, c.passBegan = true, false, c.now
 		c.catchUp()
+		c.busy, c.woken, c.passBegan = true, false, c.now
 		// The leader may look only at the turns, and then owes a whole pass.
 		decide := rollout.Decide
 		if c.chance(0.5) {
@@ -135,11 +135,15 @@ func (c *process) runPasses() {
 	}
 }
 
+// catchUp may leave the newest changes on their way. The rate limit holds up no watch, so without a fault, all that happened during that wait has arrived.
 func (c *process) catchUp() {
+	waited := c.calm && c.throttled.After(c.passBegan)
 	for f := range feeds {
 		if pending := len(c.log[f]) - c.seen[f]; pending > 0 && !c.now.Before(c.lagUntil[f]) {
 			if c.chance(0.2) {
-				pending = c.rand.IntN(pending + 1)
+				if some := c.rand.IntN(pending + 1); !waited {
+					pending = some
+				}
 			}
 			c.deliver(f, c.seen[f]+pending)
 		}
