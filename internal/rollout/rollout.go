@@ -24,7 +24,7 @@ type Memory struct {
 	Turns turn.Memory
 	// taintsResume is the end of the pause after a full batch of taints.
 	taintsResume time.Time
-	// holders is how many turns there were when the waiting nodes were last looked at.
+	// holders is how many turns there were at the last decision.
 	holders   int
 	announced status.Announced
 	outlook   status.Outlook
@@ -51,8 +51,11 @@ func (d Decision) HasSteps() bool {
 
 // Decide moves each turn one step, and admits the nodes that may go.
 func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
-	d := advanceTurns(view.New(snapshot, now), memory.Turns, memory.outlook.Late)
+	return advanceTurns(view.New(snapshot, now), memory.Turns, memory.outlook.Late).finish(memory)
+}
 
+// finish is the second half of a decision, which looks at the waiting nodes.
+func (d decision) finish(memory Memory) Decision {
 	queue := d.checker.Queue(d.turns.InTurn)
 	for _, degraded := range d.checker.Degraded(queue) {
 		d.ledger.NoteDegraded(degraded, workload.MaxDegraded)
@@ -64,7 +67,7 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 	admitted := d.checker.Admit(queue, d.turns.Running)
 	if d.checker.IsNoLongerLate(admitted.Next, queue, d.turns.Running) {
 		memory.outlook = status.Outlook{}
-		return Decide(snapshot, memory, now)
+		return Decide(*d.Snapshot, memory, d.Now())
 	}
 	memory.Turns, memory.holders = d.turns.Memory, len(d.turns.Holders)
 	actions := dueNow(d.View, slices.Concat(d.turns.Actions, turn.ServeRequests(d.AllNodes(), d.turns), admitted.Actions, d.upkeepOfLease()))
@@ -96,11 +99,11 @@ func Decide(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 }
 
 // DecideTurns only moves the running turns, which spares a turn in a large cluster the look at every waiting node. Its caller
-// owes a call of Decide soon after. It calls Decide itself if a slot has come free, or if evictions are due, which the taints must precede.
+// owes a call of Decide soon after. It decides in full if a slot has come free, or if evictions are due, which the taints must precede.
 func DecideTurns(snapshot view.Snapshot, memory Memory, now time.Time) Decision {
 	d := advanceTurns(view.New(snapshot, now), memory.Turns, memory.outlook.Late)
 	if holders := len(d.turns.Holders); holders == 0 || holders < memory.holders || slices.ContainsFunc(d.turns.Actions, is[action.Evict]) {
-		return Decide(snapshot, memory, now)
+		return d.finish(memory)
 	}
 	memory.Turns, memory.holders = d.turns.Memory, len(d.turns.Holders)
 	return Decision{Actions: append(dueNow(d.View, d.turns.Actions), d.SurgeProbes()...), Memory: memory, Wake: d.Wake()}

@@ -42,11 +42,7 @@ func (c *Checker) mayJoinSlots(node *cluster.Node) bool {
 }
 
 func (c *Checker) leavesRoomForPods(node *cluster.Node) bool {
-	holders := make(map[string]bool, len(c.ledger.Slots()))
-	for _, slot := range c.ledger.Slots() {
-		holders[slot.UID] = true
-	}
-	holdsSlot := func(n *cluster.Node) bool { return holders[string(n.UID)] }
+	holdsSlot := c.ledger.SlotHolders()
 	if c.Settings(node).Drain.NoRoom == policy.Block && c.workloads.NoRoomBeside(node, holdsSlot) != "" {
 		return false
 	}

@@ -115,13 +115,14 @@ func (q healthQuestion) counted(problems []nodeProblem) (texts []string) {
 
 func (c *Checker) surveyHealth() healthCache {
 	h, workers := healthCache{verdicts: map[healthQuestion]*protocol.Condition{}}, 0
+	holdsSlot := c.ledger.SlotHolders()
 	for _, node := range c.AllNodes() {
 		worker := node.Role() == protocol.Worker
 		if worker {
 			workers++
 		}
 		switch problem, unhealthy := c.problemOf(node); {
-		case !unhealthy || node.Terminating || c.ledger.HoldsSlot(node) || node.Starting && !c.Reached(node.Created.Add(startingGrace)):
+		case !unhealthy || node.Terminating || holdsSlot(node) || node.Starting && !c.Reached(node.Created.Add(startingGrace)):
 		case !worker:
 			h.controlPlane = append(h.controlPlane, problem)
 		case node.Turn == nil || node.Turn.Phase != protocol.Released: // a person has chosen to go on without a released worker

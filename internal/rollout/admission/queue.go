@@ -154,7 +154,7 @@ func (c *Checker) admitBatch(first *cluster.Node, best []*cluster.Node) action.W
 	after := *c
 	after.ledger = c.ledger.Copy()
 	slots := protocol.Slots{after.ledger.Admit(first, c.NextTurn, c.ignoresWindows(Subject{Node: first}))}
-	// Whether a node is still late is asked of only one node in a decision, so such a node has a write of its own.
+	// Whether a node is still late is asked of only one node in a decision, so such a node follows no other.
 	// A node that is worse than the first waits for the next decision, which may find a better one further down the queue.
 	tieBreak := c.tieBreak(first)
 	joins := func(node *cluster.Node) bool {

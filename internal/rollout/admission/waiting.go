@@ -84,9 +84,10 @@ func (c *Checker) chooseTainted(waits map[*cluster.Node]Wait, tainted, others []
 			count++
 		}
 	}
+	holdsSlot := c.ledger.SlotHolders()
 	taint := func(node *cluster.Node) {
 		open := func(n *cluster.Node) bool {
-			return n != node && n.Schedulable() && !c.ledger.HoldsSlot(n) && !waits[n].Tainted
+			return n != node && n.Schedulable() && !holdsSlot(n) && !waits[n].Tainted
 		}
 		if (count == 0 || count < c.limit(node) && !c.ledger.AlwaysAlone(node)) && c.workloads.HasStandIn(c.workloads.AwaitedOn(node, nil), open) && !c.workloads.IsNeeded(node) {
 			waits[node], count = Wait{Timed: true, Tainted: true}, count+1

@@ -96,9 +96,13 @@ func (l *Ledger) NearlyFull() bool {
 	return size >= leaseRoom
 }
 
-// HoldsSlot reports whether a node has a slot.
-func (l *Ledger) HoldsSlot(node *cluster.Node) bool {
-	return slices.ContainsFunc(l.desired.Slots, func(s protocol.Slot) bool { return s.UID == string(node.UID) })
+// SlotHolders returns the test of whether a node has one of the present slots.
+func (l *Ledger) SlotHolders() (holdsSlot func(*cluster.Node) bool) {
+	holders := make(map[string]bool, len(l.desired.Slots))
+	for _, slot := range l.desired.Slots {
+		holders[slot.UID] = true
+	}
+	return func(node *cluster.Node) bool { return holders[string(node.UID)] }
 }
 
 // JoinedLate reports whether a node was created after the roll began. Such nodes go

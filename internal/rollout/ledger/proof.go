@@ -258,8 +258,9 @@ func (l *Ledger) adoptCanaries(inUse []protocol.Release) {
 	if group == "" || len(inUse) < 2 {
 		return
 	}
+	holdsSlot := l.SlotHolders()
 	for _, node := range l.view.AllNodes() {
-		if mode, _ := node.Mode(); mode.TakesTurns() && node.Report != nil && node.Ready && !l.HoldsSlot(node) && l.ScopeOf(node).Group == group {
+		if mode, _ := node.Mode(); mode.TakesTurns() && node.Report != nil && node.Ready && !holdsSlot(node) && l.ScopeOf(node).Group == group {
 			running := node.Report.Running()
 			wanted := func(other *cluster.Node) bool { return other.Target() == running }
 			if running.Storable() && l.isFirst(running, "", in(l.ScopeOf(node))) && slices.ContainsFunc(l.view.AllNodes(), wanted) {
