@@ -132,7 +132,7 @@ func (l *leader) pass(ctx context.Context) time.Time {
 	l.historian.sawLease(s.Lease, s.Policy.ClusterName)
 	l.actions, s.Recorded = nil, ptr.Deref(l.historian.recorded.Load(), nil)
 	decide, began := rollout.Decide, time.Now()
-	if l.wholePassDue = cmp.Or(l.wholePassDue, began.Add(turnsOnlyPerNode*time.Duration(len(s.AllNodes())))); l.priority == rollout.High && began.Before(l.wholePassDue) {
+	if l.putsOffWholePass(began, len(s.AllNodes())) {
 		decide = rollout.DecideTurns
 	}
 	decision := l.engine.Pass(ctx, decide)
@@ -156,6 +156,12 @@ func (l *leader) pass(ctx context.Context) time.Time {
 	}
 	next := cmp.Or(l.wholePassDue, now.Add(heartbeat))
 	return earlier(next, cmp.Or(decision.Wake, next))
+}
+
+// putsOffWholePass reports whether a pass may look only at the turns. The first that does so sets the time for a whole one.
+func (l *leader) putsOffWholePass(now time.Time, nodes int) bool {
+	l.wholePassDue = cmp.Or(l.wholePassDue, now.Add(turnsOnlyPerNode*time.Duration(nodes)))
+	return l.priority == rollout.High && now.Before(l.wholePassDue)
 }
 
 func earlier(a, b time.Time) time.Time {
