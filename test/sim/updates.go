@@ -141,20 +141,21 @@ func (m *machine) restore() {
 	m.start()
 }
 
-// hasFailedVisibly reports whether the API has shown for a moment that the machine failed on the bad version.
-func (m *machine) hasFailedVisibly() bool {
+// hadFailedVisibly reports whether, by a time, the API had shown for a moment that the machine failed on the bad version.
+func (m *machine) hadFailedVisibly(by time.Time) bool {
 	switch {
 	case !m.crashed || m.badVersion == "":
 		return false
 	case m.node == nil:
 		return m.settings.policy.OnNodeLost == policy.Halt // the other choice is to go on after one such loss
 	}
-	return !m.node.Ready && m.now.After(m.notReadySince) || m.up && m.node.Report.BootID == m.boot && m.now.Sub(m.booted) > inFlight
+	return !m.node.Ready && by.After(m.notReadySince) || m.up && m.node.Report.BootID == m.boot && m.now.Sub(m.booted) > inFlight
 }
 
 // judgeContained is asked as a node is granted the bad version.
 func (w *world) judgeContained(m *machine) {
 	w.badGrants++
+	decided := w.coordinators[0].passBegan // the rate limit may have held the write up since
 	_, group := w.settings.policy.GroupOf(m.node.Labels)
 	for _, other := range w.machines {
 		if other == m || !other.tookBadVersion {
@@ -167,7 +168,7 @@ func (w *world) judgeContained(m *machine) {
 		switch {
 		case w.badness == rollsBack || w.badness == breaksDaemons || w.badness == neverBoots:
 			w.violate("Contained: a second node, %s, is granted the bad version", m.name)
-		case other.hasFailedVisibly() && w.badGrants < largeFleet-2 && !w.truth(other.accepted).released:
+		case other.hadFailedVisibly(decided) && w.badGrants < largeFleet-2 && !w.truth(other.accepted).released:
 			w.violate("Contained: %s is granted the bad version, after %s has failed on it", m.name, other.name)
 		case its == group && m.controlPlane == other.controlPlane && !w.untidy && m.hadMovablePod && other.breaks(&app{}) && m.breaks(&app{}):
 			w.violate("Contained: %s is granted a version on which the pods that it had would not run on %s", m.name, other.name)
