@@ -78,20 +78,26 @@ func TestEvictionRevokedLaterIsNamedBeforeAnyCordon(t *testing.T) {
 	s.ExpectRolled(node)
 }
 
-func TestWithoutItsSecretsOnlyNotificationsFail(t *testing.T) {
-	s := start(t, 1)
-	node, roles := s.Nodes[0], s.Client.RbacV1().Roles(protocol.DefaultNamespace)
-	role, err := roles.Get(s.Context(), "rota-coordinator", metav1.GetOptions{})
+// dropRules takes rules out of the coordinator's Role, and returns how to put them back.
+func dropRules(s *labtest.Story, matches func(rbacv1.PolicyRule) bool) (restore func()) {
+	roles := s.Client.RbacV1().Roles(protocol.DefaultNamespace)
+	role, err := roles.Get(s.Context(), coordinatorName, metav1.GetOptions{})
 	s.Must(err)
 	shipped := slices.Clone(role.Rules)
-	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "secrets") })
+	role.Rules = slices.DeleteFunc(role.Rules, matches)
 	role, err = roles.Update(s.Context(), role, metav1.UpdateOptions{})
 	s.Must(err)
-	t.Cleanup(func() {
+	return func() {
 		role.Rules = shipped
 		_, err := roles.Update(s.Context(), role, metav1.UpdateOptions{})
 		s.Must(err)
-	})
+	}
+}
+
+func TestWithoutItsSecretsOnlyNotificationsFail(t *testing.T) {
+	s := start(t, 1)
+	node := s.Nodes[0]
+	t.Cleanup(dropRules(s, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "secrets") }))
 	s.CrashCoordinator()
 
 	s.Must(s.SetPolicy(t.Context(), lab.QuickPolicyWith("notify: [ops]")))

@@ -125,13 +125,7 @@ func TestWithoutTheRightToWriteTheHistoryTurnsGoOnAndAreRecordedLater(t *testing
 	s.Run("pause")
 	s.Run("resume")
 	awaitHistory(s, 0, 2)
-	roles := s.Client.RbacV1().Roles(protocol.DefaultNamespace)
-	role, err := roles.Get(t.Context(), "rota-coordinator", metav1.GetOptions{})
-	s.Must(err)
-	shipped := slices.Clone(role.Rules)
-	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.ResourceNames, history.PageName(0)) })
-	role, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
-	s.Must(err)
+	restore := dropRules(s, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.ResourceNames, history.PageName(0)) })
 
 	ids := []protocol.TurnID{rollOne(s, s.Nodes[0])}
 	awaitHistoryProblem(s, `cannot update resource "configmaps"`)
@@ -144,9 +138,7 @@ func TestWithoutTheRightToWriteTheHistoryTurnsGoOnAndAreRecordedLater(t *testing
 
 	// The coordinator dies with both turns unwritten, so the next one has only the Lease to go by.
 	s.Coordinators[0].Kill()
-	role.Rules = shipped
-	_, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
-	s.Must(err)
+	restore()
 	s.CrashCoordinator()
 	assert.Equal(t, "turns", turnIDs(awaitHistory(s, 2, 2)), ids)
 	awaitHistoryProblem(s, "")

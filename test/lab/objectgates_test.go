@@ -10,9 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-
 	"github.com/rota/rota/internal/objectgate"
 	"github.com/rota/rota/internal/policy"
 	"github.com/rota/rota/internal/protocol"
@@ -62,9 +59,7 @@ func TestTheManualsGatesOnOperators(t *testing.T) {
 	gates := recipes.Settings.Gates.Objects
 	assert.Equal(t, "recipes", len(gates), len(operators))
 
-	asCoordinator := rest.CopyConfig(s.Config)
-	asCoordinator.Impersonate.UserName = "system:serviceaccount:" + protocol.DefaultNamespace + ":rota-coordinator"
-	api := kubernetes.NewForConfigOrDie(asCoordinator).CoreV1().RESTClient()
+	api := asCoordinator(s).RESTClient()
 	expect := func(want string, gates ...policy.ObjectGate) {
 		t.Helper()
 		s.Await(func() error {
