@@ -45,8 +45,7 @@ func (d Drain) Progress() (p Progress) {
 }
 
 func (d Drain) findBlocker(first drain.Remaining) (*blocker, []action.Action) {
-	// A refusal is out of date once Rota itself keeps the pod, since it then no longer asks.
-	if at := slices.IndexFunc(d.pods, func(pod *cluster.Pod) bool { return pod.UID == first.Pod.UID }); first.Err != nil && (d.holdOf(d.pods[at]) == nil || d.view.BudgetBlocks(d.pods[at])) {
+	if at := slices.IndexFunc(d.pods, func(pod *cluster.Pod) bool { return pod.UID == first.Pod.UID }); first.Err != nil && d.refusalStands(d.pods[at]) {
 		return d.evictionRefused(first), nil
 	}
 	// A critical pod is not asked for while other pods remain, and those wait for it if it failed the last drain.
@@ -74,6 +73,12 @@ func (d Drain) findBlocker(first drain.Remaining) (*blocker, []action.Action) {
 		}
 	}
 	return nil, nil
+}
+
+// refusalStands reports whether the last answer to a pod's eviction still explains the wait. Once Rota itself
+// keeps the pod, it no longer asks, so the answer then counts only while the pod's budgets would give it again.
+func (d Drain) refusalStands(pod *cluster.Pod) bool {
+	return d.holdOf(pod) == nil || d.view.BudgetBlocks(pod) || d.view.OverlappingBudgets(pod) != nil
 }
 
 // holdOf gives what keeps Rota itself from evicting a pod that is still on the node, or nil.
