@@ -36,6 +36,9 @@ var Build = sync.OnceValues(func() (lab.Checkout, error) {
 	return checkout, nil
 })
 
+// buildingLastRelease keeps parallel tests from each building the same program, which takes minutes with an empty cache.
+var buildingLastRelease sync.Mutex
+
 // LastRelease returns the path of a program of the last release.
 func LastRelease(t testing.TB, program lab.Program) string {
 	t.Helper()
@@ -43,6 +46,8 @@ func LastRelease(t testing.TB, program lab.Program) string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	buildingLastRelease.Lock()
+	defer buildingLastRelease.Unlock()
 	ctx, cancel := context.WithTimeout(t.Context(), setUpPatience)
 	defer cancel()
 	path, err := checkout.BuildLastRelease(ctx, program)
