@@ -99,8 +99,10 @@ upgrade: ## Change between the last release and this checkout, in each phase of 
 mutants: ## Break each safety rule in turn, and require a test to notice
 	test/mutants/run
 
+# The linter caches findings by content, with absolute paths, and reads nolint comments from those paths.
+# A finding from another checkout, or from this one before a move, would give a wrong verdict, so each path has its own cache.
 lint: ## Run the linters, check the formatting, and look for known vulnerabilities
-	linter=$$(go run ./test/tools/which golangci-lint) && "$$linter" run
+	linter=$$(go run ./test/tools/which golangci-lint) && GOLANGCI_LINT_CACHE="$$PWD/bin/lint-cache$$PWD" "$$linter" run
 	@go run ./test/tools/vulncheck
 
 generate: ## Rewrite the generated files in deploy/ from their sources
